@@ -1,0 +1,82 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(nearstat LANGUAGES CXX)
+
+option(NEARSTAT_TESTS "Build the C++ tests" OFF)
+option(NEARSTAT_BENCHMARKS "Build the C++ unit benchmarks, with Google Benchmark" OFF)
+option(NEARSTAT_WERROR "Treat warnings as errors" OFF)
+set(NEARSTAT_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "nearstat's kernels use the vector types of GCC and Clang. On Windows, build with Clang.")
+endif()
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Threads REQUIRED)
+include(cmake/Nanoflann.cmake)
+
+# A fused multiply-add would change distances, and with them the order of neighbours.
+set(flags -ffp-contract=off -fno-math-errno -Wall -Wextra)
+if(MSVC)
+  list(TRANSFORM flags PREPEND "/clang:")
+endif()
+add_compile_options(${flags})
+if(NEARSTAT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(NEARSTAT_SANITIZE)
+  add_compile_options(-fsanitize=${NEARSTAT_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${NEARSTAT_SANITIZE})
+endif()
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+     cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/estimators/*.cpp)
+add_library(nearstat_core STATIC ${core_sources})
+target_include_directories(nearstat_core PUBLIC cpp)
+target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
+target_link_libraries(nearstat_core PUBLIC Threads::Threads)
+
+set(targets baseline)
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #ifndef __x86_64__
+  #error
+  #endif
+  int main() { return __builtin_cpu_supports(\"avx512bw\"); }" NEARSTAT_CAN_DISPATCH)
+if(NEARSTAT_CAN_DISPATCH)
+  list(APPEND targets avx2 avx512)
+  target_compile_definitions(nearstat_core PRIVATE NEARSTAT_X86_KERNELS)
+endif()
+foreach(target IN LISTS targets)
+  string(TOUPPER ${target} macro)
+  add_library(kernels_${target} OBJECT cpp/search/kernels/kernels.cpp)
+  target_include_directories(kernels_${target} PRIVATE cpp)
+  target_compile_definitions(kernels_${target} PRIVATE NEARSTAT_TARGET=${target} NEARSTAT_${macro})
+  target_sources(nearstat_core PRIVATE $<TARGET_OBJECTS:kernels_${target}>)
+endforeach()
+
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+# Parsing pybind11 once, not once a file, halves the time of a build.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(_core PRIVATE nearstat_core)
+target_compile_definitions(
+  _core PRIVATE NEARSTAT_VERSION="${SKBUILD_PROJECT_VERSION}"
+                NEARSTAT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+                NEARSTAT_NANOFLANN_VERSION="${NEARSTAT_NANOFLANN_VERSION}")
+install(TARGETS _core DESTINATION nearstat)
+
+if(NEARSTAT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+if(NEARSTAT_BENCHMARKS)
+  add_subdirectory(bench/cpp)
+endif()

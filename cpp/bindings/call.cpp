@@ -1,0 +1,103 @@
+#include "bindings/call.hpp"
+
+#include <chrono>
+#include <exception>
+#include <stdexcept>
+#include <thread>
+
+namespace nearstat::bindings {
+namespace {
+
+// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
+// stack, which aborts the process in C++ frames. This parks the thread, as later Pythons do.
+template <class Body>
+void parking_at_shutdown(const Body& body) {
+  struct Guard {
+    bool armed = true;
+    ~Guard() {
+      while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  body();
+  guard.armed = false;
+}
+
+// Unlike catch (...), this lets the unwinding described above pass.
+template <class Body>
+std::exception_ptr error_of(const Body& body) {
+  try {
+    body();
+  } catch (const std::exception&) {
+    return std::current_exception();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(what);
+}
+
+Matrix as_matrix(const Doubles& array) {
+  require(array.ndim() == 2, "Expected a 2-D array.");
+  return {array.data(), static_cast<std::size_t>(array.shape(0)),
+          static_cast<std::size_t>(array.shape(1))};
+}
+
+void with_gil(const std::function<void()>& body) {
+  std::exception_ptr error;
+  parking_at_shutdown([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    error = error_of(body);
+    PyGILState_Release(state);
+  });
+  if (error) std::rethrow_exception(error);
+}
+
+void run(const py::object& host, const std::function<void(Runtime&)>& body) {
+  bool reported = false;
+  const auto thread_count = [&] {
+    std::size_t count = 1;
+    with_gil([&] { count = host.attr("thread_count")().cast<std::size_t>(); });
+    return count;
+  };
+  const auto poll = [&](double done) {
+    with_gil([&] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      reported = true;
+      host.attr("report")(done);
+    });
+  };
+  Runtime runtime({thread_count, poll});
+
+  PyThreadState* thread = PyEval_SaveThread();
+  const std::exception_ptr error = error_of([&] { body(runtime); });
+  parking_at_shutdown([&] { PyEval_RestoreThread(thread); });
+  if (reported) host.attr("finish")(!error);
+  if (error) std::rethrow_exception(error);
+}
+
+Queries::Queries(const py::tuple& description)
+    : index_(&description[0].cast<const Index&>()), host_(description[3]), size_(index_->size()) {
+  if (!description[1].is_none()) {
+    points_ = description[1].cast<Doubles>();
+    size_ = as_matrix(*points_).rows;
+  } else if (!description[2].is_none()) {
+    rows_ = description[2].cast<Integers>();
+    size_ = static_cast<std::size_t>(rows_->size());
+  }
+}
+
+void Queries::run(const std::function<void(Search&)>& body) const {
+  if (size_ == 0) return;
+  const std::optional<Matrix> points = points_ ? std::optional(as_matrix(*points_)) : std::nullopt;
+  const std::int64_t* rows = rows_ ? rows_->data() : nullptr;
+  bindings::run(host_, [&](Runtime& runtime) {
+    Search search =
+        points ? Search(*index_, *points, runtime) : Search(*index_, rows, size_, runtime);
+    body(search);
+  });
+}
+
+}  // namespace nearstat::bindings

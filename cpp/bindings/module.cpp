@@ -1,0 +1,31 @@
+#include "bindings/call.hpp"
+#include "runtime/isa.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace nearstat;
+  using namespace nearstat::bindings;
+
+  module.attr("VERSION") = NEARSTAT_VERSION;
+  module.attr("COMPILER") = NEARSTAT_COMPILER;
+  module.attr("NANOFLANN_VERSION") = NEARSTAT_NANOFLANN_VERSION;
+  module.attr("MAX_ROWS") = kMaxRows;
+  module.attr("MAX_COLUMNS") = kMaxColumns;
+  module.def("supported_isas", supported_isas);
+  module.def("active_isa", active_isa_name);
+  module.def("use_isa", use_isa);
+
+  py::enum_<Strategy>(module, "Strategy")
+      .value("automatic", Strategy::automatic)
+      .value("tree", Strategy::tree)
+      .value("shell", Strategy::shell)
+      .value("line", Strategy::line)
+      .value("scan", Strategy::scan);
+  module.def("force_strategy", force_strategy);
+
+  register_index(module);
+  register_queries(module);
+  register_weights(module);
+  register_regression(module);
+  register_classification(module);
+  register_density(module);
+}

@@ -1,0 +1,94 @@
+#include "estimators/density.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "estimators/weights.hpp"
+
+namespace nearstat {
+namespace {
+
+class LogEstimates {
+ public:
+  LogEstimates(const Index& index, const std::vector<std::size_t>& ladder)
+      : dimension_(static_cast<double>(index.dimension())), logs_(ladder.size()) {
+    for (const std::size_t rank : ladder) log_ranks_.push_back(std::log(static_cast<double>(rank)));
+  }
+
+  const std::vector<double>& operator()(const double* radii) {
+    for (std::size_t j = 0; j < logs_.size(); ++j) {
+      logs_[j] = log_ranks_[j] - dimension_ * std::log(radii[j]);
+    }
+    return logs_;
+  }
+
+ private:
+  double dimension_;
+  std::vector<double> log_ranks_;
+  std::vector<double> logs_;
+};
+
+double log_power_mean(const std::vector<double>& logs, const std::vector<double>& weights,
+                      double power) {
+  if (power == 0) return sum_of(logs.size(), [&](std::size_t j) { return weights[j] * logs[j]; });
+  const double dominant = power > 0 ? *std::max_element(logs.begin(), logs.end())
+                                    : *std::min_element(logs.begin(), logs.end());
+  if (std::isinf(dominant)) return dominant;
+  const double sum = sum_of(logs.size(), [&](std::size_t j) {
+    return weights[j] * std::exp(power * (logs[j] - dominant));
+  });
+  return sum > 0 ? dominant + std::log(sum) / power : logs[0];
+}
+
+// Turns the values at `nodes` into the coefficients of the polynomial through them, lowest first,
+// by way of Newton's divided differences.
+void interpolate(const std::vector<double>& nodes, double* values) {
+  const std::size_t count = nodes.size();
+  for (std::size_t order = 1; order < count; ++order) {
+    for (std::size_t j = count - 1; j >= order; --j) {
+      values[j] = (values[j] - values[j - 1]) / (nodes[j] - nodes[j - order]);
+    }
+  }
+  for (std::size_t order = count - 1; order-- > 0;) {
+    for (std::size_t j = order; j + 1 < count; ++j) values[j] -= nodes[order] * values[j + 1];
+  }
+}
+
+}  // namespace
+
+void log_power_means(Search& search, const std::vector<std::size_t>& ladder,
+                     const std::vector<double>& weights, double power, double* results) {
+  search.run_ladder(ladder, [&, estimates = LogEstimates(search.index(), ladder)](
+                                Query query, const double* radii) mutable {
+    __builtin_prefetch(results + query.upcoming_id, 1);
+    const std::vector<double>& logs = estimates(radii);
+    const double mean = log_power_mean(logs, weights, power);
+    results[query.id] = std::isnan(mean) ? logs[0] : mean;
+  });
+}
+
+// Dividing equation j by R_j^d shows the e_i to be the polynomial in R^2 through the g_j.
+void local_expansions(Search& search, const std::vector<std::size_t>& ladder, double* log_leading,
+                      double* ratios) {
+  const std::size_t count = ladder.size();
+  search.run_ladder(ladder, [&, estimates = LogEstimates(search.index(), ladder),
+                             nodes = std::vector<double>(count)](Query query,
+                                                                 const double* radii) mutable {
+    const std::vector<double>& logs = estimates(radii);
+    double* terms = ratios + query.id * count;
+    for (std::size_t j = 0; j < count; ++j) {
+      nodes[j] = (radii[j] / radii[0]) * (radii[j] / radii[0]);
+      terms[j] = std::exp(logs[j] - logs[0]);
+    }
+    interpolate(nodes, terms);
+    const double leading = terms[0];
+    const bool usable = leading > 0 && leading < kInfinity;
+    log_leading[query.id] = logs[0] + (usable ? std::log(leading) : 0);
+    terms[0] = 1;
+    for (std::size_t i = 1; i < count; ++i) {
+      terms[i] = usable ? terms[i] / leading / std::pow(radii[0], 2 * static_cast<double>(i)) : 0;
+    }
+  });
+}
+
+}  // namespace nearstat

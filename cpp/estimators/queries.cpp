@@ -1,0 +1,61 @@
+#include "estimators/queries.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace nearstat {
+namespace {
+
+// Results are scattered over the output, so each would otherwise wait for memory.
+template <class T>
+void prefetch_row(T* row, std::size_t length) {
+  for (std::size_t i = 0; i < std::min<std::size_t>(length, 32); i += 8) {
+    __builtin_prefetch(row + i, 1);
+  }
+  __builtin_prefetch(row + length - 1, 1);
+}
+
+void write(Neighbours found, double* distances, std::int64_t* rows) {
+  for (std::size_t i = 0; i < found.size(); ++i) rows[i] = found[i].row;
+  if (distances == nullptr) return;
+  for (std::size_t i = 0; i < found.size(); ++i) distances[i] = found[i].distance;
+}
+
+}  // namespace
+
+void k_nearest(Search& search, std::size_t k, double* distances, std::int64_t* rows) {
+  search.run({k, {}}, [=](Query query, const Found& found) {
+    prefetch_row(rows + query.upcoming_id * k, k);
+    if (distances != nullptr) prefetch_row(distances + query.upcoming_id * k, k);
+    write(found.ranked, distances == nullptr ? nullptr : distances + query.id * k,
+          rows + query.id * k);
+  });
+}
+
+void kth_distances(Search& search, const std::vector<std::size_t>& ladder, double* distances) {
+  const std::size_t rungs = ladder.size();
+  search.run_ladder(ladder, [=](Query query, const double* radii) {
+    prefetch_row(distances + query.upcoming_id * rungs, rungs);
+    std::copy_n(radii, rungs, distances + query.id * rungs);
+  });
+}
+
+void count_within(Search& search, const Radii& radii, std::int64_t* counts) {
+  search.run_within(radii, [=](Query query, const Ball& ball) {
+    prefetch_row(counts + query.upcoming_id, 1);
+    counts[query.id] = static_cast<std::int64_t>(ball.size);
+  });
+}
+
+void list_within(Search& search, const Radii& radii, const std::int64_t* offsets, double* distances,
+                 std::int64_t* rows) {
+  search.run_within(radii, true, [=](Query query, Neighbours found) {
+    const std::int64_t first = offsets[query.id];
+    if (static_cast<std::int64_t>(found.size()) != offsets[query.id + 1] - first) {
+      throw std::runtime_error("The queries or radii changed during the search.");
+    }
+    write(found, distances + first, rows + first);
+  });
+}
+
+}  // namespace nearstat

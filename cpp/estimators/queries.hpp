@@ -1,0 +1,20 @@
+// The tree's own queries, as reducers.
+#pragma once
+
+#include "search/search.hpp"
+
+namespace nearstat {
+
+// Fills two tables of k columns. `distances` may be null.
+void k_nearest(Search& search, std::size_t k, double* distances, std::int64_t* rows);
+
+// Fills a table with one column for each rank of an ascending ladder.
+void kth_distances(Search& search, const std::vector<std::size_t>& ladder, double* distances);
+
+void count_within(Search& search, const Radii& radii, std::int64_t* counts);
+
+// Query i fills the positions [offsets[i], offsets[i + 1]), as sized by count_within.
+void list_within(Search& search, const Radii& radii, const std::int64_t* offsets, double* distances,
+                 std::int64_t* rows);
+
+}  // namespace nearstat

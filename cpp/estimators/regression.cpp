@@ -1,0 +1,182 @@
+#include "estimators/regression.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace nearstat {
+namespace {
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+template <class Neighbourhood>
+void write_means(const Responses& y, const Neighbourhood& neighbourhood, double* row) {
+  for (std::size_t output = 0; output < y.outputs(); ++output) {
+    row[output] = y.mean(neighbourhood, output) * y.unit();
+  }
+}
+
+template <class Visit>
+void for_each_weight(const Weighted& weighted, const Visit& visit) {
+  for (std::size_t i = 0; i < weighted.neighbours.size(); ++i) {
+    visit(weighted.neighbours[i].slot, weighted.weights[i]);
+  }
+  if (weighted.rim == nullptr) return;
+  weighted.rim->for_each_slot([&](Slot slot) { visit(slot, weighted.rim_weight); });
+}
+
+// Deviations are scaled by the largest, so that their squares stay in range.
+double standard_deviation(const Responses& y, const Weighted& weighted, std::size_t output) {
+  const double* values = y.column(output);
+  const double mean = y.mean(weighted, output);
+  double largest = std::numeric_limits<double>::min();
+  for_each_weight(weighted, [&](Slot slot, double /*weight*/) {
+    largest = std::max(largest, std::abs(values[slot] - mean));
+  });
+  const double scale = 1 / largest;
+  double squares = 0;
+  for_each_weight(weighted, [&](Slot slot, double weight) {
+    const double deviation = (values[slot] - mean) * scale;
+    squares += weight * deviation * deviation;
+  });
+  return largest * std::sqrt(squares / weighted.total / (1 - weighted.sum_of_squares()));
+}
+
+// How far, in bandwidths squared, past the nearest point a Gaussian weight can still matter: there
+// all points together, with the largest response, fall below 1e-13 of a typical response's weight.
+double gaussian_reach(const Responses& y) {
+  constexpr std::size_t kSample = 101;
+  double orders = 0;
+  for (std::size_t output = 0; output < y.outputs(); ++output) {
+    const double* values = y.column(output);
+    double largest = 0;
+    for (std::size_t slot = 0; slot < y.size(); ++slot) {
+      largest = std::max(largest, std::abs(values[slot]));
+    }
+    std::vector<double> sizes;
+    for (std::size_t i = 0; i < kSample; ++i) {
+      const double size = std::abs(values[i * y.size() / kSample]);
+      if (size > 0) sizes.push_back(size);
+    }
+    if (sizes.empty()) continue;
+    std::sort(sizes.begin(), sizes.end());
+    orders = std::max(orders, std::log(largest) - std::log(sizes[sizes.size() / 2]));
+  }
+  return 2 * (30 + std::log(static_cast<double>(y.size())) + orders);
+}
+
+// weight(query, distance) is called for each point within the query's radius.
+template <class Weight>
+void regress_within(Search& search, const Responses& y, const Radii& radii, const Weight& weight,
+                    double* estimates) {
+  search.run_within(radii, false,
+                    [&, weights = std::vector<double>()](Query query, Neighbours found) mutable {
+                      weights.resize(found.size());
+                      Weighted weighted{found, weights.data()};
+                      weighted.total = sum_of(found.size(), [&](std::size_t i) {
+                        return weights[i] = weight(query, found[i].distance);
+                      });
+                      write_means(y, weighted, estimates + query.id * y.outputs());
+                    });
+}
+
+}  // namespace
+
+void regress(Search& search, const Responses& y, const WeightRule& rule, double* estimates) {
+  search.run(rule.request(), [&, weigh = Weigher()](Query query, const Found& found) mutable {
+    double* row = estimates + query.id * y.outputs();
+    if (rule.is_plain()) {
+      write_means(y, found.balls[0], row);
+    } else {
+      write_means(y, weigh(rule, found), row);
+    }
+  });
+}
+
+void regress_with_error(Search& search, const Responses& y, const WeightRule& rule,
+                        double* estimates, double* errors) {
+  WeightRule equal;
+  equal.k = std::max<std::size_t>(rule.k, 2);
+  equal.average_ties = rule.average_ties;
+  search.run({equal.k, {}, rule.average_ties},
+             [&, weigh = Weigher()](Query query, const Found& found) mutable {
+               const std::size_t row = query.id * y.outputs();
+               const Weighted weighted = weigh(rule, found);
+               write_means(y, weighted, estimates + row);
+               const double factor = std::sqrt(weighted.sum_of_squares()) * y.unit();
+               const Weighted plain = weigh(equal, found);
+               for (std::size_t output = 0; output < y.outputs(); ++output) {
+                 errors[row + output] = factor * standard_deviation(y, plain, output);
+               }
+             });
+}
+
+void running_means(Search& search, const Responses& y, std::size_t k, double* means) {
+  search.run({k, {}}, [&](Query query, const Found& found) {
+    double* mean = means + query.id * y.outputs() * k;
+    for (std::size_t output = 0; output < y.outputs(); ++output) {
+      double sum = 0;
+      for (std::size_t j = 0; j < k; ++j) {
+        sum += y.column(output)[found.ranked[j].slot];
+        *mean++ = sum / static_cast<double>(j + 1) * y.unit();
+      }
+    }
+  });
+}
+
+void neighbour_differences(Search& search, const Responses& y, const Matrix& targets, std::size_t k,
+                           double* distances, std::int64_t* rows, double* halved_squares,
+                           double* products) {
+  const auto outputs = static_cast<double>(y.outputs());
+  search.run({k, {}}, [&](Query query, const Found& found) {
+    const auto mean_product = [&](std::size_t i, std::size_t j) {
+      return sum_of(y.outputs(),
+                    [&](std::size_t output) {
+                      const double target = targets[query.id][output];
+                      const double* values = y.column(output);
+                      return (target - values[found.ranked[i].slot] * y.unit()) *
+                             (target - values[found.ranked[j].slot] * y.unit());
+                    }) /
+             outputs;
+    };
+    for (std::size_t j = 0; j < k; ++j) {
+      distances[query.id * k + j] = found.ranked[j].distance;
+      rows[query.id * k + j] = found.ranked[j].row;
+      halved_squares[query.id * k + j] = mean_product(j, j) / 2;
+    }
+    products[query.id] = k > 1 ? mean_product(0, 1) : kNaN;
+  });
+}
+
+void kernel_regress(Search& search, const Responses& y, Window window, double bandwidth,
+                    double* estimates) {
+  if (window == Window::naive) {
+    search.run_within({&bandwidth, 1}, [&](Query query, const Ball& ball) {
+      write_means(y, ball, estimates + query.id * y.outputs());
+    });
+    return;
+  }
+  if (window == Window::epanechnikov) {
+    const auto weight = [=](Query /*query*/, double distance) {
+      const double ratio = distance / bandwidth;
+      return 1 - ratio * ratio;
+    };
+    regress_within(search, y, {&bandwidth, 1, false}, weight, estimates);
+    return;
+  }
+  // Gaussian weights are taken relative to the nearest point's, so far queries do not underflow.
+  std::vector<double> nearest(search.size());
+  std::vector<double> radii(search.size());
+  const double reach = bandwidth * std::sqrt(gaussian_reach(y));
+  search.run_ladder({1}, [&](Query query, const double* distance) {
+    nearest[query.id] = *distance;
+    radii[query.id] = std::hypot(*distance, reach);
+  });
+  const auto weight = [&](Query query, double distance) {
+    const double least = nearest[query.id];
+    if (distance == least) return 1.0;
+    return std::exp(-0.5 * ((distance - least) / bandwidth) * ((distance + least) / bandwidth));
+  };
+  regress_within(search, y, {radii.data(), radii.size()}, weight, estimates);
+}
+
+}  // namespace nearstat

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "search/search.hpp"
+
+namespace nearstat {
+
+// How the k nearest are weighted. Weights need not sum to one: estimates divide by their total.
+struct WeightRule {
+  enum class Kind : std::uint8_t { uniform, by_rank, inverse_distance, by_kernel };
+  // Replaces each ratio of a distance to the k-th distance with its weight.
+  using Kernel = std::function<void(double* ratios, std::size_t count)>;
+
+  Kind kind = Kind::uniform;
+  std::size_t k = 1;
+  bool average_ties = false;
+  std::vector<double> rank_weights;
+  Kernel kernel;
+
+  // Whether the estimate depends only on the set of the k nearest.
+  bool is_plain() const { return kind == Kind::uniform && !average_ties; }
+  Request request() const { return is_plain() ? Request{0, {k}} : Request{k, {}, average_ties}; }
+};
+
+void epanechnikov(double* ratios, std::size_t count);
+void tricube(double* ratios, std::size_t count);
+
+// Weights for the first neighbours, and one more for each point of the rim, if there is one.
+struct Weighted {
+  Neighbours neighbours;
+  const double* weights = nullptr;
+  const Ball* rim = nullptr;
+  double rim_weight = 0;
+  double total = 0;
+
+  double rim_size() const { return rim == nullptr ? 0 : static_cast<double>(rim->size); }
+  // Of the weights scaled to sum to one.
+  double sum_of_squares() const;
+};
+
+// Applies rules to one query after another. Its result lasts until the next call.
+class Weigher {
+ public:
+  // `found` may rank more than the rule's k.
+  Weighted operator()(const WeightRule& rule, const Found& found);
+
+ private:
+  void weigh_by_distance(const WeightRule& rule, Neighbours nearest);
+  void share_among_ties(const Found& found, Weighted& weighted);
+
+  std::vector<double> weights_;
+  const WeightRule* summed_rule_ = nullptr;
+  double summed_total_ = 0;
+};
+
+// The sum of term(0), ..., term(count - 1), in stretches so that rounding does not build up.
+template <class Term>
+double sum_of(std::size_t count, const Term& term) {
+  constexpr std::size_t kStretch = 1024;
+  double sum = 0;
+  for (std::size_t i = 0; i < count;) {
+    const std::size_t end = i + kStretch < count ? i + kStretch : count;
+    double even = 0;
+    double odd = 0;
+    for (; i + 1 < end; i += 2) {
+      even += term(i);
+      odd += term(i + 1);
+    }
+    if (i < end) even += term(i++);
+    sum += even + odd;
+  }
+  return sum;
+}
+
+}  // namespace nearstat

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "index/matrix.hpp"
+#include "runtime/buffer.hpp"
+
+namespace nearstat {
+
+struct Cell;
+class Tiles;
+
+// Points to a block and children to a node: one vector lane each.
+constexpr std::size_t kLanes = 8;
+
+// Several levels of the binary tree, folded into one node so that one vector pass bounds them all.
+// Children are in slot order.
+struct alignas(64) Node {
+  static constexpr std::int32_t kLeaf = -1;
+  static constexpr std::int32_t kCopies = -2;  // A leaf of identical points, rows ascending.
+
+  std::array<std::int32_t, kLanes> child;  // A node's number, kLeaf or kCopies.
+  std::array<Row, kLanes> first_row;       // The child's smallest row, which prunes among ties.
+  std::array<Slot, kLanes + 1> start;      // Child i holds the slots [start[i], start[i + 1]).
+  std::uint32_t count;
+};
+
+// The points in tree order, with the tree over them. It owns its data and never changes, so any
+// number of threads may search it. On a line, the slots ascend by (coordinate, row).
+class Index {
+ public:
+  // `p` is the exponent of the norm, from 1 to infinity.
+  Index(const Matrix& points, double p, Runtime& runtime);
+
+  std::size_t size() const { return rows_.size(); }
+  std::size_t dimension() const { return dimension_; }
+  double p() const { return p_; }
+  std::size_t leaf_size() const { return leaf_size_; }
+  bool is_moderate() const { return moderate_; }  // See has_moderate_values.
+  std::size_t bytes() const;
+
+  const Row* rows() const { return rows_.data(); }
+
+  // Block b holds the slots from b * kLanes: all first coordinates, then all second ones, ...
+  const double* block(std::size_t b) const { return points_.data() + b * kLanes * dimension_; }
+  void copy_point(Slot slot, double* point) const {
+    const double* lane = block(slot / kLanes) + slot % kLanes;
+    for (std::size_t j = 0; j < dimension_; ++j) point[j] = lane[j * kLanes];
+  }
+  // Writes all points as the caller gave them.
+  void copy_points(double* points, Runtime& runtime) const;
+
+  // Node 0 is the root.
+  const Node& node(std::size_t id) const { return nodes_[id]; }
+  // The children's tight boxes: for each axis, kLanes lower ends and then kLanes upper ends.
+  const double* boxes(std::size_t id) const { return boxes_.data() + id * 2 * kLanes * dimension_; }
+
+  // The low-precision copy for the scan, made on first use.
+  std::shared_ptr<const Tiles> tiles(Runtime& runtime) const;
+  bool has_tiles() const { return std::atomic_load(&tiles_) != nullptr; }
+
+ private:
+  void store_leaf(const Matrix& points, const Cell& leaf, Row* rows);
+  void fold(const std::vector<Cell>& cells);
+  void bound_leaves(std::size_t id);
+  void bound_subtrees(std::size_t id);
+  double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
+
+  std::size_t dimension_;
+  double p_;
+  std::size_t leaf_size_;
+  bool moderate_ = true;
+  Buffer<Row> rows_;
+  Buffer<double> points_;
+  std::vector<Node> nodes_;
+  Buffer<double> boxes_;
+  mutable std::shared_ptr<const Tiles> tiles_;
+};
+
+}  // namespace nearstat

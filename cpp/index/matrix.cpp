@@ -1,0 +1,62 @@
+#include "index/matrix.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+namespace nearstat {
+namespace {
+
+// Tests the bit patterns with subtractions alone, which every target vectorises.
+bool all_moderate(const double* values, std::size_t count) {
+  constexpr std::uint64_t kSmallest = std::uint64_t{1023 - 450} << 52;
+  constexpr std::uint64_t kLargest = std::uint64_t{1023 + 490} << 52;
+  std::uint64_t borrows = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::uint64_t size = 0;
+    std::memcpy(&size, values + i, sizeof size);
+    size &= ~std::uint64_t{0} >> 1;
+    borrows |= (kLargest - size) | ((size - kSmallest) & ~(size - 1));
+  }
+  return borrows >> 63 == 0;
+}
+
+}  // namespace
+
+bool has_moderate_values(const Matrix& values, const char* name, Runtime& runtime) {
+  const std::size_t count = values.rows * values.columns;
+  std::atomic<bool> moderate{true};
+  runtime.for_pieces(count, 0.3, [&](std::size_t begin, std::size_t end) {
+    if (!all_moderate(values.data + begin, end - begin)) moderate = false;
+  });
+  if (moderate) return true;
+
+  const double* end = values.data + count;
+  const double* bad = std::find_if(values.data, end, [](double x) { return !std::isfinite(x); });
+  if (bad == end) return false;
+  const auto position = static_cast<std::size_t>(bad - values.data);
+  throw std::invalid_argument(
+      std::string(name) + " contains " + (std::isnan(*bad) ? "NaN" : "infinity") + " in row " +
+      std::to_string(position / values.columns) + ", column " +
+      std::to_string(position % values.columns) + ". Drop that row or fill in the value.");
+}
+
+void map_points(const Matrix& points, const double* origin, const Matrix& map, double* mapped,
+                Runtime& runtime) {
+  const std::size_t d = points.columns;
+  const auto cost = static_cast<double>(d * map.rows);
+  runtime.for_pieces(points.rows, cost, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      for (std::size_t i = 0; i < map.rows; ++i) {
+        double sum = 0;
+        for (std::size_t j = 0; j < d; ++j) sum += map[i][j] * (points[row][j] - origin[j]);
+        mapped[row * map.rows + i] = sum;
+      }
+    }
+  });
+}
+
+}  // namespace nearstat

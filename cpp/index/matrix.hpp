@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "runtime/runtime.hpp"
+
+namespace nearstat {
+
+using Row = std::uint32_t;   // A point's position in the caller's array.
+using Slot = std::uint32_t;  // A point's position in tree order.
+
+constexpr std::size_t kMaxRows = std::numeric_limits<std::int32_t>::max();
+constexpr std::size_t kMaxColumns = std::size_t{1} << 20;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A view of row-major values that someone else owns.
+struct Matrix {
+  const double* data = nullptr;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+
+  const double* operator[](std::size_t row) const { return data + row * columns; }
+};
+
+// Whether every value is zero or of a size between 2^-450 and 2^490. The difference of two such
+// values has a square that is zero or a normal float64, and so has a sum of kMaxColumns squares.
+// Throws std::invalid_argument, naming `name` and the first bad row, on NaN or infinity.
+bool has_moderate_values(const Matrix& values, const char* name, Runtime& runtime);
+
+// Writes map * (point - origin) for each point. Unlike a BLAS product, a row's result does not
+// depend on which other rows come with it.
+void map_points(const Matrix& points, const double* origin, const Matrix& map, double* mapped,
+                Runtime& runtime);
+
+}  // namespace nearstat

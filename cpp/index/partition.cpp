@@ -1,0 +1,270 @@
+#include "index/partition.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "index/cuts.hpp"
+
+namespace nearstat {
+namespace {
+
+// Past this depth cells are halved at a median, which bounds the depth of any tree.
+constexpr int kMedianDepth = 80;
+constexpr std::size_t kSamplePerLeaf = 6;
+constexpr std::size_t kRoutingPiece = 1 << 15;
+
+struct OpenCell {
+  std::uint32_t id;
+  int depth;
+};
+
+class Splitter {
+ public:
+  Splitter(const Matrix& points, std::size_t leaf_size, Row* rows)
+      : points_(points),
+        leaf_size_(leaf_size),
+        rows_(rows),
+        moved_(points.rows),
+        destination_(points.rows) {}
+
+  // Grows a subtree under `open`, and appends its leaves to `opened`. Returns false if the cell is
+  // a leaf for good. Calls for different cells may run at once, each with a runtime of its own.
+  bool split(OpenCell open, std::vector<Cell>& cells, std::vector<OpenCell>& opened,
+             Runtime& runtime) {
+    const Cell cell = cells[open.id];
+    if (cell.size() <= leaf_size_) return false;
+    const Row* other = first_other_point(cell);
+    if (other == rows_ + cell.end) {
+      cells[open.id].copies = true;
+      return false;
+    }
+    if (open.depth >= kMedianDepth || !split_by_cuts(open, *other, cells, opened, runtime)) {
+      sort_on_widest_axis(cell);
+      const auto left = add_children(cells, open.id, cell.begin + (cell.end - cell.begin) / 2);
+      for (const std::uint32_t id : {left, left + 1}) {
+        std::sort(rows_ + cells[id].begin, rows_ + cells[id].end);
+        opened.push_back({id, open.depth + 1});
+      }
+    }
+    return true;
+  }
+
+ private:
+  const Row* first_other_point(const Cell& cell) const {
+    const double* first = points_[rows_[cell.begin]];
+    return std::find_if(rows_ + cell.begin, rows_ + cell.end, [&](Row row) {
+      return !std::equal(first, first + points_.columns, points_[row]);
+    });
+  }
+
+  // Evenly spread but irregular, so that periodic data do not alias. It holds two distinct points.
+  std::vector<Row> draw_sample(const Cell& cell, Row other) const {
+    const std::size_t count = std::clamp(cell.size() * kSamplePerLeaf * 4 / (3 * leaf_size_),
+                                         kSamplePerLeaf + 1, kMaxSample);
+    const std::uint64_t stride = (std::uint64_t{cell.size()} << 16) / count;
+    std::vector<Row> sample(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::uint64_t jitter = (i * 0x9E3779B97F4A7C15ULL) >> 48;
+      sample[i] = rows_[cell.begin + ((i * stride + (jitter * stride >> 16)) >> 16)];
+    }
+    sample.back() = other;
+    return sample;
+  }
+
+  // Several rows descend at once, which hides the latency of each step.
+  void route(const std::vector<Cut>& cuts, std::size_t begin, std::size_t end, Slot* counts) {
+    constexpr std::size_t kAtOnce = 16;
+    for (std::size_t first = begin; first < end; first += kAtOnce) {
+      std::array<const double*, kAtOnce> point{};
+      std::array<std::uint32_t, kAtOnce> at{};
+      for (std::size_t i = 0; i < kAtOnce; ++i) {
+        point[i] = points_[rows_[std::min(first + i, end - 1)]];
+        __builtin_prefetch(points_[rows_[std::min(first + i + 2 * kAtOnce, end - 1)]]);
+      }
+      for (std::uint32_t moved = 1; moved != 0;) {
+        moved = 0;
+        for (std::size_t i = 0; i < kAtOnce; ++i) {
+          const Cut& cut = cuts[at[i]];
+          const std::uint32_t next = cut.below + (point[i][cut.axis] > cut.threshold ? 1 : 0);
+          moved |= next ^ at[i];
+          at[i] = next;
+        }
+      }
+      for (std::size_t i = 0; i < std::min(kAtOnce, end - first); ++i) {
+        destination_[first + i] = static_cast<std::uint16_t>(at[i]);
+        ++counts[at[i]];
+      }
+    }
+  }
+
+  // A stable counting sort of the cell's rows by the end node that each reaches.
+  bool split_by_cuts(OpenCell open, Row other, std::vector<Cell>& cells,
+                     std::vector<OpenCell>& opened, Runtime& runtime) {
+    const Cell cell = cells[open.id];
+    const std::vector<Cut> cuts = choose_cuts(points_, draw_sample(cell, other), kSamplePerLeaf);
+    const std::size_t nodes = cuts.size();
+    const std::size_t pieces = (cell.size() + kRoutingPiece - 1) / kRoutingPiece;
+    const auto for_pieces = [&](double row_nanoseconds, const auto& task) {
+      const auto run = [&](std::size_t piece) {
+        const std::size_t begin = cell.begin + piece * kRoutingPiece;
+        task(piece, begin, std::min<std::size_t>(cell.end, begin + kRoutingPiece));
+      };
+      if (pieces == 1) return run(0);
+      runtime.for_each(pieces, row_nanoseconds * static_cast<double>(cell.size()), run);
+    };
+
+    std::vector<Slot> counts(pieces * nodes);
+    for_pieces(10, [&](std::size_t piece, std::size_t begin, std::size_t end) {
+      route(cuts, begin, end, &counts[piece * nodes]);
+    });
+
+    std::vector<Slot> sizes(nodes);
+    for (std::size_t node = nodes; node-- > 0;) {
+      const std::uint32_t below = cuts[node].below;
+      if (below != node) {
+        sizes[node] = sizes[below] + sizes[below + 1];
+        continue;
+      }
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        sizes[node] += counts[piece * nodes + node];
+      }
+      if (sizes[node] == cell.size()) return false;
+    }
+
+    std::vector<Slot> starts(nodes);
+    std::vector<std::uint32_t> owner(nodes);
+    std::iota(owner.begin(), owner.end(), 0U);
+    starts[0] = cell.begin;
+    // A subtree that fits in a leaf becomes one: all its end nodes share their owner's run.
+    for (std::size_t node = 0; node < nodes; ++node) {
+      const std::uint32_t below = cuts[node].below;
+      if (below == node) continue;
+      starts[below] = starts[node];
+      starts[below + 1] = starts[node] + sizes[below];
+      if (sizes[node] <= leaf_size_) owner[below] = owner[below + 1] = owner[node];
+    }
+    std::vector<Slot> next(pieces * nodes);
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+      std::copy(starts.begin(), starts.end(), &next[piece * nodes]);
+      for (std::size_t node = 0; node < nodes; ++node) {
+        starts[owner[node]] += counts[piece * nodes + node];
+      }
+    }
+    for_pieces(2, [&](std::size_t piece, std::size_t begin, std::size_t end) {
+      Slot* free_slot = &next[piece * nodes];
+      for (std::size_t i = begin; i < end; ++i) {
+        moved_[free_slot[owner[destination_[i]]]++] = rows_[i];
+      }
+    });
+    std::copy_n(&moved_[cell.begin], cell.size(), rows_ + cell.begin);
+    add_subtree(cuts, sizes, 0, open, cells, opened);
+    return true;
+  }
+
+  void add_subtree(const std::vector<Cut>& cuts, const std::vector<Slot>& sizes, std::uint32_t node,
+                   OpenCell open, std::vector<Cell>& cells, std::vector<OpenCell>& opened) const {
+    const std::uint32_t below = cuts[node].below;
+    if (below == node || sizes[node] <= leaf_size_) {
+      opened.push_back(open);
+    } else if (sizes[below] == 0 || sizes[below + 1] == 0) {
+      add_subtree(cuts, sizes, sizes[below] == 0 ? below + 1 : below, open, cells, opened);
+    } else {
+      const auto left = add_children(cells, open.id, cells[open.id].begin + sizes[below]);
+      add_subtree(cuts, sizes, below, {left, open.depth + 1}, cells, opened);
+      add_subtree(cuts, sizes, below + 1, {left + 1, open.depth + 1}, cells, opened);
+    }
+  }
+
+  static std::uint32_t add_children(std::vector<Cell>& cells, std::uint32_t parent, Slot middle) {
+    const auto left = static_cast<std::uint32_t>(cells.size());
+    cells[parent].left = left;
+    cells.push_back({cells[parent].begin, middle});
+    cells.push_back({middle, cells[parent].end});
+    return left;
+  }
+
+  // Only as far as the median.
+  void sort_on_widest_axis(const Cell& cell) {
+    Row* first = rows_ + cell.begin;
+    Row* last = rows_ + cell.end;
+    const auto before_on = [&](std::size_t j) {
+      return [this, j](Row a, Row b) {
+        return std::pair(points_[a][j], a) < std::pair(points_[b][j], b);
+      };
+    };
+    std::size_t widest = 0;
+    double width = 0;
+    for (std::size_t j = 0; j < points_.columns; ++j) {
+      const auto [low, high] = std::minmax_element(first, last, before_on(j));
+      if (points_[*high][j] - points_[*low][j] > width) {
+        width = points_[*high][j] - points_[*low][j];
+        widest = j;
+      }
+    }
+    std::nth_element(first, first + cell.size() / 2, last, before_on(widest));
+  }
+
+  const Matrix& points_;
+  std::size_t leaf_size_;
+  Row* rows_;
+  Buffer<Row> moved_;
+  Buffer<std::uint16_t> destination_;
+};
+
+// Puts `subtree`, whose root is its first cell, in the place of the leaf `at`.
+void graft(std::vector<Cell>& cells, std::uint32_t at, std::vector<Cell>& subtree) {
+  const auto shift = static_cast<std::uint32_t>(cells.size() - 1);
+  for (Cell& cell : subtree) {
+    if (!cell.is_leaf()) cell.left += shift;
+  }
+  cells[at] = subtree[0];
+  cells.insert(cells.end(), subtree.begin() + 1, subtree.end());
+}
+
+}  // namespace
+
+Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtime,
+                    const LeafVisitor& visit_leaf) {
+  Partition result{Buffer<Row>(points.rows), {{0, static_cast<Slot>(points.rows)}}};
+  Row* rows = result.rows.data();
+  std::iota(rows, rows + points.rows, Row{0});
+  Splitter splitter(points, leaf_size, rows);
+
+  // Large cells are split one at a time by all threads, and the rest by one thread each.
+  const std::size_t large = std::max(points.rows / 16, 64 * leaf_size);
+  std::vector<OpenCell> pending{{0, 0}};
+  std::vector<OpenCell> tasks;
+  while (!pending.empty()) {
+    const OpenCell open = pending.back();
+    pending.pop_back();
+    runtime.checkpoint();
+    if (result.cells[open.id].size() <= large ||
+        !splitter.split(open, result.cells, pending, runtime)) {
+      tasks.push_back(open);
+    }
+  }
+
+  std::vector<std::vector<Cell>> subtrees(tasks.size());
+  const auto nanoseconds = static_cast<double>(points.rows * (20 + points.columns));
+  runtime.for_each(tasks.size(), nanoseconds, [&](std::size_t task) {
+    Runtime one_thread;
+    std::vector<Cell>& cells = subtrees[task];
+    cells.push_back(result.cells[tasks[task].id]);
+    std::vector<OpenCell> stack{{0, tasks[task].depth}};
+    while (!stack.empty()) {
+      const OpenCell open = stack.back();
+      stack.pop_back();
+      if (cells[open.id].size() * points.columns > kRoutingPiece) runtime.checkpoint();
+      if (!splitter.split(open, cells, stack, one_thread) && visit_leaf) {
+        visit_leaf(cells[open.id], rows);
+      }
+    }
+  });
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    graft(result.cells, tasks[task].id, subtrees[task]);
+  }
+  return result;
+}
+
+}  // namespace nearstat

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "index/index.hpp"
+
+namespace nearstat {
+
+// The 16-bit copy of the points with which the scan filters Euclidean distances.
+//
+// A tile is a subtree with a centre c and a unit of length of its own, so that neither the origin
+// nor other clusters cost precision. In those units let a = x - c and b = q - c. Each is stored as
+// a step and whole numbers, a = s (A + e) and b = t (B + f), with |e_j|, |f_j| <= 1/2, and the
+// steps are chosen so that |a| / s and |b| / t are at most S = kRadius. So an outlier costs only
+// itself.
+//
+// The bound. A.B = (a/s - e).(b/t - f), and |e|, |f| <= sqrt(d) / 2, so by Cauchy-Schwarz
+//     |a.b / (s t) - A.B| <= S sqrt(d) + d / 4.
+// A.B is computed exactly: it and every partial sum are at most (S + sqrt(d) / 2)^2 < 2^30 for
+// d <= kMaxColumns. With E = dot_error(d), and |x - q|^2 = |a|^2 + |b|^2 - 2 a.b,
+//     L = (1 - g)(|a|^2 + |b|^2) - 2 s t (A.B + E)  <=  |x - q|^2
+//                                                   <=  L + 4 s t E + 2 g (|a|^2 + |b|^2).
+// The margin g = kMargin = 2^-20, and the 2^-20 S^2 added to E, pay for rounding. The filter takes
+// five float32 roundings of 2^-24 each, on terms of at most |a|^2 and 2 s t S^2; centring, the
+// norms and the exact distance itself take under (d + 8) 2^-53 <= 2^-32 of |a|^2 + |b|^2 each in
+// float64. Norms count as at least kLeastNorm, so no product underflows, and a point or query whose
+// norm exceeds kGreatestNorm skips the filter, so none overflows.
+struct Quantisation {
+  static constexpr double kRadius = 32000;
+  static constexpr double kMargin = 0x1p-20;
+  static constexpr double kLeastNorm = 0x1p-30;
+  static constexpr double kGreatestNorm = 0x1p40;
+
+  static std::int32_t dot_error(std::size_t dimension) {
+    const auto d = static_cast<double>(dimension);
+    return static_cast<std::int32_t>(kRadius * std::sqrt(d) + d / 4 + kMargin * kRadius * kRadius) +
+           1;
+  }
+
+  // Past every key that could share a distance with this one, however it was summed.
+  static double widen(double key) { return key * (1 + 0x1p-30); }
+
+  // Slightly above norm / S, so that rounding it to float32 cannot take it below.
+  static float step(double norm) {
+    return static_cast<float>((norm > kLeastNorm ? norm : kLeastNorm) * (1 + kMargin) / kRadius);
+  }
+
+  // Adding 1.5 * 2^52 rounds to the nearest whole number, in a form that compilers vectorise.
+  static std::int16_t nearest(double value) {
+    return static_cast<std::int16_t>(static_cast<std::int32_t>((value + 0x1.8p52) - 0x1.8p52));
+  }
+};
+
+// Points to a panel. A panel holds, for each pair of axes, each point's two 16-bit values.
+constexpr std::size_t kPanel = 64;
+
+struct Tile {
+  Slot begin;
+  Slot end;
+  bool copies;
+  std::size_t first_panel = 0;
+  double unit = 1;
+};
+
+class Tiles {
+ public:
+  Tiles(const Index& index, Runtime& runtime);
+
+  const std::vector<Tile>& list() const { return tiles_; }
+  std::size_t pairs() const { return (dimension_ + 1) / 2; }
+  std::size_t bytes() const;
+
+  // The centre and the box are padded with zeros to a whole number of vectors.
+  std::size_t padded_dimension() const { return (dimension_ + kLanes - 1) / kLanes * kLanes; }
+  const double* centre(std::size_t tile) const { return &frames_[3 * tile * padded_dimension()]; }
+  const double* low(std::size_t tile) const { return centre(tile) + padded_dimension(); }
+  const double* high(std::size_t tile) const { return low(tile) + padded_dimension(); }
+
+  const std::int16_t* panel(std::size_t id) const { return &panels_[id * pairs() * 2 * kPanel]; }
+  const float* steps(std::size_t id) const { return &steps_[id * kPanel]; }
+  // (1 - g) |a|^2; minus infinity for a point that skips the filter.
+  const float* squares(std::size_t id) const { return &squares_[id * kPanel]; }
+
+ private:
+  void add_tiles(const Index& index, std::size_t node_id);
+  void choose_frame(const Index& index, std::size_t tile);
+  void quantise(const Index& index, std::size_t tile, Runtime& runtime);
+
+  std::size_t dimension_;
+  std::vector<Tile> tiles_;
+  std::vector<double> frames_;
+  Buffer<std::int16_t> panels_;
+  Buffer<float> steps_;
+  Buffer<float> squares_;
+};
+
+}  // namespace nearstat

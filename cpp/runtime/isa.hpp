@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace nearstat {
+
+enum class Isa : std::uint8_t { baseline, avx2, avx512 };
+
+// The names of the instruction sets that this processor runs, slowest first.
+std::vector<std::string> supported_isas();
+
+// The fastest supported set, until `use_isa` names another.
+Isa active_isa();
+std::string active_isa_name();
+
+// Throws std::invalid_argument unless `name` is supported.
+void use_isa(const std::string& name);
+
+}  // namespace nearstat

@@ -1,0 +1,116 @@
+#include "runtime/runtime.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace nearstat {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval{40};
+// Starting a thread and counting the usable cores cost about a third of this.
+constexpr double kNanosecondsPerThread = 3e5;
+
+// Unwinds a thread after another one has recorded the real error.
+struct Cancelled : std::exception {};
+
+}  // namespace
+
+Runtime::Runtime(Host host) : host_(std::move(host)) {}
+
+Runtime::Runtime(std::size_t threads) : threads_(threads) {}
+
+void Runtime::checkpoint() {
+  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled();
+  if (!host_.poll || std::this_thread::get_id() != caller_) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_poll_ < kPollInterval) return;
+  last_poll_ = now;
+  host_.poll(static_cast<double>(tasks_done_.load()) / static_cast<double>(task_count_));
+}
+
+std::size_t Runtime::threads_for(std::size_t count, double nanoseconds) {
+  const double useful = std::min(static_cast<double>(count), nanoseconds / kNanosecondsPerThread);
+  if (useful < 2) return 1;
+  if (threads_ == 0) threads_ = host_.thread_count();
+  return std::min(threads_, static_cast<std::size_t>(useful));
+}
+
+void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
+                                  const std::function<Task()>& make_task) {
+  if (count == 0) return;
+  const std::size_t threads = threads_for(count, nanoseconds);
+  task_count_ = count;
+  tasks_done_ = 0;
+
+  std::atomic<std::size_t> next{0};
+  std::mutex mutex;
+  std::condition_variable helper_finished;
+  std::size_t finished = 0;
+  std::exception_ptr error;
+
+  const auto guarded = [&](const auto& body) {
+    try {
+      body();
+    } catch (...) {
+      const std::scoped_lock lock(mutex);
+      if (!error) error = std::current_exception();
+      cancelled_ = true;
+    }
+  };
+  const auto work = [&] {
+    const Task task = make_task();
+    for (std::size_t i = next++; i < count; i = next++) {
+      checkpoint();
+      task(i);
+      ++tasks_done_;
+    }
+  };
+
+  std::vector<std::thread> helpers;
+  helpers.reserve(threads - 1);
+  guarded([&] {
+    while (helpers.size() + 1 < threads) {
+      try {
+        helpers.emplace_back([&] {
+          guarded(work);
+          const std::scoped_lock lock(mutex);
+          ++finished;
+          helper_finished.notify_one();
+        });
+      } catch (const std::system_error&) {
+        break;  // Out of threads: those that did start share the work.
+      }
+    }
+    work();
+    const auto helpers_done = [&] {
+      std::unique_lock lock(mutex);
+      return helper_finished.wait_for(lock, kPollInterval,
+                                      [&] { return finished == helpers.size(); });
+    };
+    while (!helpers.empty() && !helpers_done()) checkpoint();
+  });
+  for (std::thread& helper : helpers) helper.join();
+  if (error) std::rethrow_exception(error);
+}
+
+void Runtime::for_each(std::size_t count, double nanoseconds, const Task& task) {
+  for_each_with_state(count, nanoseconds, [&] { return Task(std::cref(task)); });
+}
+
+void Runtime::for_pieces(std::size_t count, double item_nanoseconds,
+                         const std::function<void(std::size_t, std::size_t)>& task) {
+  const auto piece = static_cast<std::size_t>(kNanosecondsPerThread / item_nanoseconds) + 1;
+  if (count <= piece) {
+    task(0, count);
+    return;
+  }
+  for_each((count + piece - 1) / piece, static_cast<double>(count) * item_nanoseconds,
+           [&](std::size_t i) { task(i * piece, std::min(count, (i + 1) * piece)); });
+}
+
+}  // namespace nearstat

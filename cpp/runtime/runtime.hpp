@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <thread>
+
+namespace nearstat {
+
+// The threads and the cancellation of one call into the core. Threads live for one loop only, so a
+// forked child inherits no pool.
+class Runtime {
+ public:
+  // What the core asks of its host, on the calling thread only.
+  struct Host {
+    // Asked at most once, and only by a loop that is worth a second thread.
+    std::function<std::size_t()> thread_count;
+    // Receives the share of the current loop that is done. Throws to cancel the call.
+    std::function<void(double)> poll;
+  };
+
+  using Task = std::function<void(std::size_t)>;
+
+  explicit Runtime(Host host);
+  explicit Runtime(std::size_t threads = 1);
+
+  // Runs tasks 0..count-1. Each thread calls `make_task` once, so a task may own scratch memory.
+  // `nanoseconds` is a rough total, which keeps small loops on the calling thread.
+  void for_each_with_state(std::size_t count, double nanoseconds,
+                           const std::function<Task()>& make_task);
+
+  // The same for a task without state.
+  void for_each(std::size_t count, double nanoseconds, const Task& task);
+
+  // Runs task(begin, end) over 0..count-1 in pieces, for items of about `item_nanoseconds` each.
+  void for_pieces(std::size_t count, double item_nanoseconds,
+                  const std::function<void(std::size_t, std::size_t)>& task);
+
+  // Throws if the call was cancelled. Any thread may call it, and long tasks must.
+  void checkpoint();
+
+ private:
+  std::size_t threads_for(std::size_t count, double nanoseconds);
+
+  Host host_;
+  std::size_t threads_ = 0;
+  std::thread::id caller_ = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
+  std::atomic<bool> cancelled_{false};
+  std::atomic<std::size_t> tasks_done_{0};
+  std::size_t task_count_ = 1;
+};
+
+}  // namespace nearstat

@@ -1,0 +1,212 @@
+// The low-precision filter of the Euclidean scan. index/tiles.hpp derives its bounds.
+#pragma once
+
+#include "search/kernels/collector.hpp"
+
+namespace nearstat::NEARSTAT_TARGET {
+
+// The points that the filter could not rule out for one query, with bounds on their keys.
+struct Survivors {
+  std::vector<double> lower;
+  std::vector<double> upper;
+  std::vector<Slot> slots;
+  std::size_t size = 0;
+  std::size_t thin_at = 0;
+  double limit = kInfinity;  // At least the k-th smallest key.
+
+  void reset(std::size_t k) {
+    size = 0;
+    thin_at = k;
+    limit = kInfinity;
+    const std::size_t room = crowd(k) + k + 2 * kPanel;
+    lower.resize(room);
+    upper.resize(room);
+    slots.resize(room);
+  }
+
+  // So many that the bounds evidently cannot separate them.
+  static std::size_t crowd(std::size_t k) { return 2 * k + 4 * kPanel; }
+
+  void thin(std::size_t k, Scratch& scratch) {
+    if (size >= k) {
+      limit = std::min(limit, Quantisation::widen(scratch.kth(upper.data(), size, k)));
+    }
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < size; i += kLanes) {
+      const Lanes low = load(&lower[i]);
+      const unsigned lanes = at_most(low, all(limit)) & lanes_below(size - i);
+      compress(lanes, low, &lower[kept]);
+      compress(lanes, load(&upper[i]), &upper[kept]);
+      native::compress_slots(lanes, &slots[i], &slots[kept]);
+      kept += count_bits(lanes);
+    }
+    size = kept;
+    thin_at = size + k / 2 + 1;
+  }
+};
+
+// The queries that one tile is filtered for, in that tile's frame.
+class TileFilter {
+ public:
+  // Queries and vectors of points whose products fill the registers.
+  static constexpr std::size_t kQueries = 6;
+  static constexpr std::size_t kVectors = kParts == 1 ? 4 : 2;
+  static constexpr std::size_t kPoints = kVectors * native::kFloats;
+
+  TileFilter(const Tiles& tiles, std::size_t dimension)
+      : tiles_(tiles),
+        width_(tiles.padded_dimension()),
+        dot_error_(Quantisation::dot_error(dimension)) {}
+
+  void start(std::size_t tile, std::size_t most_queries) {
+    tile_ = tile;
+    unit_ = tiles_.list()[tile].unit;
+    count_ = 0;
+    members_.resize(most_queries + kQueries);
+    factors_.resize(most_queries + kQueries);
+    thresholds_.resize(most_queries + kQueries);
+    quantised_.resize((most_queries + kQueries) * width_);
+  }
+
+  // Takes a query, padded with zeros, unless the tile's box is out of its reach.
+  void offer(std::size_t id, const double* query, double limit) {
+    const double* centre = tiles_.centre(tile_);
+    const double* low = tiles_.low(tile_);
+    const double* high = tiles_.high(tile_);
+    Lanes to_box = all(0);
+    Lanes to_centre = all(0);
+    for (std::size_t j = 0; j < width_; j += kLanes) {
+      const Lanes q = load(query + j);
+      const Lanes gap = min(max(q, load(low + j)), load(high + j)) - q;
+      const Lanes offset = q - load(centre + j);
+      to_box = to_box + gap * gap;
+      to_centre = to_centre + offset * offset;
+    }
+    if (total(to_box) > Quantisation::widen(limit)) return;
+
+    const double norm = std::sqrt(total(to_centre)) / unit_;
+    const bool filtered = norm <= Quantisation::kGreatestNorm;
+    const float step = filtered ? Quantisation::step(norm) : 0;
+    const double scale = filtered ? 1 / (step * unit_) : 0;
+    std::int16_t* target = &quantised_[count_ * width_];
+    for (std::size_t j = 0; j < width_; j += kLanes) {
+      for (std::size_t i = 0; i < kLanes; ++i) {
+        target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
+      }
+    }
+    members_[count_] = {id, filtered ? (1 - Quantisation::kMargin) * norm * norm : -kInfinity};
+    factors_[count_] = 2 * step;
+    set_limit(count_++, limit);
+  }
+
+  std::size_t size() const { return count_; }
+  std::size_t id(std::size_t member) const { return members_[member].id; }
+
+  // A point survives if its score, 2 s t (A.B + E) - (1 - g) |a|^2, reaches the threshold.
+  void set_limit(std::size_t member, double limit) {
+    const double exact = members_[member].square - limit / (unit_ * unit_);
+    thresholds_[member] = exact > -0x1p120 ? static_cast<float>(exact - std::abs(exact) * 0x1p-23)
+                                           : -std::numeric_limits<float>::infinity();
+  }
+
+  // Scores kPoints points from `offset` in a panel against kQueries members from `first`. Returns
+  // one bit for each member with a survivor.
+  unsigned score(std::size_t panel, std::size_t offset, std::size_t first) {
+    using native::Floats;
+    using native::Ints;
+    const std::int16_t* points = tiles_.panel(panel) + 2 * offset;
+    const std::int16_t* queries = &quantised_[first * width_];
+    const std::size_t width = width_;
+    Ints dots[kQueries][kVectors];
+#pragma GCC unroll 8
+    for (auto& row : dots) {
+#pragma GCC unroll 8
+      for (Ints& dot : row) dot = dot_error_ + Ints{};
+    }
+    for (std::size_t pairs = tiles_.pairs(); pairs > 0; --pairs) {
+      Ints x[kVectors];
+#pragma GCC unroll 8
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        x[v] = native::load<Ints>(points + v * 2 * native::kFloats);
+      }
+#pragma GCC unroll 8
+      for (std::size_t q = 0; q < kQueries; ++q) {
+        const Ints pair = native::load<std::int32_t>(queries + q * width) + Ints{};
+#pragma GCC unroll 8
+        for (std::size_t v = 0; v < kVectors; ++v) dots[q][v] += native::multiply_pairs(x[v], pair);
+      }
+      points += 2 * kPanel;
+      queries += 2;
+    }
+
+    const float* steps = tiles_.steps(panel) + offset;
+    const float* squares = tiles_.squares(panel) + offset;
+    const float* factors = &factors_[first];
+    const float* thresholds = &thresholds_[first];
+    unsigned hits = 0;
+#pragma GCC unroll 8
+    for (std::size_t q = 0; q < kQueries; ++q) {
+      Floats best{};
+#pragma GCC unroll 8
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        const Floats product = __builtin_convertvector(dots[q][v], Floats) *
+                               native::load<Floats>(steps + v * native::kFloats);
+        const Floats score = native::multiply_subtract(
+            product, factors[q] - Floats{}, native::load<Floats>(squares + v * native::kFloats));
+        std::memcpy(&scores_[q][v * native::kFloats], &score, sizeof score);
+        best = v == 0 ? score : native::max(best, score);
+      }
+      hits |= (native::at_least(best, thresholds[q] - Floats{}) != 0 ? 1U : 0U) << q;
+    }
+    return hits & lanes_below(count_ - first);
+  }
+
+  // Appends member first + q's survivors among the first `count` points of the last scoring.
+  void keep(std::size_t panel, std::size_t offset, std::size_t first, std::size_t q,
+            Slot first_slot, std::size_t count, Survivors& survivors) const {
+    std::uint64_t passed = 0;
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const auto score = native::load<native::Floats>(&scores_[q][v * native::kFloats]);
+      passed |= std::uint64_t{native::at_least(score, thresholds_[first + q] - native::Floats{})}
+                << (v * native::kFloats);
+    }
+    if (count < 64) passed &= (std::uint64_t{1} << count) - 1;
+
+    const float* steps = tiles_.steps(panel) + offset;
+    const float* squares = tiles_.squares(panel) + offset;
+    const double query_square = members_[first + q].square;
+    const double step_error = 2.0 * factors_[first + q] * dot_error_;
+    const double area = unit_ * unit_;
+    std::size_t size = survivors.size;
+    for (; passed != 0; passed &= passed - 1, ++size) {
+      const auto i = static_cast<std::size_t>(__builtin_ctzll(passed));
+      const double lower = query_square - scores_[q][i];
+      const double width =
+          step_error * steps[i] + 3 * Quantisation::kMargin * (query_square + squares[i]);
+      survivors.lower[size] = lower * area;
+      survivors.upper[size] = lower > -kInfinity ? (lower + width) * area : kInfinity;
+      survivors.slots[size] = static_cast<Slot>(first_slot + i);
+    }
+    survivors.size = size;
+  }
+
+ private:
+  struct Member {
+    std::size_t id;
+    double square;  // (1 - g) |b|^2; minus infinity for a query that skips the filter.
+  };
+
+  const Tiles& tiles_;
+  std::size_t width_;
+  std::int32_t dot_error_;
+  std::size_t tile_ = 0;
+  double unit_ = 1;
+  std::size_t count_ = 0;
+  std::vector<Member> members_;
+  std::vector<float> factors_;
+  std::vector<float> thresholds_;
+  std::vector<std::int16_t> quantised_;
+  alignas(64) float scores_[kQueries][kPoints] = {};
+};
+
+}  // namespace nearstat::NEARSTAT_TARGET

@@ -1,0 +1,216 @@
+// The target's own vector registers. Nothing else in the kernels depends on the instruction set.
+#pragma once
+
+#define NEARSTAT_INLINE inline __attribute__((always_inline))
+
+namespace nearstat::NEARSTAT_TARGET::native {
+
+#if defined(NEARSTAT_AVX512)
+constexpr std::size_t kBytes = 64;
+#elif defined(NEARSTAT_AVX2)
+constexpr std::size_t kBytes = 32;
+#else
+constexpr std::size_t kBytes = 16;
+#endif
+constexpr std::size_t kDoubles = kBytes / 8;
+constexpr std::size_t kFloats = kBytes / 4;
+
+using Doubles = double __attribute__((vector_size(kBytes)));
+using Longs = long long __attribute__((vector_size(kBytes)));
+using Floats = float __attribute__((vector_size(kBytes)));
+using Ints = std::int32_t __attribute__((vector_size(kBytes)));
+
+template <class Vector>
+NEARSTAT_INLINE Vector load(const void* source) {
+  Vector vector;
+  std::memcpy(&vector, source, sizeof vector);
+  return vector;
+}
+
+// Each target defines:
+//   min, max, sqrt       lane by lane
+//   at_most, at_least    one bit for each lane where the comparison holds
+//   blend                `a` in the lanes whose bit is set, and `b` in the others
+//   least                the smallest lane
+//   count_below          adds one to each count where a < b
+//   compress             writes the lanes whose bit is set side by side, and may write a full
+//   vector multiply_pairs       reads each 32-bit lane as two 16-bit numbers: a0 * b0 + a1 * b1
+//   multiply_subtract    a * b - c, fused or not
+
+#if defined(NEARSTAT_AVX512)
+
+// The masked forms avoid a false warning that GCC 12 gives inside the plain ones.
+NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return _mm512_maskz_min_pd(0xFF, a, b); }
+NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return _mm512_maskz_max_pd(0xFF, a, b); }
+NEARSTAT_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+NEARSTAT_INLINE Doubles sqrt(Doubles a) { return _mm512_maskz_sqrt_pd(0xFF, a); }
+NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
+  return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ);
+}
+NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ);
+}
+NEARSTAT_INLINE Doubles blend(unsigned bits, Doubles a, Doubles b) {
+  return _mm512_mask_blend_pd(static_cast<__mmask8>(bits), b, a);
+}
+NEARSTAT_INLINE double least(Doubles a) {
+  a = min(a, _mm512_maskz_shuffle_f64x2(0xFF, a, a, 0x4E));
+  a = min(a, _mm512_maskz_permutex_pd(0xFF, a, 0x4E));
+  return min(a, _mm512_maskz_permute_pd(0xFF, a, 0x55))[0];
+}
+NEARSTAT_INLINE Longs count_below(Longs counts, Doubles a, Doubles b) {
+  return _mm512_mask_add_epi64(counts, _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), counts,
+                               _mm512_set1_epi64(1));
+}
+NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
+  _mm512_storeu_pd(target, _mm512_maskz_compress_pd(static_cast<__mmask8>(bits), a));
+}
+NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
+  return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+}
+NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
+  return _mm512_fmsub_ps(a, b, c);
+}
+
+#else
+
+// For each set of eight bits, the numbers of the set ones, in order.
+struct LaneLists {
+  alignas(32) std::uint32_t lanes[256][8];
+};
+constexpr LaneLists make_lane_lists() {
+  LaneLists lists{};
+  for (unsigned bits = 0; bits < 256; ++bits) {
+    unsigned count = 0;
+    for (unsigned lane = 0; lane < 8; ++lane) {
+      if ((bits >> lane & 1U) != 0) lists.lanes[bits][count++] = lane;
+    }
+  }
+  return lists;
+}
+inline constexpr LaneLists kLaneLists = make_lane_lists();
+
+NEARSTAT_INLINE Longs count_below(Longs counts, Doubles a, Doubles b) {
+  return counts - Longs(a < b);
+}
+
+#endif
+
+#if defined(NEARSTAT_AVX2)
+
+NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+NEARSTAT_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+NEARSTAT_INLINE Doubles sqrt(Doubles a) { return _mm256_sqrt_pd(a); }
+NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
+  return static_cast<unsigned>(_mm256_movemask_pd(Doubles(a <= b)));
+}
+NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
+  return static_cast<unsigned>(_mm256_movemask_ps(Floats(a >= b)));
+}
+NEARSTAT_INLINE Doubles blend(unsigned bits, Doubles a, Doubles b) {
+  const __m256i signs = _mm256_sllv_epi64(_mm256_set1_epi64x(bits), Longs{63, 62, 61, 60});
+  return _mm256_blendv_pd(b, a, Doubles(signs));
+}
+NEARSTAT_INLINE double least(Doubles a) {
+  a = min(a, _mm256_permute2f128_pd(a, a, 1));
+  return min(a, _mm256_permute_pd(a, 5))[0];
+}
+NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
+  // Doubles each bit, so that a lane moves as its two 32-bit halves.
+  const auto doubled = (0x3F3C33300F0C0300ULL >> (bits % 8 * 8) & 0xFF) | bits / 8 * 0xC0;
+  const auto halves = load<__m256i>(kLaneLists.lanes[doubled]);
+  _mm256_storeu_pd(target, Doubles(_mm256_permutevar8x32_ps(Floats(a), halves)));
+}
+NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
+  return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+}
+NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
+  return _mm256_fmsub_ps(a, b, c);
+}
+
+#elif !defined(NEARSTAT_AVX512)
+
+NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
+NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
+NEARSTAT_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+NEARSTAT_INLINE Doubles sqrt(Doubles a) { return Doubles{std::sqrt(a[0]), std::sqrt(a[1])}; }
+NEARSTAT_INLINE Doubles blend(unsigned bits, Doubles a, Doubles b) {
+  return Doubles{(bits & 1U) != 0 ? a[0] : b[0], (bits & 2U) != 0 ? a[1] : b[1]};
+}
+NEARSTAT_INLINE double least(Doubles a) { return a[0] < a[1] ? a[0] : a[1]; }
+NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
+  target[0] = a[0];
+  target[bits & 1U] = a[1];
+}
+NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) { return a * b - c; }
+
+#if defined(__x86_64__) && !defined(NEARSTAT_NO_INTRINSICS)
+NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
+  return static_cast<unsigned>(_mm_movemask_pd(Doubles(a <= b)));
+}
+NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
+  return static_cast<unsigned>(_mm_movemask_ps(Floats(a >= b)));
+}
+NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
+  return Ints(_mm_madd_epi16(__m128i(a), __m128i(b)));
+}
+#else
+NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
+  const Longs bits = Longs(a <= b) & Longs{1, 2};
+  return static_cast<unsigned>(bits[0] | bits[1]);
+}
+NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
+  const Ints bits = Ints(a >= b) & Ints{1, 2, 4, 8};
+  return static_cast<unsigned>(bits[0] | bits[1] | bits[2] | bits[3]);
+}
+NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
+  using Unsigned = std::uint32_t __attribute__((vector_size(kBytes)));
+  return (Ints(Unsigned(a) << 16) >> 16) * (Ints(Unsigned(b) << 16) >> 16) + (a >> 16) * (b >> 16);
+}
+#endif
+
+#endif
+
+// Writes those of eight slots whose bit is set side by side, and may write all eight.
+NEARSTAT_INLINE void compress_slots(unsigned bits, const Slot* slots, Slot* target) {
+#if defined(NEARSTAT_AVX512)
+  const __m256i kept =
+      _mm256_maskz_compress_epi32(static_cast<__mmask8>(bits), load<__m256i>(slots));
+#elif defined(NEARSTAT_AVX2)
+  const __m256i kept =
+      _mm256_permutevar8x32_epi32(load<__m256i>(slots), load<__m256i>(kLaneLists.lanes[bits]));
+#else
+  Slot kept[8];
+  for (std::size_t i = 0; i < 8; ++i) kept[i] = slots[kLaneLists.lanes[bits][i]];
+#endif
+  std::memcpy(target, &kept, sizeof kept);
+}
+
+// The same for the slots first, first + 1, ...
+NEARSTAT_INLINE void compress_slots(unsigned bits, Slot first, Slot* target) {
+#if defined(NEARSTAT_AVX512)
+  const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+  const __m256i kept =
+      _mm256_add_epi32(_mm256_maskz_compress_epi32(static_cast<__mmask8>(bits), lanes),
+                       _mm256_set1_epi32(static_cast<int>(first)));
+#else
+  using Slots = Slot __attribute__((vector_size(32)));
+  Slots kept;
+  std::memcpy(&kept, kLaneLists.lanes[bits], sizeof kept);
+  kept += first;
+#endif
+  std::memcpy(target, &kept, sizeof kept);
+}
+
+// Of at most eight bits.
+NEARSTAT_INLINE unsigned count_bits(unsigned bits) {
+#if defined(NEARSTAT_AVX512) || defined(NEARSTAT_AVX2)
+  return static_cast<unsigned>(__builtin_popcount(bits));
+#else
+  constexpr std::uint64_t kCounts = 0x4332322132212110;
+  return (kCounts >> (bits % 16 * 4) & 15U) + (kCounts >> (bits / 16 * 4) & 15U);
+#endif
+}
+
+}  // namespace nearstat::NEARSTAT_TARGET::native

@@ -1,0 +1,176 @@
+#pragma once
+
+#include "search/kernels/filter.hpp"
+#include "search/kernels/tree.hpp"
+
+namespace nearstat::NEARSTAT_TARGET {
+
+// The scan strategy: it finds the candidates of a whole batch at the start, so that each point is
+// fetched from memory once a batch.
+template <class Metric>
+class ScanSearcher final : public TreeSearcher<Metric, 0> {
+  using Base = TreeSearcher<Metric, 0>;
+  using Base::batch_;
+  using Base::geometry_;
+  using Base::index_;
+  using Base::scratch_;
+
+ public:
+  ScanSearcher(const Index& index, const Plan& plan, Runtime& runtime)
+      : Base(index, plan, runtime), tiles_(plan.tiles) {}
+
+  void start(const Matrix& batch, std::size_t k) override {
+    Base::start(batch, k);
+    k_ = k;
+    while (found_.size() < batch.rows) found_.emplace_back(index_.rows(), scratch_);
+    for (std::size_t i = 0; i < batch.rows; ++i) found_[i].reset(k, kInfinity);
+    if (tiles_) {
+      filter_all();
+      recheck_all();
+    } else {
+      scan_exactly();
+    }
+  }
+
+ private:
+  // Sorting turns a collector's keys into distances, so each serves once, and for the batch's k.
+  Collector<Metric>& collect(std::size_t i, std::size_t k, std::size_t rung) override {
+    if (k != k_ || found_[i].k() != k) return Base::collect(i, k, rung);
+    std::swap(found_[i], current_);
+    found_[i].set_k(0);
+    return current_;
+  }
+
+  // As many slots as stay in the first-level cache, in whole blocks.
+  std::size_t cached_slots() const {
+    return std::max<std::size_t>(384 / this->dimension(), 2) * kLanes;
+  }
+
+  void scan_exactly() {
+    for (std::size_t begin = 0; begin < index_.size(); begin += cached_slots()) {
+      const auto end = static_cast<Slot>(std::min(index_.size(), begin + cached_slots()));
+      for (std::size_t i = 0; i < batch_.rows; ++i) {
+        this->scan(batch_[i], static_cast<Slot>(begin), end, found_[i]);
+      }
+      this->spend(0);
+    }
+  }
+
+  void filter_all() {
+    const std::size_t width = tiles_->padded_dimension();
+    padded_.assign(batch_.rows * width, 0.0);
+    survivors_.resize(batch_.rows);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
+      survivors_[i].reset(k_);
+    }
+    TileFilter filter(*tiles_, this->dimension());
+    for (const auto& [distance, tile] : tiles_by_distance()) {
+      filter.start(tile, batch_.rows);
+      for (std::size_t i = 0; i < batch_.rows; ++i) {
+        filter.offer(i, &padded_[i * width], survivors_[i].limit);
+      }
+      if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
+    }
+  }
+
+  // From the batch's mean, so that limits fall early and later tiles can be skipped.
+  std::vector<std::pair<double, std::size_t>> tiles_by_distance() const {
+    std::vector<double> mean(batch_.columns);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      for (std::size_t j = 0; j < batch_.columns; ++j) {
+        mean[j] += batch_[i][j] / static_cast<double>(batch_.rows);
+      }
+    }
+    std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
+    for (std::size_t tile = 0; tile < order.size(); ++tile) {
+      order[tile] = {geometry_.distance_between(mean.data(), tiles_->centre(tile)), tile};
+    }
+    std::sort(order.begin(), order.end());
+    return order;
+  }
+
+  void filter_tile(const Tile& tile, TileFilter& filter) {
+    const std::size_t size = tile.end - tile.begin;
+    const std::size_t count = tile.copies ? std::min(size, k_) : size;
+    for (std::size_t done = 0; done < count; done += TileFilter::kPoints) {
+      const std::size_t panel = tile.first_panel + done / kPanel;
+      for (std::size_t first = 0; first < filter.size(); first += TileFilter::kQueries) {
+        for (unsigned hits = filter.score(panel, done % kPanel, first); hits != 0;
+             hits &= hits - 1) {
+          const std::size_t q = first_lane(hits);
+          const std::size_t i = filter.id(first + q);
+          Survivors& survivors = survivors_[i];
+          filter.keep(panel, done % kPanel, first, q, static_cast<Slot>(tile.begin + done),
+                      count - done, survivors);
+          if (survivors.size < survivors.thin_at) continue;
+          survivors.thin(k_, scratch_);
+          if (survivors.size > Survivors::crowd(k_)) recheck_early(i);
+          filter.set_limit(first + q, survivors.limit);
+        }
+      }
+      this->spend(filter.size() * this->dimension());
+    }
+  }
+
+  void recheck(std::size_t i, Slot slot) {
+    auto cursor = found_[i].open(1);
+    cursor.add(geometry_.point(slot, batch_[i]), slot);
+    found_[i].close(cursor);
+  }
+
+  // Ties, or points too far from the tile's centre for the filter, would fill memory if kept.
+  void recheck_early(std::size_t i) {
+    Survivors& survivors = survivors_[i];
+    for (std::size_t s = 0; s < survivors.size; ++s) recheck(i, survivors.slots[s]);
+    this->spend(survivors.size * this->dimension());
+    found_[i].thin_if_due();
+    survivors.limit = std::min(survivors.limit, Quantisation::widen(found_[i].limit()));
+    survivors.size = 0;
+    survivors.thin_at = k_;
+  }
+
+  // In slot order across the batch, so that queries share the blocks they fetch.
+  void recheck_all() {
+    std::size_t shift = 6;
+    std::size_t total = 0;
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      survivors_[i].thin(k_, scratch_);
+      total += survivors_[i].size;
+    }
+    while ((index_.size() >> shift) > total) ++shift;
+    std::vector<std::size_t> next((index_.size() >> shift) + 2);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      const Survivors& survivors = survivors_[i];
+      for (std::size_t s = 0; s < survivors.size; ++s) ++next[(survivors.slots[s] >> shift) + 1];
+    }
+    std::partial_sum(next.begin(), next.end(), next.begin());
+    Pair* pairs = pairs_.at_least(total);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      const Survivors& survivors = survivors_[i];
+      for (std::size_t s = 0; s < survivors.size; ++s) {
+        const Slot slot = survivors.slots[s];
+        pairs[next[slot >> shift]++] = {static_cast<std::uint32_t>(i), slot};
+      }
+    }
+    for (std::size_t p = 0; p < total; ++p) {
+      recheck(pairs[p].query, pairs[p].slot);
+      this->spend(this->dimension());
+    }
+  }
+
+  struct Pair {
+    std::uint32_t query;
+    Slot slot;
+  };
+
+  std::shared_ptr<const Tiles> tiles_;
+  std::size_t k_ = 0;
+  std::vector<Collector<Metric>> found_;
+  Collector<Metric> current_{index_.rows(), scratch_};
+  std::vector<Survivors> survivors_;
+  std::vector<double> padded_;
+  Buffer<Pair> pairs_;
+};
+
+}  // namespace nearstat::NEARSTAT_TARGET

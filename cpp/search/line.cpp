@@ -1,0 +1,169 @@
+#include "search/line.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace nearstat {
+namespace {
+
+// The first position in [low, high) at which `holds` fails, or `high`. It holds for a prefix.
+template <class Predicate>
+Slot bisect(std::size_t low, std::size_t high, const Predicate& holds) {
+  if (low == high) return static_cast<Slot>(low);
+  for (std::size_t length = high - low; length > 1; length -= length / 2) {
+    low = holds(low + length / 2 - 1) ? low + length / 2 : low;
+  }
+  return static_cast<Slot>(holds(low) ? low + 1 : low);
+}
+
+// The same, in time logarithmic in the distance from `guess`.
+template <class Predicate>
+Slot gallop(std::size_t guess, std::size_t count, const Predicate& holds) {
+  std::size_t low = std::min(guess, count);
+  std::size_t high = low;
+  for (std::size_t step = 32; low > 0 && !holds(low - 1); step *= 8) low -= std::min(step, low);
+  for (std::size_t step = 32; high < count && holds(high); step *= 8) {
+    high = std::min(count, high + step);
+  }
+  return bisect(low, high, holds);
+}
+
+// Rounding is monotone, so the computed distance falls and then rises along the sorted points, and
+// any ball is a run of slots.
+class LineSearcher final : public Searcher {
+ public:
+  LineSearcher(const Index& index, Runtime& runtime)
+      : Searcher(index, runtime), x_(index.block(0)), rows_(index.rows()), n_(index.size()) {}
+
+  Neighbours nearest(std::size_t i, std::size_t k) override {
+    ball(i, k, 0, members_);
+    if (members_.runs.size() == 1 && members_.slots.empty()) return ranked(members_.runs[0]);
+    // The members tied at the edge follow those strictly inside.
+    const Ball::Run inside = run_within(std::nextafter(members_.radius, -1.0));
+    found_.at_least(k);
+    Neighbour* edge = found_.data() + ranked(inside).size();
+    Neighbour* next = edge;
+    members_.for_each_slot([&](Slot slot) {
+      if (slot < inside.begin || slot >= inside.end) *next++ = neighbour(slot);
+    });
+    sort_neighbours(edge, next);
+    return {found_.data(), k};
+  }
+
+  void ball(std::size_t i, std::size_t k, std::size_t /*rung*/, Ball& ball) override {
+    select(i);
+    const Slot begin = gallop(position_ - std::min<std::size_t>(position_, k / 2), n_ - k,
+                              [&](std::size_t s) { return q_ - x_[s] > x_[s + k] - q_; });
+    const auto end = static_cast<Slot>(begin + k);
+    ball.clear();
+    ball.radius = std::max(distance(begin), distance(end - 1));
+    if ((begin > 0 && distance(begin - 1) == ball.radius) ||
+        (end < n_ && distance(end) == ball.radius)) {
+      break_ties(k, ball);
+    } else {
+      ball.add_run(begin, end);
+    }
+  }
+
+  void ring(std::size_t i, double inner, double outer, Ball& ball) override {
+    select(i);
+    const Ball::Run all = run_within(outer);
+    const Ball::Run hole = run_within(inner);
+    ball.clear();
+    ball.add_run(all.begin, hole.begin);
+    ball.add_run(hole.end, all.end);
+  }
+
+  Neighbours within(std::size_t i, double radius, bool in_order) override {
+    select(i);
+    const Ball::Run run = run_within(radius);
+    if (in_order) return ranked(run);
+    Neighbour* found = found_.at_least(run.end - run.begin);
+    for (Slot slot = run.begin; slot < run.end; ++slot) *found++ = neighbour(slot);
+    return {found_.data(), run.end - run.begin};
+  }
+
+ private:
+  void select(std::size_t i) {
+    q_ = batch_.data[i];
+    position_ = gallop(position_, n_, [&](std::size_t s) { return x_[s] < q_; });
+    spend(64);
+  }
+
+  double distance(std::size_t slot) const { return std::abs(x_[slot] - q_); }
+  Neighbour neighbour(Slot slot) const { return {distance(slot), rows_[slot], slot}; }
+
+  Ball::Run run_within(double radius) const {
+    if (radius < 0) return {position_, position_};
+    return {gallop(position_, n_, [&](std::size_t s) { return q_ - x_[s] > radius; }),
+            gallop(position_, n_, [&](std::size_t s) { return x_[s] - q_ <= radius; })};
+  }
+
+  void break_ties(std::size_t k, Ball& ball) {
+    const Ball::Run all = run_within(ball.radius);
+    const Ball::Run inside = run_within(std::nextafter(ball.radius, -1.0));
+    const std::size_t wanted = k - (inside.end - inside.begin);
+    const std::size_t left = inside.begin - all.begin;
+    const std::size_t right = all.end - inside.end;
+    if ((left == 0 || x_[all.begin] == x_[inside.begin - 1]) &&
+        (right == 0 || x_[inside.end] == x_[all.end - 1])) {
+      // Each side is copies of one point, so its rows ascend: take the first of the two merged.
+      const Slot from_left =
+          bisect(wanted - std::min(wanted, right), std::min(wanted, left), [&](std::size_t taken) {
+            return rows_[all.begin + taken] < rows_[inside.end + wanted - taken - 1];
+          });
+      ball.add_run(all.begin, all.begin + from_left);
+      ball.add_run(inside.begin, static_cast<Slot>(inside.end + wanted - from_left));
+      return;
+    }
+    // Distinct points whose distances round to the same number.
+    Neighbour* tied = found_.at_least(left + right);
+    Neighbour* next = tied;
+    for (Slot slot = all.begin; slot < inside.begin; ++slot) *next++ = neighbour(slot);
+    for (Slot slot = inside.end; slot < all.end; ++slot) *next++ = neighbour(slot);
+    select_neighbours(tied, tied + wanted - 1, next);
+    ball.add_run(inside.begin, inside.end);
+    for (std::size_t j = 0; j < wanted; ++j) ball.slots.push_back(tied[j].slot);
+    ball.size = k;
+    spend(8 * (left + right));
+  }
+
+  // Merges inwards from the two ends, farthest first, then puts each group of ties in row order.
+  Neighbours ranked(Ball::Run run) {
+    const std::size_t count = run.end - run.begin;
+    Neighbour* found = found_.at_least(count);
+    Slot left = run.begin;
+    Slot right = run.end - 1;
+    bool tied = false;
+    double previous = -1;
+    for (std::size_t rank = count; rank-- > 0;) {
+      const auto from_left = static_cast<Slot>(distance(left) > distance(right));
+      found[rank] = neighbour(right + ((left - right) & (0U - from_left)));
+      left += from_left;
+      right -= 1 - from_left;
+      tied |= found[rank].distance == previous;
+      previous = found[rank].distance;
+    }
+    for (std::size_t first = 0, last = 0; tied && first < count; first = last) {
+      while (last < count && found[last].distance == found[first].distance) ++last;
+      if (last - first > 1) sort_neighbours(found + first, found + last);
+    }
+    return {found, count};
+  }
+
+  const double* x_;
+  const Row* rows_;
+  std::size_t n_;
+  double q_ = 0;
+  Slot position_ = 0;  // Of the first point that is not below the query.
+  Ball members_;
+  Buffer<Neighbour> found_;
+};
+
+}  // namespace
+
+std::unique_ptr<Searcher> make_line_searcher(const Index& index, Runtime& runtime) {
+  return std::make_unique<LineSearcher>(index, runtime);
+}
+
+}  // namespace nearstat

@@ -1,0 +1,89 @@
+// What a search hands to a reducer.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "index/index.hpp"
+
+namespace nearstat {
+
+struct Neighbour {
+  double distance;
+  Row row;
+  Slot slot;
+};
+
+// The order on neighbours: by the distance as returned, and then by row.
+inline bool operator<(const Neighbour& a, const Neighbour& b) {
+  return a.distance < b.distance || (a.distance == b.distance && a.row < b.row);
+}
+
+// A view that lasts until the searcher's next call of the same kind.
+struct Neighbours {
+  const Neighbour* data = nullptr;
+  std::size_t count = 0;
+
+  std::size_t size() const { return count; }
+  const Neighbour* begin() const { return data; }
+  const Neighbour* end() const { return data + count; }
+  const Neighbour& operator[](std::size_t i) const { return data[i]; }
+  const Neighbour& back() const { return data[count - 1]; }
+};
+
+// A set of points in no order, described without listing them all.
+struct Ball {
+  struct Run {
+    Slot begin;
+    Slot end;
+  };
+  struct PartBlock {
+    std::uint32_t block;
+    std::uint32_t lanes;  // One bit for each member.
+  };
+
+  std::vector<Run> runs;
+  std::vector<PartBlock> blocks;
+  std::vector<Slot> slots;
+  std::size_t size = 0;
+  double radius = 0;  // Of the k nearest: the k-th distance.
+
+  void clear() {
+    runs.clear();
+    blocks.clear();
+    slots.clear();
+    size = 0;
+  }
+
+  void add_run(Slot begin, Slot end) {
+    if (begin == end) return;
+    size += end - begin;
+    if (!runs.empty() && runs.back().end == begin) {
+      runs.back().end = end;
+    } else {
+      runs.push_back({begin, end});
+    }
+  }
+
+  // Returns whether the slot was a member.
+  bool erase(Slot slot);
+
+  template <class Visit>
+  void for_each_slot(Visit&& visit) const {
+    for (const Run run : runs) {
+      for (Slot slot = run.begin; slot < run.end; ++slot) visit(slot);
+    }
+    for (const PartBlock part : blocks) {
+      for (std::uint32_t lanes = part.lanes; lanes != 0; lanes &= lanes - 1) {
+        visit(static_cast<Slot>(part.block * kLanes + __builtin_ctz(lanes)));
+      }
+    }
+    for (const Slot slot : slots) visit(slot);
+  }
+};
+
+// Comparison sorts, compiled once so that the order is inlined into them.
+void sort_neighbours(Neighbour* first, Neighbour* last);
+void select_neighbours(Neighbour* first, Neighbour* nth, Neighbour* last);
+
+}  // namespace nearstat

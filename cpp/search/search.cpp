@@ -1,0 +1,238 @@
+#include "search/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+#include "index/partition.hpp"
+
+namespace nearstat {
+namespace {
+
+constexpr std::size_t kProbes = 16;
+constexpr std::size_t kLookAhead = 6;
+
+// A row is left out by finding one neighbour more and dropping it. If it is not among them, they
+// are all copies of it with smaller rows, and the last one goes.
+Neighbours without(Neighbours found, Slot own, std::vector<Neighbour>& scratch) {
+  if (found.size() == 0) return found;
+  if (found[0].slot == own) return {found.data + 1, found.size() - 1};
+  scratch.resize(found.size());
+  std::copy_if(found.begin(), found.end(), scratch.begin(),
+               [&](const Neighbour& neighbour) { return neighbour.slot != own; });
+  return {scratch.data(), found.size() - 1};
+}
+
+void leave_out(Ball& ball, Slot own, const Row* rows) {
+  if (ball.erase(own)) return;
+  std::optional<Slot> last;
+  ball.for_each_slot([&](Slot slot) {
+    if (!last || rows[slot] > rows[*last]) last = slot;
+  });
+  if (last) ball.erase(*last);
+}
+
+double just_below(double distance) { return std::nextafter(distance, -1.0); }
+
+double closed_radius(const Radii& radii, std::size_t id) {
+  const double radius = radii.values[radii.count == 1 ? 0 : id];
+  return radii.closed ? radius : just_below(radius);
+}
+
+void check_radii(const Radii& radii, std::size_t query_count) {
+  if ((radii.count != 1 && radii.count != query_count) ||
+      !std::all_of(radii.values, radii.values + radii.count, [](double r) { return r >= 0; })) {
+    throw std::invalid_argument("There must be one radius, or one for each query, none negative.");
+  }
+}
+
+}  // namespace
+
+Search::Search(const Index& index, const Matrix& points, Runtime& runtime)
+    : index_(index), runtime_(runtime), points_(points), count_(points.rows), left_out_(false) {
+  if (points.columns != index.dimension()) {
+    throw std::invalid_argument("Q has " + std::to_string(points.columns) + " columns, but X has " +
+                                std::to_string(index.dimension()) + ".");
+  }
+  if (count_ > kMaxRows) {
+    throw std::invalid_argument("Q has more than " + std::to_string(kMaxRows) +
+                                " rows. Pass it in parts.");
+  }
+  moderate_ = has_moderate_values(points, "Q", runtime);
+  // Successive queries then share cache lines, and have much the same k-th distance.
+  constexpr std::size_t kQueriesToCell = 48;
+  if (count_ > kQueriesToCell && index.size() > 4096) {
+    ids_ = partition(points, kQueriesToCell, runtime).rows;
+  }
+}
+
+Search::Search(const Index& index, const std::int64_t* rows, std::size_t count, Runtime& runtime)
+    : index_(index),
+      runtime_(runtime),
+      count_(rows == nullptr ? index.size() : count),
+      left_out_(true) {
+  if (rows == nullptr) return;
+  std::vector<bool> wanted(index.size());
+  for (std::size_t id = 0; id < count; ++id) {
+    if (rows[id] < 0 || static_cast<std::size_t>(rows[id]) >= index.size() ||
+        (id > 0 && rows[id] <= rows[id - 1])) {
+      throw std::invalid_argument("The rows to leave out must ascend and lie within X.");
+    }
+    wanted[static_cast<std::size_t>(rows[id])] = true;
+  }
+  ids_ = Buffer<std::uint32_t>(count);
+  slots_.reserve(count);
+  for (Slot slot = 0; slot < index.size(); ++slot) {
+    const Row row = index.rows()[slot];
+    if (!wanted[row]) continue;
+    ids_[slots_.size()] =
+        static_cast<std::uint32_t>(std::lower_bound(rows, rows + count, row) - rows);
+    slots_.push_back(slot);
+  }
+}
+
+std::size_t Search::id_at(std::size_t position) const {
+  if (ids_.size() > 0) return ids_[position];
+  return left_out_ ? index_.rows()[position] : position;
+}
+
+Slot Search::slot_at(std::size_t position) const {
+  return slots_.empty() ? static_cast<Slot>(position) : slots_[position];
+}
+
+void Search::copy_query(std::size_t position, double* point) const {
+  if (left_out_) return index_.copy_point(slot_at(position), point);
+  const double* source = points_[id_at(position)];
+  for (std::size_t j = 0; j < points_.columns; ++j) point[j] = source[j];
+}
+
+void Search::serve_all(const Plan& plan, std::size_t k, const Serve& serve) {
+  const std::size_t d = index_.dimension();
+  const std::size_t size = batch_size(index_, plan, k, count_);
+  const std::size_t batches = (count_ + size - 1) / size;
+  const std::size_t tasks = std::min(batches, kMaxTasks);
+  const double nanoseconds = plan.query_nanoseconds * static_cast<double>(count_);
+  runtime_.for_each_with_state(tasks, nanoseconds, [&] {
+    const std::shared_ptr<Searcher> searcher = make_searcher(index_, plan, runtime_);
+    return [&, searcher, serve, points = std::vector<double>(size * d)](std::size_t task) mutable {
+      for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
+        const std::size_t first = b * size;
+        const Matrix batch{points.data(), std::min(size, count_ - first), d};
+        for (std::size_t i = 0; i < batch.rows; ++i) copy_query(first + i, &points[i * d]);
+        searcher->start(batch, k);
+        for (std::size_t i = 0; i < batch.rows; ++i) {
+          const std::size_t position = first + i;
+          const Query query{id_at(position), task,
+                            id_at(std::min(position + kLookAhead, count_ - 1))};
+          const bool repeats = i > 0 && std::equal(batch[i - 1], batch[i], batch[i]);
+          serve(*searcher,
+                {query, i, repeats, left_out_ ? std::optional(slot_at(position)) : std::nullopt});
+        }
+      }
+    };
+  });
+}
+
+void Search::run(const Request& request, const std::function<void(Query, const Found&)>& reducer) {
+  if (request.largest_k() == 0 || request.largest_k() > available() ||
+      (!request.balls.empty() && request.balls[0] == 0) ||
+      !std::is_sorted(request.balls.begin(), request.balls.end())) {
+    throw std::invalid_argument("k must ascend from 1 to at most " + std::to_string(available()));
+  }
+  // One more shows whether ties run past the last rank, and one more makes up for a row left out.
+  const std::size_t extra = left_out_ ? 1 : 0;
+  Request full = request;
+  if (request.rim && request.ranked < available()) ++full.ranked;
+  if (request.ranked > 0) full.ranked += extra;
+  for (std::size_t& k : full.balls) k += extra;
+
+  std::vector<double> probe_points;
+  const auto probes = [&] {
+    const std::size_t d = index_.dimension();
+    const std::size_t count = std::clamp<std::size_t>(count_ / 32, 1, kProbes);
+    probe_points.resize(count * d);
+    for (std::size_t i = 0; i < count; ++i) {
+      copy_query((2 * i + 1) * count_ / (2 * count), &probe_points[i * d]);
+    }
+    return Matrix{probe_points.data(), count, d};
+  };
+  const Plan plan = plan_search(index_, full, moderate_, count_, probes, runtime_);
+
+  struct State {
+    Neighbours ranked;
+    std::vector<Neighbour> others;
+    std::vector<Ball> balls;
+    std::vector<Ball> balls_of_others;
+    Ball rim;
+  };
+  serve_all(plan, full.largest_k(),
+            [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
+              if (!turn.repeats) {
+                if (full.ranked > 0) state.ranked = searcher.nearest(turn.i, full.ranked);
+                state.balls.resize(full.balls.size());
+                for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
+                  searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
+                }
+              }
+              Found found{state.ranked, state.balls.data()};
+              if (turn.own) {
+                found.ranked = without(found.ranked, *turn.own, state.others);
+                state.balls_of_others = state.balls;
+                for (Ball& ball : state.balls_of_others) leave_out(ball, *turn.own, index_.rows());
+                found.balls = state.balls_of_others.data();
+              }
+              if (found.ranked.size() > request.ranked) {
+                const double next = found.ranked[--found.ranked.count].distance;
+                if (next == found.ranked.back().distance) {
+                  searcher.ring(turn.i, just_below(next), next, state.rim);
+                  if (turn.own) state.rim.erase(*turn.own);
+                  found.rim = &state.rim;
+                }
+              }
+              reducer(turn.query, found);
+              searcher.spend(16 * request.ranked + full.largest_k() / 8 +
+                             (found.rim ? found.rim->size : 0));
+            });
+}
+
+void Search::run_ladder(const std::vector<std::size_t>& ladder,
+                        const std::function<void(Query, const double*)>& reducer) {
+  const Request request = request_for_ladder(index_, ladder);
+  const std::size_t first_ball = ladder.size() - request.balls.size();
+  run(request, [&, reducer, radii = std::vector<double>(ladder.size())](
+                   Query query, const Found& found) mutable {
+    for (std::size_t rung = 0; rung < ladder.size(); ++rung) {
+      radii[rung] = rung < first_ball ? found.ranked[ladder[rung] - 1].distance
+                                      : found.balls[rung - first_ball].radius;
+    }
+    reducer(query, radii.data());
+  });
+}
+
+void Search::run_within(const Radii& radii,
+                        const std::function<void(Query, const Ball&)>& reducer) {
+  check_radii(radii, count_);
+  serve_all(plan_radius_search(index_, moderate_), 1,
+            [&, reducer, ball = Ball()](Searcher& searcher, const Turn& turn) mutable {
+              if (radii.count > 1) __builtin_prefetch(radii.values + turn.query.upcoming_id);
+              searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
+              if (turn.own) ball.erase(*turn.own);
+              reducer(turn.query, ball);
+            });
+}
+
+void Search::run_within(const Radii& radii, bool ranked,
+                        const std::function<void(Query, Neighbours)>& reducer) {
+  check_radii(radii, count_);
+  serve_all(plan_radius_search(index_, moderate_), 1,
+            [&, reducer, others = std::vector<Neighbour>()](Searcher& searcher,
+                                                            const Turn& turn) mutable {
+              const Neighbours found =
+                  searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked);
+              reducer(turn.query, turn.own ? without(found, *turn.own, others) : found);
+              searcher.spend(16 * found.size());
+            });
+}
+
+}  // namespace nearstat

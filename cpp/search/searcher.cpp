@@ -1,0 +1,31 @@
+#include "search/searcher.hpp"
+
+#include "runtime/isa.hpp"
+#include "search/line.hpp"
+
+namespace nearstat {
+
+namespace baseline {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
+
+const Kernels& kernels() {
+#ifdef NEARSTAT_X86_KERNELS
+  if (active_isa() == Isa::avx512) return avx512::kKernels;
+  if (active_isa() == Isa::avx2) return avx2::kKernels;
+#endif
+  return baseline::kKernels;
+}
+
+std::unique_ptr<Searcher> make_searcher(const Index& index, const Plan& plan, Runtime& runtime) {
+  if (plan.strategy == Strategy::line) return make_line_searcher(index, runtime);
+  return kernels().make_searcher(index, plan, runtime);
+}
+
+}  // namespace nearstat

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+
+#include "search/neighbours.hpp"
+
+namespace nearstat {
+
+enum class Strategy : std::uint8_t {
+  automatic,
+  tree,   // Depth first, nearest box first, keeping the best candidates.
+  shell,  // Whole subtrees inside a bracket on the k-th distance; only the shell is scanned.
+  line,   // Bisection in sorted data, for d = 1.
+  scan,   // Every point against a batch of queries, in cache-sized tiles.
+};
+
+// One thread's search state. Every strategy gives the same neighbours.
+class Searcher {
+ public:
+  Searcher(const Index& index, Runtime& runtime) : index_(index), runtime_(runtime) {}
+  Searcher(const Searcher&) = delete;
+  Searcher& operator=(const Searcher&) = delete;
+  virtual ~Searcher() = default;
+
+  // Takes the next queries, and the largest k that will be asked of them. It forgets earlier ones,
+  // so that sums do not depend on which thread had which batch.
+  virtual void start(const Matrix& batch, std::size_t /*k*/) { batch_ = batch; }
+
+  // The k nearest to query i of the batch, in rank order.
+  virtual Neighbours nearest(std::size_t i, std::size_t k) = 0;
+  // The same as a set. Successive queries with the same `rung` should have the same k.
+  virtual void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) = 0;
+  // The points whose distance is in (inner, outer], as a set.
+  virtual void ring(std::size_t i, double inner, double outer, Ball& ball) = 0;
+  // The points at distance at most `radius`.
+  virtual Neighbours within(std::size_t i, double radius, bool ranked) = 0;
+
+  // Counts work, in units of about one vector operation on one axis, and polls now and then.
+  void spend(std::size_t work) {
+    work_ += work;
+    if (work_ < next_checkpoint_) return;
+    next_checkpoint_ = work_ + (1U << 19);
+    runtime_.checkpoint();
+  }
+  std::size_t work() const { return work_; }
+
+  // For probing: once this much work is spent in all, a tree search gives up and returns nothing.
+  void limit_work(std::size_t work) { work_limit_ = work; }
+
+ protected:
+  const Index& index_;
+  Runtime& runtime_;
+  Matrix batch_;
+  std::size_t work_ = 0;
+  std::size_t work_limit_ = SIZE_MAX;
+
+ private:
+  std::size_t next_checkpoint_ = 1U << 19;
+};
+
+// What a searcher is made for.
+struct Plan {
+  Strategy strategy = Strategy::tree;
+  bool moderate = true;                // Of the data and the queries; see has_moderate_values.
+  std::shared_ptr<const Tiles> tiles;  // For a scan that filters.
+  double query_nanoseconds = 0;
+};
+
+// The entry points that exist once for each instruction set.
+struct Kernels {
+  std::unique_ptr<Searcher> (*make_searcher)(const Index&, const Plan&, Runtime&);
+  // Sums a value over a ball. levels[0] has the values by slot, and levels[l + 1] the sums of the
+  // blocks of levels[l]. Nothing is subtracted, so a value outside the ball cannot disturb it.
+  double (*sum_over)(const Ball&, const double* const* levels);
+  // The k-th smallest, from 1. `values` needs kLanes of padding, `scratch` 3 (count + kLanes).
+  double (*kth_smallest)(const double* values, std::size_t count, std::size_t k, double* scratch);
+};
+
+// Those of the active instruction set.
+const Kernels& kernels();
+
+std::unique_ptr<Searcher> make_searcher(const Index& index, const Plan& plan, Runtime& runtime);
+
+}  // namespace nearstat

@@ -1,0 +1,43 @@
+// The one place that decides how a search runs. No choice made here changes the neighbours.
+#pragma once
+
+#include <vector>
+
+#include "search/searcher.hpp"
+
+namespace nearstat {
+
+// What a reducer needs for each query.
+struct Request {
+  std::size_t ranked = 0;          // This many nearest, in rank order.
+  std::vector<std::size_t> balls;  // For each of these k, ascending, the k nearest as a set.
+  bool rim = false;                // All points tied with the last ranked one, if any lie past it.
+
+  std::size_t largest_k() const {
+    return balls.empty() || ranked > balls.back() ? ranked : balls.back();
+  }
+};
+
+// The cheapest request that reaches every k of an ascending ladder. Its balls are the ladder's last
+// rungs, and its ranked list covers the others.
+Request request_for_ladder(const Index& index, const std::vector<std::size_t>& ladder);
+
+// Rough nanoseconds a query, for callers that budget their work. It ignores the data.
+double cost_of(const Index& index, const Request& request);
+
+// `probes` are a few of the queries, spread over all `query_count` of them.
+Plan plan_search(const Index& index, const Request& request, bool moderate_queries,
+                 std::size_t query_count, const std::function<Matrix()>& probes, Runtime& runtime);
+
+// For searches by radius.
+Plan plan_radius_search(const Index& index, bool moderate_queries);
+
+// How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
+// change a sum.
+std::size_t batch_size(const Index& index, const Plan& plan, std::size_t k,
+                       std::size_t query_count);
+
+// Overrides the choice in the whole process, for tests and benchmarks.
+void force_strategy(Strategy strategy);
+
+}  // namespace nearstat

@@ -1,0 +1,33 @@
+"""Refusal of results that cannot fit. Linux would grant the memory and then kill the process."""
+
+import os
+import sys
+from pathlib import Path
+
+_ALWAYS_FITS = 2**27
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def _memory_limit() -> int:
+    if sys.platform == "win32":  # Windows does not overcommit, so the allocation itself fails.
+        return sys.maxsize
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if address_space != resource.RLIM_INFINITY:
+        limits.append(address_space)
+    for path in map(Path, _CONTAINER_LIMITS):
+        if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return min(limits)
+
+
+def require_memory(rows: int, columns: int, cell_bytes: int, remedy: str) -> None:
+    """Raise MemoryError if a table of this shape exceeds what the process may ever hold."""
+    size = rows * columns * cell_bytes
+    if size > _ALWAYS_FITS and size > (limit := _memory_limit()):
+        raise MemoryError(
+            f"A table of {rows:,} x {columns:,} entries needs {size / 2**30:,.1f} GiB, but this "
+            f"process may use {limit / 2**30:,.1f} GiB. {remedy}"
+        )

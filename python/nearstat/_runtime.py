@@ -1,0 +1,119 @@
+"""Threads, progress bars and the instruction set."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Integral
+from typing import Any, TypeVar
+
+from nearstat import _core
+
+_Item = TypeVar("_Item")
+
+if _forced_isa := os.environ.get("NEARSTAT_ISA"):
+    _core.use_isa(_forced_isa)
+
+
+def build_config() -> dict[str, Any]:
+    """Report how nearstat was built, and which instruction set it uses.
+
+    Returns
+    -------
+    dict
+        With the keys ``version``, ``compiler``, ``nanoflann``, ``isa`` and ``supported_isas``.
+        The environment variable ``NEARSTAT_ISA``, read at import, forces one of the latter.
+    """
+    return {
+        "version": _core.VERSION,
+        "compiler": _core.COMPILER,
+        "nanoflann": _core.NANOFLANN_VERSION,
+        "isa": _core.active_isa(),
+        "supported_isas": _core.supported_isas(),
+    }
+
+
+class _Bar:
+    """The bar of the compiled call that is running."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        self._tqdm: Any = None
+
+    def show(self, done: float) -> None:
+        from tqdm.auto import tqdm
+
+        if self._tqdm is None:
+            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            self._tqdm = tqdm(**{"total": 1.0, "bar_format": layout, **self.options})
+        if done < self._tqdm.n:  # The call has moved on to its next stage.
+            self._tqdm.reset()
+        self._tqdm.update(done - self._tqdm.n)
+
+    def close(self, completed: bool) -> None:
+        if self._tqdm is not None:
+            if completed:
+                self.show(1.0)
+            self._tqdm.close()
+            self._tqdm = None
+
+
+_bar: ContextVar[_Bar | None] = ContextVar("nearstat_progress", default=None)
+
+
+@contextmanager
+def progress(**tqdm_options: Any) -> Iterator[None]:
+    """Show a progress bar for every long call that this thread makes inside the block.
+
+    Parameters
+    ----------
+    **tqdm_options
+        Passed to tqdm, such as ``file`` or ``leave``.
+    """
+    token = _bar.set(_Bar({"desc": "nearstat", "leave": None, **tqdm_options}))
+    try:
+        yield
+    finally:
+        _bar.reset(token)
+
+
+def tracked(items: Sequence[_Item]) -> Iterator[_Item]:
+    """Iterate over the steps of a long Python loop, under a bar if bars are on."""
+    bar = _bar.get()
+    if bar is None:
+        return iter(items)
+    from tqdm.auto import tqdm
+
+    return iter(tqdm(items, **{"delay": 0.1, **bar.options}))
+
+
+class Host:
+    """What the core calls back during a long call."""
+
+    __slots__ = ("_n_jobs",)
+
+    def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(
+                f"n_jobs must be a whole number other than 0, or None for all cores, not {n_jobs!r}."
+            )
+        self._n_jobs = n_jobs
+
+    def thread_count(self) -> int:
+        if self._n_jobs is not None and self._n_jobs > 0:
+            return min(int(self._n_jobs), 1024)
+        from joblib import cpu_count  # It heeds the affinity and the container's quota.
+
+        cores: int = cpu_count()
+        if self._n_jobs is not None:
+            return max(cores + 1 + int(self._n_jobs), 1)
+        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+        return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+    def report(self, done: float) -> None:
+        if (bar := _bar.get()) is not None:
+            bar.show(done)
+
+    def finish(self, completed: bool) -> None:
+        if (bar := _bar.get()) is not None:
+            bar.close(completed)
