@@ -27,6 +27,13 @@ class Queries(NamedTuple):
     host: Host
 
 
+def fixed_rows(count: int, total: int) -> Integers | None:
+    """The same ascending subset at every call, or None for all the rows."""
+    if count >= total:
+        return None
+    return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
+
+
 def metric_origin(points: Floats) -> Floats:
     """Data values near the middle. Subtracting them before a matrix is applied keeps precision."""
     sample = np.sort(points[:: len(points) // 100 + 1], axis=0)

@@ -9,6 +9,7 @@ Renaming or reinterpreting a stored attribute takes a new format number, and a m
 
 import pickle
 import zlib
+from operator import attrgetter
 from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
@@ -23,7 +24,7 @@ FORMAT = 1
 
 def blank(name: str) -> Any:
     """Pickles name this function and a public class, so other private modules are free to move."""
-    return object.__new__(getattr(nearstat, name))
+    return object.__new__(attrgetter(name)(nearstat))
 
 
 def _checksum(value: Any, running: int = 0) -> int:
@@ -67,13 +68,15 @@ class Stored:
     # Compiled attributes, which `_compile` derives from the others.
     _compiled: ClassVar[tuple[str, ...]] = ()
 
-    def _compile(self) -> None:
+    def _compile(self, index: Index) -> None:
         pass
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        if type(self).__module__.startswith("nearstat."):
-            return blank, (type(self).__name__,), self.__getstate__()
-        return super().__reduce_ex__(protocol)
+        package, *modules = type(self).__module__.split(".")
+        if package != "nearstat":  # A user's subclass.
+            return super().__reduce_ex__(protocol)
+        public = [module for module in modules if not module.startswith("_")]
+        return blank, (".".join([*public, type(self).__name__]),), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         fields = {key: value for key, value in vars(self).items() if key not in self._compiled}
@@ -97,5 +100,6 @@ class Stored:
             )
             assert points is not None
             metric = Metric(stored["p"], matrix)
-            vars(self)["_index"] = Index(points, metric, Host(fields["n_jobs"]), stored["names"])
-            self._compile()
+            index = Index(points, metric, Host(fields["n_jobs"]), stored["names"])
+            vars(self)["_index"] = index
+            self._compile(index)

@@ -179,3 +179,15 @@ def tail_probability(confidence: float) -> float:
     if not isinstance(confidence, Real) or not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
     return (1 - float(confidence)) / 2
+
+
+def as_weight_vector(values: Any, name: str) -> Floats:
+    """A copy, checked to sum to one."""
+    weights = as_floats(values, name).copy()
+    if weights.ndim != 1 or len(weights) == 0:
+        raise ValueError(f"{name} has shape {weights.shape}. Pass a vector, nearest rank first.")
+    total = require_finite(weights, name).sum()
+    # Loose enough for weights that were stored as float32.
+    if abs(total - 1) > min(1e-6 * np.abs(weights).sum(), 1e-3):
+        raise ValueError(f"{name} must sum to one, not to {total:.9g}. Divide them by their sum.")
+    return weights

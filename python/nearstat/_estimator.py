@@ -1,0 +1,164 @@
+"""What the scikit-learn estimators share."""
+
+from collections.abc import Callable
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nearstat._index import Index, Queries
+from nearstat._metric import Metric
+from nearstat._results import KSelection
+from nearstat._risk import Problem
+from nearstat._runtime import Host
+from nearstat._select_k import choose_k
+from nearstat._storage import Stored
+from nearstat._types import Floats, Integers, KernelLike, MetricLike, WeightsLike
+from nearstat._validation import (
+    as_floats,
+    as_k,
+    column_names,
+    is_auto,
+    refuse_masked,
+    require_same_columns,
+)
+from nearstat._weighting import Weighting
+
+
+class Estimator(Stored, BaseEstimator):  # type: ignore[misc]
+    _columns: list[Any] | None
+
+    def _read(self, X: Any, name: str, *, reset: bool) -> Floats:
+        """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
+        if reset:
+            self._columns = column_names(X)
+        else:
+            check_is_fitted(self)
+            require_same_columns(X, self._columns, name)
+        refuse_masked(X, name)
+        if column_names(X) is None:
+            return as_floats(validate_data(self, X, reset=reset, ensure_all_finite=False), name)
+        values = check_array(as_floats(X, name), ensure_all_finite=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return as_floats(values, name)
+
+
+class IndexedEstimator(Estimator):
+    """An estimator that keeps its training points in an index."""
+
+    metric: MetricLike
+    p: float | None
+    n_jobs: int | None
+    _index: Index
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_index")
+
+    def _begin_fit(self, X: Any) -> Floats:
+        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted."""
+        vars(self).pop("_index", None)
+        return self._read(X, "X", reset=True)
+
+    def _finish_fit(self, index: Index) -> None:
+        self._compile(index)
+        self._index = index
+
+    def _index_of(self, points: Floats) -> Index:
+        return Index(points, Metric.parse(self.metric, self.p, points.shape[1]), Host(self.n_jobs))
+
+    def _queries(self, Q: Any) -> Queries:
+        check_is_fitted(self)
+        points = None if Q is None else self._read(Q, "Q", reset=False)
+        return self._index.queries(points, Host(self.n_jobs))
+
+
+class RankEstimator(IndexedEstimator):
+    """The parameters of the regressor and the classifier, and their choice of k."""
+
+    n_neighbors_: int
+    selection_: KSelection | None
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        weights: WeightsLike = "uniform",
+        kernel: KernelLike = None,
+        ties: str = "index",
+        metric: MetricLike = "euclidean",
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.kernel = kernel
+        self.ties = ties
+        self.metric = metric
+        self.p = p
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _settle_weights(self, index: Index, problem: Callable[[], Problem]) -> None:
+        weighting = Weighting(self.weights, self.kernel, self.ties, index.d)
+        self.selection_ = None
+        if weighting.fixed_k is not None:
+            k = as_k(weighting.fixed_k, index.n, False, "len(weights)")
+        elif not is_auto(self.n_neighbors):
+            k = as_k(self.n_neighbors, index.n, False, "n_neighbors")
+        elif index.n <= weighting.least_k:
+            k = as_k(weighting.least_k, index.n, False, "n_neighbors")
+        else:
+            self.selection_ = choose_k(problem().on(index), weighting)
+            k = self.selection_.k
+        self.n_neighbors_ = k
+        self._weighting = (weighting.fixed_at(k), self.kernel, weighting.ties)
+
+    def _compile(self, index: Index) -> None:
+        self._rule = Weighting(*self._weighting, index.d).rule(self.n_neighbors_)
+
+    def _rank_queries(self, Q: Any) -> Queries:
+        queries = self._queries(Q)
+        self._index.check_k(self.n_neighbors_, queries, "n_neighbors")
+        return queries
+
+    @overload
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: Literal[True] = True,
+    ) -> tuple[Floats, Integers]: ...
+    @overload
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        *,
+        return_distance: Literal[False],
+    ) -> Integers: ...
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> tuple[Floats, Integers] | Integers:
+        """Find the nearest training rows, as `KDTree.query` does; by default ``n_neighbors_``."""
+        queries = self._queries(Q)
+        wanted = self.n_neighbors_ if n_neighbors is None else n_neighbors
+        k = self._index.check_k(wanted, queries, "n_neighbors")
+        distances, rows = self._index.nearest(queries, k, bool(return_distance))
+        return (distances, rows) if return_distance else rows
+
+
+def shaped_like_y(values: Floats, flat: bool) -> Floats:
+    return values[:, 0] if flat else values
+
+
+def is_flat(y: Any) -> bool:
+    return np.asarray(y).ndim == 1

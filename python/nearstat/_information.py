@@ -1,0 +1,197 @@
+"""Mutual information."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import digamma
+
+from nearstat import _core
+from nearstat._index import Index
+from nearstat._metric import Metric
+from nearstat._results import Estimate
+from nearstat._rounding import Cells, mere_duplicates, noise_source
+from nearstat._runtime import Host
+from nearstat._targets import as_label_columns, encode
+from nearstat._types import Floats, Integers, Seed
+from nearstat._validation import (
+    as_array,
+    as_floats,
+    as_k,
+    column_names,
+    is_auto,
+    is_missing,
+    require_finite,
+    require_rows,
+)
+
+_DEFAULT_K = 5
+_MAX_NORM = Metric(math.inf)
+# A numeric column with no more values than this is treated like labels.
+_FEW_VALUES = 12
+
+
+def _is_numeric(column: NDArray[Any]) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "iufc"
+    kinds = {type(value): value for value in column}
+    return all(
+        is_missing(value) or (hasattr(value, "__float__") and not isinstance(value, str))
+        for value in kinds.values()
+    )
+
+
+def _read_columns(values: Any, name: str) -> list[tuple[Floats, bool]]:
+    """Each column as numbers, and whether they are only the codes of labels."""
+    names = column_names(values)
+    if names is None:
+        table = as_array(values, name)
+        if table.ndim not in (1, 2) or 0 in table.shape:
+            raise ValueError(f"{name} has shape {table.shape}. Pass shape (n,) or (n, columns).")
+        sources = [values] if table.ndim == 1 else list(table.T)
+    else:
+        sources = [
+            values.iloc[:, j] if hasattr(values, "iloc") else values[:, j]
+            for j in range(len(names))
+        ]
+    if not sources or len(sources[0]) == 0:
+        raise ValueError(f"{name} is empty. Pass at least one row and one column.")
+
+    columns = []
+    for j, source in enumerate(sources):
+        where = name if len(sources) == 1 else f"{name}[{j if names is None else names[j]!r}]"
+        array = as_array(source, where)
+        if _is_numeric(array) and str(getattr(source, "dtype", "")) != "category":
+            columns.append((require_finite(as_floats(array, where), where), False))
+        else:
+            labels = as_label_columns(source, len(array), where)[:, 0]
+            columns.append(
+                (encode(labels, where)[1].astype(np.float64), array.dtype.kind not in "mM")
+            )
+    return columns
+
+
+class _Column(NamedTuple):
+    """A column on a standard scale and with no ties, by maps that keep its information."""
+
+    values: Floats | None  # None for a constant, which has no information.
+    cells: Integers | None = None  # Each row's rounding cell, if there were repeats.
+    step: float = 0.0
+
+    @classmethod
+    def of(cls, values: Floats, labelled: bool, rng: np.random.Generator) -> "_Column":
+        ordered = np.sort(values)
+        if ordered[0] == ordered[-1]:
+            return cls(None)
+        cells = Cells.of(ordered)
+        n = len(values)
+        if cells is None and not labelled and _is_light_tailed(ordered):
+            scaled = (values - ordered[n // 2]) / (ordered[-1] - ordered[0])
+            scaled /= scaled.std()
+            return cls(scaled)
+
+        # Spreading each value over its cell and then taking normal scores comes to ranking with
+        # ties in random order. Scores drawn at random, unlike quantiles, leave no tied distances.
+        codes = None if cells is None else cells.locate(values)
+        order = np.argsort(values if codes is None else codes + rng.random(n) / 2)
+        scores = np.empty(n)
+        scores[order] = np.sort(rng.standard_normal(n))
+        if cells is None or codes is None:
+            return cls(scores)
+        if labelled or len(cells.values) <= _FEW_VALUES:
+            scores += codes  # Gaps keep neighbours within a class.
+        return cls(scores, codes, 0.0 if labelled else cells.step)
+
+
+def _is_light_tailed(ordered: Floats) -> bool:
+    """Whether dividing by the standard deviation gives the bulk of the data a fair scale."""
+    n = len(ordered)
+    lower, median, upper = ordered[[n // 4, n // 2, 3 * n // 4]]
+    return bool(max(ordered[-1] - median, median - ordered[0]) / 6 <= upper - lower)
+
+
+def mutual_information(
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    given: ArrayLike | None = None,
+    k: int | str = "auto",
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> Estimate:
+    """Estimate the mutual information of X and Y, or that given a third variable, in nats.
+
+    This is the first estimate of Kraskov, Stögbauer and Grassberger (2004), in the max-norm, and
+    Frenzel and Pompe's (2007) with ``given``. It is not clipped at zero.
+
+    Units do not matter. A column is divided by its standard deviation; or, if it has repeats or
+    long tails, replaced with normal scores whose ties are in random order.
+
+    Parameters
+    ----------
+    X, Y, given : array_like of shape (n,) or (n, columns)
+        Columns may be continuous, rounded, counts, labels, or a mix such as a quantity that is
+        often exactly zero.
+    k : int or "auto"
+        ``"auto"`` is 5. A larger k has less noise and more bias.
+    random_state : int, Generator or None
+        For the normal scores.
+    n_jobs : int, optional
+        As for `KDTree`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import mutual_information
+    >>> x = np.random.default_rng(1).normal(size=10_000)
+    >>> round(mutual_information(x, np.where(x > 0, "up", "down")).value, 2)  # log 2
+    0.69
+    """
+    host, rng = Host(n_jobs), noise_source(random_state)
+    named = {"X": X, "Y": Y} if given is None else {"X": X, "Y": Y, "given": given}
+    raw = {name: _read_columns(values, name) for name, values in named.items()}
+    n = len(raw["X"][0][0])
+    for name, columns in raw.items():
+        require_rows(len(columns[0][0]), n, name)
+    groups = [[_Column.of(*column, rng) for column in columns] for columns in raw.values()]
+    steps = np.array([column.step for group in groups for column in group])
+
+    varying = [column for group in groups for column in group if column.values is not None]
+    cells = [column.cells for column in varying if column.cells is not None]
+    duplicates = mere_duplicates(cells, host) if len(cells) == len(varying) else None
+    kept, where = duplicates or (slice(None), slice(None))
+    x, y, *z = ([c.values[kept] for c in group if c.values is not None] for group in groups)
+    distinct = n if duplicates is None else len(duplicates[0])
+    k = as_k(max(min(_DEFAULT_K, distinct - 1), 1) if is_auto(k) else k, distinct, True)
+    if not (x and y):
+        return Estimate(0.0, 0.0, k, np.zeros(n), steps)
+
+    terms = _frenzel_pompe_terms(x, y, z[0] if z else [], k, host)
+    stderr = math.sqrt(terms.var(ddof=1) / distinct)
+    return Estimate(float(terms.mean()), stderr, k, terms[where], steps)
+
+
+def _frenzel_pompe_terms(
+    x: list[Floats], y: list[Floats], z: list[Floats], k: int, host: Host
+) -> Floats:
+    """ψ(k) + ψ(n_z + 1) − ψ(n_xz + 1) − ψ(n_yz + 1), counting inside each row's joint k-ball."""
+
+    def rows_of(columns: list[Floats]) -> Any:
+        points = columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
+        return Index(points, _MAX_NORM, host).left_out(None)
+
+    radii = _core.kth_distances(rows_of(x + y + z), [k])[:, 0]
+
+    def digamma_of_counts(columns: list[Floats]) -> Floats | float:
+        if not columns:
+            return float(digamma(len(radii)))
+        counts = _core.count_within(rows_of(columns), radii, False)
+        table: Floats = digamma(np.arange(1.0, counts.max() + 2))
+        return table[counts]
+
+    terms = np.full(len(radii), digamma(k))
+    terms += digamma_of_counts(z)
+    terms -= digamma_of_counts(x + z)
+    terms -= digamma_of_counts(y + z)
+    return terms
