@@ -88,7 +88,7 @@ def faiss_search(X: Floats) -> Query:
 
 def searches(d: int) -> dict[str, Callable[[Floats], Query]]:
     """The peers that take d columns, likely winners first."""
-    trees = {"pykdtree": pykdtree_search, "SciPy": scipy_search, "napf": napf_search}
+    trees = {"SciPy": scipy_search, "pykdtree": pykdtree_search, "napf": napf_search}
     if d > 127:
         del trees["pykdtree"]
     general = {"intelex": intelex_search} if find_spec("sklearnex") else {}

@@ -6,7 +6,7 @@ namespace {
 
 Labels build_labels(const Index& index, const Integers& codes, std::size_t classes) {
   require(static_cast<std::size_t>(codes.size()) == index.size(), "There must be one label a row.");
-  return {index, codes.data(), classes};
+  return {codes.data(), index.rows(), index.size(), classes};
 }
 
 Queries queries_for(const py::tuple& description, const Labels& labels) {
@@ -26,6 +26,21 @@ py::tuple vote(const py::tuple& description, const Labels& labels, const WeightR
   return py::make_tuple(winners, shares);
 }
 
+py::tuple vote_ranked(const Integers& codes, std::size_t classes, const WeightRule& rule,
+                      bool with_shares, const py::object& host) {
+  const auto size = static_cast<std::size_t>(codes.size());
+  require(size % rule.k == 0 && size <= kMaxRows, "There must be k labels a query.");
+  Integers winners(static_cast<py::ssize_t>(size / rule.k));
+  Doubles shares({with_shares ? size / rule.k : 0, classes});
+  const std::int64_t* code_data = codes.data();
+  std::int64_t* winner_data = winners.mutable_data();
+  double* share_data = with_shares ? shares.mutable_data() : nullptr;
+  run(host, [&](Runtime& /*runtime*/) {
+    classify_ranked(Labels(code_data, nullptr, size, classes), rule, winner_data, share_data);
+  });
+  return py::make_tuple(winners, shares);
+}
+
 py::tuple vote_risks(const py::tuple& description, const Labels& labels,
                      const std::vector<WeightRule>& rules, const Integers& targets) {
   const Queries queries = queries_for(description, labels);
@@ -42,6 +57,7 @@ py::tuple vote_risks(const py::tuple& description, const Labels& labels,
 void register_classification(py::module_& module) {
   py::class_<Labels>(module, "Labels").def(py::init(&build_labels));
   module.def("classify", vote);
+  module.def("classify_ranked", vote_ranked);
   module.def("zero_one_risks", vote_risks);
 }
 

@@ -20,10 +20,10 @@ std::uint32_t count_bits(std::uint64_t bits) {
 
 }  // namespace
 
-Labels::Labels(const Index& index, const std::int64_t* codes, std::size_t classes)
-    : classes_(classes), codes_(index.size()) {
+Labels::Labels(const std::int64_t* codes, const Row* rows, std::size_t count, std::size_t classes)
+    : classes_(classes), codes_(count) {
   for (std::size_t slot = 0; slot < size(); ++slot) {
-    const auto code = static_cast<std::size_t>(codes[index.rows()[slot]]);
+    const auto code = static_cast<std::size_t>(codes[rows == nullptr ? slot : rows[slot]]);
     if (code >= classes) throw std::invalid_argument("A class number is out of range.");
     codes_[slot] = static_cast<std::uint32_t>(code);
   }
@@ -119,6 +119,18 @@ void classify(Search& search, const Labels& labels, const WeightRule& rule, std:
         rule.is_plain() ? ballot.hold(found.balls[0]) : ballot.hold(weigh(rule, found));
     if (shares != nullptr) ballot.write_shares(shares + query.id * labels.classes());
   });
+}
+
+void classify_ranked(const Labels& labels, const WeightRule& rule, std::int64_t* winners,
+                     double* shares) {
+  Weigher weigh;
+  Ballot ballot(labels);
+  std::vector<Neighbour> ranked(rule.k);
+  for (std::size_t query = 0; query < labels.size() / rule.k; ++query) {
+    for (std::size_t i = 0; i < rule.k; ++i) ranked[i].slot = static_cast<Slot>(query * rule.k + i);
+    winners[query] = ballot.hold(weigh(rule, {{ranked.data(), rule.k}}));
+    if (shares != nullptr) ballot.write_shares(shares + query * labels.classes());
+  }
 }
 
 }  // namespace nearstat

@@ -8,8 +8,9 @@ namespace nearstat {
 // at once.
 class Labels {
  public:
-  // `codes` has a number below `classes` for each row of the index.
-  Labels(const Index& index, const std::int64_t* codes, std::size_t classes);
+  // `codes` has a number below `classes` for each row. `rows` has the row in each slot, or is null
+  // if the two are the same.
+  Labels(const std::int64_t* codes, const Row* rows, std::size_t count, std::size_t classes);
 
   std::size_t size() const { return codes_.size(); }
   std::size_t classes() const { return classes_; }
@@ -52,5 +53,10 @@ class Ballot {
 // The nearest neighbour rule (Biau and Devroye, section 17.4). `shares` may be null.
 void classify(Search& search, const Labels& labels, const WeightRule& rule, std::int64_t* winners,
               double* shares);
+
+// The same for neighbours that were found elsewhere: `labels` has those of each query in turn, k at
+// a time and in rank order. The rule must depend on ranks alone.
+void classify_ranked(const Labels& labels, const WeightRule& rule, std::int64_t* winners,
+                     double* shares);
 
 }  // namespace nearstat

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
 from nearstat import _core
-from nearstat._estimator import RankEstimator
+from nearstat._estimator import RankEstimator, output_names
 from nearstat._index import Index
 from nearstat._memory import require_memory
 from nearstat._risk import Classification
@@ -48,6 +48,7 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         points = self._begin_fit(X)
         classes, self._codes = as_classes(y, len(points))
         self.classes_ = classes[0] if len(classes) == 1 else classes
+        self._outputs = output_names(y)
         index = self._index_of(points)
         self._settle_weights(index, lambda: Classification(classes, self._codes))
         self._finish_fit(index)

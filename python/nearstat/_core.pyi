@@ -80,6 +80,9 @@ class Labels:
 def classify(
     queries: _Queries, labels: Labels, rule: WeightRule, with_shares: bool, /
 ) -> tuple[Integers, Floats]: ...
+def classify_ranked(
+    codes: Integers, classes: int, rule: WeightRule, with_shares: bool, host: Host, /
+) -> tuple[Integers, Floats]: ...
 def zero_one_risks(
     queries: _Queries, labels: Labels, rules: Sequence[WeightRule], targets: Integers, /
 ) -> tuple[list[float], list[float]]: ...

@@ -1,5 +1,6 @@
 """What the scikit-learn estimators share."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
@@ -156,8 +157,22 @@ class RankEstimator(IndexedEstimator):
         return (distances, rows) if return_distance else rows
 
 
+def call_without_names(estimator: Any, method: str, points: Floats, *arguments: Any) -> Any:
+    """For points known to be in the right columns, of whose missing names scikit-learn warns."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return getattr(estimator, method)(points, *arguments)
+
+
 def shaped_like_y(values: Floats, flat: bool) -> Floats:
     return values[:, 0] if flat else values
+
+
+def output_names(y: Any) -> list[str] | None:
+    """Of a frame or a named series."""
+    name = getattr(y, "name", None)
+    names = column_names(y) or ([name] if name else None)
+    return names and list(map(str, names))
 
 
 def is_flat(y: Any) -> bool:

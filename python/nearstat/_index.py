@@ -34,9 +34,14 @@ def fixed_rows(count: int, total: int) -> Integers | None:
     return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
 
 
+def origin_sample(points: Any) -> Any:
+    """Taking it twice changes nothing."""
+    return points[:: (len(points) + 99) // 100]
+
+
 def metric_origin(points: Floats) -> Floats:
     """Data values near the middle. Subtracting them before a matrix is applied keeps precision."""
-    sample = np.sort(points[:: len(points) // 100 + 1], axis=0)
+    sample = np.sort(origin_sample(points), axis=0)
     origin: Floats = sample[len(sample) // 2].copy()
     return origin
 

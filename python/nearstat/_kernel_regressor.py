@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from nearstat import _core
-from nearstat._estimator import IndexedEstimator, is_flat, shaped_like_y
+from nearstat._estimator import IndexedEstimator, is_flat, output_names, shaped_like_y
 from nearstat._index import Index, Queries
 from nearstat._risk import Regression, first_least
 from nearstat._select_k import ALWAYS_SCORED, choose_k
@@ -69,7 +69,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         points = self._begin_fit(X)
         self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
         self._y = as_responses(y, len(points)).copy()
-        self._flat = is_flat(y)
+        self._flat, self._outputs = is_flat(y), output_names(y)
         index = self._index_of(points)
         if is_auto(self.bandwidth):
             self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel)

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from sklearn.base import RegressorMixin
 
 from nearstat import _core
-from nearstat._estimator import RankEstimator, is_flat, shaped_like_y
+from nearstat._estimator import RankEstimator, is_flat, output_names, shaped_like_y
 from nearstat._index import Index, Queries
 from nearstat._memory import require_memory
 from nearstat._risk import Regression
@@ -64,7 +64,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
         points = self._begin_fit(X)
         self._y = as_responses(y, len(points)).copy()
-        self._flat = is_flat(y)
+        self._flat, self._outputs = is_flat(y), output_names(y)
         index = self._index_of(points)
         self._settle_weights(index, lambda: Regression(self._y))
         self._finish_fit(index)

@@ -130,6 +130,7 @@ class FeatureSelection(_Record):
         Their names in the frame, or "x0", "x1", ... for an array.
     k : int
     risk : float
+    loss : str
     search : str
         The search that ran: "exhaustive" or "forward".
     subsets : list of tuple of int
@@ -144,6 +145,7 @@ class FeatureSelection(_Record):
     names: list[Any]
     k: int
     risk: float
+    loss: str
     search: str
     subsets: list[tuple[int, ...]] = field(repr=False)
     subset_risks: Floats = field(repr=False)

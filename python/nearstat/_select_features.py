@@ -107,6 +107,7 @@ def select_features(
         names=[columns[j] for j in best],
         k=trials[best].k,
         risk=float(risks[ranked.index(best)]),
+        loss=loss,
         search=search,
         subsets=ranked,
         subset_risks=risks,

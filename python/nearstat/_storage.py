@@ -42,7 +42,11 @@ def _checksum(value: Any, running: int = 0) -> int:
     return running
 
 
-def _checked_fields(state: Any, name: str) -> dict[str, Any]:
+def sealed(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, "fields": fields, "checksum": _checksum(fields)}
+
+
+def unsealed(state: Any, name: str) -> dict[str, Any]:
     version = state.get("format") if isinstance(state, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise StorageError(
@@ -87,10 +91,10 @@ class Stored:
                 "matrix": index.metric.matrix,
                 "names": index.names,
             }
-        return {"format": FORMAT, "fields": fields, "checksum": _checksum(fields)}
+        return sealed(fields)
 
     def __setstate__(self, state: Any) -> None:
-        fields = _checked_fields(state, type(self).__name__)
+        fields = unsealed(state, type(self).__name__)
         vars(self).update(fields)
         if (stored := fields.get("_index")) is not None:
             # Arrays may come back mapped from a file, unaligned or in another byte order.

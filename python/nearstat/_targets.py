@@ -78,9 +78,9 @@ def positions_in(classes: NDArray[Any], column: NDArray[Any]) -> Integers:
     return np.fromiter((position.get(label, -1) for label in column.tolist()), np.int64)
 
 
-def as_classes(y: Any, rows: int) -> tuple[list[NDArray[Any]], list[Integers]]:
+def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], list[Integers]]:
     """For each output, its classes and each row's class number."""
-    encoded = [encode(column) for column in as_label_columns(y, rows).T]
+    encoded = [encode(column) for column in as_label_columns(y, rows, name).T]
     for classes, _ in encoded:
         fractions = [
             label

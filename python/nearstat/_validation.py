@@ -96,14 +96,14 @@ def as_points(values: Any, name: str) -> Floats:
     )
 
 
-def require_finite(array: Floats, name: str) -> Floats:
+def require_finite(array: Floats, name: str, first_row: int = 0) -> Floats:
     finite = np.isfinite(array)
     if not finite.all():
         position = tuple(np.argwhere(~finite)[0])
         what = "NaN" if np.isnan(array[position]) else "infinity"
         column = f", column {position[1]}" if array.ndim == 2 and array.shape[1] > 1 else ""
         raise ValueError(
-            f"{name} contains {what} in row {position[0]}{column}. "
+            f"{name} contains {what} in row {first_row + position[0]}{column}. "
             "Drop that row or fill in the value."
         )
     return array

@@ -1,0 +1,91 @@
+// One thread each. The first argument of a kernel's benchmark numbers the instruction set.
+#include <benchmark/benchmark.h>
+
+#include <random>
+#include <vector>
+
+#include "runtime/isa.hpp"
+#include "search/searcher.hpp"
+
+using namespace nearstat;
+
+namespace {
+
+std::vector<double> normals(std::size_t count, unsigned seed) {
+  std::mt19937_64 random(seed);
+  std::normal_distribution<double> normal;
+  std::vector<double> values(count);
+  for (double& value : values) value = normal(random);
+  return values;
+}
+
+std::size_t argument(const benchmark::State& state, std::size_t i) {
+  return static_cast<std::size_t>(state.range(i));
+}
+
+bool select_isa(benchmark::State& state) {
+  const std::vector<std::string> names = supported_isas();
+  if (argument(state, 0) >= names.size()) {
+    state.SkipWithError("This processor lacks the instruction set.");
+    return false;
+  }
+  use_isa(names[argument(state, 0)]);
+  state.SetLabel(active_isa_name());
+  return true;
+}
+
+void count_items(benchmark::State& state, std::size_t per_iteration) {
+  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(per_iteration));
+}
+
+void build(benchmark::State& state) {
+  const std::size_t n = argument(state, 0);
+  const std::size_t d = argument(state, 1);
+  const std::vector<double> points = normals(n * d, 1);
+  Runtime runtime;
+  for ([[maybe_unused]] auto _ : state) {
+    benchmark::DoNotOptimize(Index({points.data(), n, d}, 2, runtime).size());
+  }
+  count_items(state, n);
+}
+
+// Items are pairs of a query and a point. With no filter, the scan is the leaf kernel alone.
+void scan(benchmark::State& state, bool filtered) {
+  if (!select_isa(state)) return;
+  const std::size_t n = 8192;
+  const std::size_t m = 96;
+  const std::size_t d = argument(state, 1);
+  const std::vector<double> points = normals(n * d, 1);
+  const std::vector<double> queries = normals(m * d, 2);
+  Runtime runtime;
+  const Index index({points.data(), n, d}, 2, runtime);
+  const Plan plan{Strategy::scan, true, filtered ? index.tiles(runtime) : nullptr};
+  const auto searcher = make_searcher(index, plan, runtime);
+  for ([[maybe_unused]] auto _ : state) searcher->start({queries.data(), m, d}, 1);
+  count_items(state, n * m);
+}
+
+void leaf_kernel(benchmark::State& state) { scan(state, false); }
+void filter_kernel(benchmark::State& state) { scan(state, true); }
+
+// A new window each time, so that the branch predictor cannot learn the input.
+void selection(benchmark::State& state) {
+  if (!select_isa(state)) return;
+  const std::size_t count = argument(state, 1);
+  const std::size_t windows = 1 << 16;
+  const std::vector<double> values = normals(windows + count + kLanes, 1);
+  std::vector<double> scratch(3 * (count + kLanes));
+  std::size_t start = 0;
+  for ([[maybe_unused]] auto _ : state) {
+    start = (start + count + 1) % windows;
+    benchmark::DoNotOptimize(kernels().kth_smallest(&values[start], count, count / 2, scratch.data()));
+  }
+  count_items(state, count);
+}
+
+}  // namespace
+
+BENCHMARK(build)->ArgsProduct({{1000, 1'000'000}, {1, 3, 16}})->Unit(benchmark::kMicrosecond);
+BENCHMARK(leaf_kernel)->ArgsProduct({{0, 1, 2}, {3, 16, 128}})->Unit(benchmark::kMicrosecond);
+BENCHMARK(filter_kernel)->ArgsProduct({{0, 1, 2}, {16, 128}})->Unit(benchmark::kMicrosecond);
+BENCHMARK(selection)->ArgsProduct({{0, 1, 2}, {16, 200, 10'000}});

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from nearstat import _core
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_core.supported_isas())
+def isa(request):
+    before = _core.active_isa()
+    _core.use_isa(request.param)
+    yield request.param
+    _core.use_isa(before)
+
+
+@pytest.fixture(params=list(_core.Strategy.__members__))
+def strategy(request):
+    _core.force_strategy(_core.Strategy.__members__[request.param])
+    yield request.param
+    _core.force_strategy(_core.Strategy.automatic)
+
+
+@pytest.fixture
+def run_script():
+    """Runs code in a new interpreter, and returns what it printed."""
+
+    def run(code, **options):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

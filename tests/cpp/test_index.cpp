@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <cmath>
+
+#include "index/index.hpp"
+#include "support.hpp"
+
+using namespace nearstat;
+
+namespace {
+
+// Checks that each child's box and first row are exactly those of its points. Returns the depth.
+std::size_t check_node(const Index& index, const Matrix& points, std::size_t id) {
+  const Node& node = index.node(id);
+  std::size_t depth = 0;
+  for (std::size_t lane = 0; lane < node.count; ++lane) {
+    const Row* first = index.rows() + node.start[lane];
+    const Row* last = index.rows() + node.start[lane + 1];
+    CHECK(first < last && node.first_row[lane] == *std::min_element(first, last));
+    for (std::size_t j = 0; j < points.columns; ++j) {
+      const auto [low, high] = std::minmax_element(
+          first, last, [&](Row a, Row b) { return points[a][j] < points[b][j]; });
+      const double* box = index.boxes(id) + 2 * j * kLanes + lane;
+      CHECK(box[0] == points[*low][j] && box[kLanes] == points[*high][j]);
+      if (node.child[lane] == Node::kCopies) CHECK(box[0] == box[kLanes]);
+    }
+    if (node.child[lane] >= 0) {
+      depth = std::max(depth, check_node(index, points, static_cast<std::size_t>(node.child[lane])));
+    } else if (node.child[lane] == Node::kCopies) {
+      CHECK(std::is_sorted(first, last));
+    } else {
+      CHECK(static_cast<std::size_t>(last - first) <= index.leaf_size());
+    }
+  }
+  return depth + 1;
+}
+
+void check_index(const Points& points) {
+  Runtime one_thread;
+  Runtime threads(3);
+  const Index index(points.matrix, 2, threads);
+  CHECK(check_node(index, points.matrix, 0) <= 64);
+
+  std::vector<double> copy(points.values.size(), -1);
+  index.copy_points(copy.data(), threads);
+  CHECK(copy == points.values);
+  const Row* rows = index.rows();
+  CHECK(std::equal(rows, rows + index.size(), Index(points.matrix, 2, one_thread).rows()));
+  if (index.dimension() > 1) return;
+  CHECK(std::is_sorted(rows, rows + index.size(), [&](Row a, Row b) {
+    return std::pair(points.values[a], a) < std::pair(points.values[b], b);
+  }));
+}
+
+}  // namespace
+
+int main() {
+  for (const std::size_t d : {1, 2, 5, 40}) {
+    for (const unsigned levels : {1U, 3U, 1U << 30}) {
+      for (const std::size_t n : {1, 49, 3000}) check_index(Points(n, d, levels, 1));
+    }
+    Points geometric(5000, d, 2090, 2);
+    for (double& value : geometric.values) value = std::ldexp(1, static_cast<int>(10 * value) - 1070);
+    check_index(geometric);
+  }
+  check_index(Points(150'000, 2, 1000, 3));
+}

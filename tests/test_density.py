@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from scipy.special import gamma
+
+from nearstat import KDTree, KNNDensity, weights
+from reference import ranked, sample
+
+
+def estimates(X, Q, metric="euclidean", volume=None, **options):
+    """f_j for every query and rank."""
+    radii = ranked(X, Q, metric, **options)[0]
+    n, d = radii.shape[1], X.shape[1]
+    volume = volume or np.pi ** (d / 2) / gamma(d / 2 + 1)
+    return np.arange(1, n + 1) / (n * volume * radii**d)
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "volume"),
+    [
+        ("euclidean", {}, np.pi),
+        ("manhattan", {}, 2),
+        ("chebyshev", {}, 4),
+        ("minkowski", {"p": 4}, 3.708149354602744),
+    ],
+)
+def test_plain_estimate(strategy, metric, options, volume):
+    X = sample("normal", 400, 2)
+    for Q in (sample("normal", 80, 2, 1), None):
+        found = KNNDensity(200, metric=metric, **options).fit(X).density(Q)
+        assert_allclose(found, estimates(X, Q, metric, volume, **options)[:, 199], rtol=1e-12)
+
+
+def test_matrix_metric():
+    X, Q, A = sample("normal", 200, 2), sample("normal", 9, 2, 1), np.array([[3, 1], [0, 2]])
+    found = KNNDensity(7, metric=A).fit(X).density(Q)
+    assert_allclose(found, 6 * estimates(X @ A.T, Q @ A.T)[:, 6])
+
+
+@pytest.mark.parametrize("power", [-1, 0, 1, 2.5])
+def test_power_means(power):
+    X, Q = sample("lattice", 300, 3), sample("normal", 30, 3, 1)
+    found = KNNDensity(40, weights="triangular", power=power, resolution=0).fit(X).density(Q)
+    expected = stats.pmean(estimates(X, Q)[:, :40], power, weights=weights.triangular(40), axis=1)
+    assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("power", [1, -1])
+@pytest.mark.parametrize(("d", "order"), [(1, 1), (3, 1), (2, 3)])
+def test_bias_elimination(strategy, d, order, power):
+    X, Q = sample("normal", 500, d), 2 * sample("normal", 200, d, 1)
+    j = np.arange(1, order + 2)
+    f = estimates(X, Q)[:, 4 * j - 1]
+    v = np.linalg.solve(j ** (2 * (j[:, None] - 1) / d), j == 1)
+    mixed = (f**power @ v) ** power
+    found = KNNDensity(4, bias_order=order, power=power).fit(X).density(Q)
+    assert_allclose(found, np.where(mixed > 0, mixed, f[:, 0]), rtol=1e-8)
+
+    radii = ranked(X, Q)[0][:, 4 * j - 1]
+    e = np.linalg.solve(radii[:, :, None] ** (d + 2 * (j - 1)), (4 * j / 500)[None, :, None])[
+        :, :, 0
+    ]
+    leading = e[:, 0] * gamma(d / 2 + 1) / np.pi ** (d / 2)
+    found = KNNDensity(4, bias_order=order, bias_method="nonlinear").fit(X).density(Q)
+    assert_allclose(found, np.where(leading > 0, leading, f[:, 0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", [[3.0]]])
+def test_derivatives_of_the_normal_density(metric):
+    X = stats.norm.ppf((np.arange(400_000) + 0.5) / 400_000)[:, None]
+    model = KNNDensity(20_000, bias_order=2, bias_method="nonlinear", metric=metric).fit(X)
+    assert_allclose(
+        model.derivatives([[0]])[0, :2], stats.norm.pdf(0) * np.array([1, -1]), rtol=0.02
+    )
+    with pytest.raises(ValueError, match="nonlinear"):
+        KNNDensity(5).fit(X).derivatives([[0]])
+
+
+def test_interval_is_the_beta_law():
+    X, Q = sample("normal", 300, 2), sample("normal", 10, 2, 1)
+    expected = np.outer(stats.beta(9, 292).interval(0.8), estimates(X, Q)[:, 8]) * 300 / 9
+    assert_allclose(KNNDensity(9).fit(X).density_interval(Q, 0.8), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weights": "uniform"}, {"bias_order": 1}, {"bias_order": 2, "bias_method": "nonlinear"}],
+)
+def test_intervals_cover_a_flat_density(options):
+    rng = np.random.default_rng(0)
+    model = KNNDensity(100, **options).fit(rng.random((200_000, 2)))
+    lower, upper = model.density_interval(rng.uniform(0.1, 0.9, (3000, 2)))
+    assert 0.92 < np.mean((lower < 1) & (upper > 1)) < 0.98
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 4])
+def test_default_is_near_the_best_k(d):
+    rng = np.random.default_rng(d)
+    ratios = []
+    for shift in (0, 3) * 3:
+        X, Q = (rng.normal(size=(n, d)) + shift * rng.integers(0, 2, (n, 1)) for n in (4000, 3000))
+        truth = np.log(sum(stats.norm.pdf(Q - c).prod(axis=1) for c in (0, shift)) / 2)
+        model = KNNDensity().fit(X)
+        ks = np.arange(1, 400)
+        logs = np.log(
+            ks / 4000 * gamma(d / 2 + 1) / np.pi ** (d / 2) / KDTree(X).query(Q, 399)[0] ** d
+        )
+        best = np.mean((logs - truth[:, None]) ** 2, axis=0).min()
+        ratios.append(np.mean((model.score_samples(Q) - truth) ** 2) / best)
+    assert np.mean(ratios) < 1.5
+
+
+@pytest.mark.parametrize("method", ["linear", "nonlinear"])
+@pytest.mark.parametrize("k", [10_000, "auto"])
+def test_bias_elimination_helps_at_a_mode(method, k):
+    errors = np.zeros(2)
+    for seed in range(6):
+        X = sample("normal", 60_000, 2, seed)
+        for order in (0, 1):
+            found = KNNDensity(k, bias_order=order, bias_method=method).fit(X).density([[0, 0]])
+            errors[order] += (found[0] - 1 / (2 * np.pi)) ** 2
+    assert errors[1] < errors[0] / 2
+
+
+def test_log_density_is_finite_in_high_dimension():
+    X = sample("normal", 300, 1000)
+    for options in ({}, {"weights": "uniform"}, {"bias_order": 1, "bias_method": "nonlinear"}):
+        assert np.isfinite(KNNDensity(**options).fit(X).score_samples()).all()
+
+
+def test_rounded_data():
+    X = sample("normal", 50_000, 1).round(1)
+    model = KNNDensity().fit(X)
+    assert_allclose(model.resolution_, [0.1])
+    assert_allclose(model.density([[0], [0.55], [1]]), stats.norm.pdf([0, 0.55, 1]), rtol=0.15)
+    assert_array_equal(model.density([[0]]), KNNDensity().fit(X).density([[0]]))
+    assert KNNDensity(5, resolution=0).fit(X).density([[0]]) == np.inf
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_neighbors": 30, "bias_order": 1}, "too large"),
+        ({"weights": [2, -1]}, "negative"),
+        ({"weights": "uniform", "bias_order": 1}, "either"),
+        ({"resolution": [1, 2, 3]}, "2 columns"),
+        ({"power": np.inf}, "finite"),
+    ],
+)
+def test_bad_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        KNNDensity(**options).fit(sample("normal", 50, 2))

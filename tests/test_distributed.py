@@ -1,0 +1,119 @@
+"""On a cluster of separate processes on loopback."""
+
+import os
+import signal
+import sys
+
+import dask.array as da
+import numpy as np
+import pytest
+from dask.distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearstat
+from nearstat import _shards
+from nearstat.distributed import ShardedClassifier, ShardedRegressor, ShardedTree, predict
+from reference import sample
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+# Uneven, with an empty shard and two that are smaller than k. The lattice ties across all of them.
+CHUNKS = (300, 3, 0, 170, 1, 26)
+X, Q = (
+    sample("lattice", 500, 3),
+    np.vstack([sample("lattice", 50, 3, 1) + 0.5, sample("lattice", 40, 3, 2)]),
+)
+y = sample("normal", 500, 2, 3)
+labels = np.array(["a", "b", "c"])[np.arange(500) * 7 % 3]
+
+
+def sharded(array):
+    return da.from_array(array, (CHUNKS, *[2] * (array.ndim - 1)))
+
+
+def queries():
+    return da.from_array(Q, (37, 3))
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", sample("normal", 3, 3, 4)])
+def test_tree(client, metric):
+    tree, local = ShardedTree(sharded(X), metric=metric), nearstat.KDTree(X, metric=metric)
+    for k in (1, 20, 400):
+        assert_array_equal(da.compute(*tree.query(queries(), k)), local.query(Q, k))
+    assert_array_equal(da.compute(*tree.query(None, 4)), local.query(None, 4))
+
+
+@pytest.mark.parametrize("weights", ["uniform", "triangular", [0.1, 0.2, 0.3, 0.4]])
+def test_estimators(client, weights):
+    found = (
+        ShardedRegressor(8, weights=weights)
+        .fit(sharded(X), da.from_array(y, 77))
+        .predict(queries())
+    )
+    expected = nearstat.KNNRegressor(8, weights=weights).fit(X, y).predict(Q)
+    assert_allclose(found.compute(), expected, rtol=0, atol=1e-14)
+
+    model = ShardedClassifier(8, weights=weights).fit(sharded(X), sharded(labels))
+    local = nearstat.KNNClassifier(8, weights=weights).fit(X, labels)
+    assert_array_equal(model.predict(queries()).compute(), local.predict(Q))
+    assert_array_equal(model.predict().compute(), local.predict())
+    assert_allclose(model.predict_proba(queries()).compute(), local.predict_proba(Q), atol=1e-15)
+
+
+def test_predict_is_lazy(client):
+    model = nearstat.KNNClassifier(5).fit(X, labels)
+    assert_array_equal(predict(model, queries()).compute(), model.predict(Q))
+    assert_array_equal(predict(model, queries(), method="predict_proba"), model.predict_proba(Q))
+    terabytes = predict(model, da.zeros((10**11, 3), chunks=(10**8, 3)))
+    assert terabytes.shape == (10**11,)
+
+
+def test_bad_values_are_named_by_global_row(client):
+    spoilt = X.copy()
+    spoilt[444, 1] = np.nan
+    with pytest.raises(ValueError, match="X contains NaN in row 444"):
+        ShardedTree(sharded(spoilt))
+    with pytest.raises(ValueError, match="Q contains NaN in row 444"):
+        ShardedTree(sharded(X)).query(sharded(spoilt))[0].compute()
+
+
+def test_shards_out_of_reach_are_skipped(monkeypatch):
+    searched = []
+    search = _shards._search
+
+    def counting(shard, points, wanted, k):
+        searched.append(wanted.sum())
+        return search(shard, points, wanted, k)
+
+    monkeypatch.setattr(_shards, "_search", counting)
+    points = np.arange(1000.0)
+    with nearstat.distributed.dask.config.set(scheduler="synchronous"):
+        rows = ShardedTree(da.from_array(points, 100)).query(points + 0.5, 2)[1].compute()
+    assert_array_equal(rows, nearstat.KDTree(points).query(points + 0.5, 2)[1])
+    assert sum(searched) < 1050
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_worker_killed_in_the_middle_of_a_job(client, tmp_path):
+    tree = ShardedTree(sharded(X))
+    holders = client.who_has(client.futures_of(tree._shards.shards)).values()
+    victim = client.run(os.getpid)[next(iter(holders))[0]]
+    marker = tmp_path / "killed"
+
+    def kill_once(block, block_id=None):
+        if block_id == (1, 0) and not marker.exists():
+            marker.touch()
+            os.kill(victim, signal.SIGKILL)
+        return block
+
+    found = da.compute(*tree.query(queries().map_blocks(kill_once, meta=Q[:0]), 20))
+    assert marker.exists()
+    assert victim not in client.run(os.getpid).values()
+    assert_array_equal(found, nearstat.KDTree(X).query(Q, 20))

@@ -1,0 +1,37 @@
+"""The examples in the docstrings, the manual and the README print what they say."""
+
+import doctest
+import importlib
+import pkgutil
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import nearstat
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if ">>>" in page.read_text("utf-8")
+]
+OPTIONS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def test_docstrings():
+    names = [module.name for module in pkgutil.iter_modules(nearstat.__path__, "nearstat.")]
+    results = [
+        doctest.testmod(importlib.import_module(name), optionflags=OPTIONS) for name in names
+    ]
+    assert sum(result.attempted for result in results) > 20
+    assert not any(result.failed for result in results)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page):
+    plt.switch_backend("agg")
+    text = page.read_text("utf-8").replace("```", "\n")
+    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=OPTIONS).run(examples).failed == 0
+    plt.close("all")

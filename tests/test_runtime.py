@@ -1,0 +1,155 @@
+"""Signals, forks, threads, memory limits and progress bars."""
+
+import io
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import nearstat
+from nearstat import KDTree, KNNRegressor
+from nearstat._runtime import Host
+from reference import sample
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+
+
+@posix
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_interrupt_stops_a_call_and_leaves_the_tree_usable(run_script, n_jobs):
+    # Left alone, the call would run for hours. bench/interrupts.py measures the delay.
+    printed = run_script(f"""
+        import os, signal, threading, numpy as np, nearstat
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X = np.random.default_rng(0).normal(size=(300_000, 24))
+        tree = nearstat.KDTree(X, metric="minkowski", p=2.5, n_jobs={n_jobs})
+        try:
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            tree.query(None, 5)
+        except KeyboardInterrupt:
+            print(tree.query(X[7:8])[1])
+    """)
+    assert printed == "[[7]]"
+
+
+@posix
+def test_a_forked_child_can_query(run_script):
+    printed = run_script("""
+        import os, numpy as np, nearstat
+        tree = nearstat.KDTree(np.random.default_rng(0).normal(size=(50_000, 3)), n_jobs=2)
+        rows = tree.query(None, 3)[1]
+        if os.fork() == 0:
+            os._exit(int((tree.query(None, 3)[1] != rows).any()))
+        print(os.wait()[1])
+    """)
+    assert printed == "0"
+
+
+def test_exit_while_daemon_threads_search(run_script):
+    printed = run_script("""
+        import threading, time, numpy as np, nearstat
+        X = np.random.default_rng(0).normal(size=(100_000, 8))
+        tree = nearstat.KDTree(X, n_jobs=2)
+        def search(Q):
+            while True:
+                tree.query(Q, 5)
+        for Q in (None, X[:1]):
+            threading.Thread(target=search, args=(Q,), daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """)
+    assert printed == "done"
+
+
+@pytest.mark.parametrize("d", [2, 30])
+def test_python_threads_share_a_model(d):
+    X, parts = sample("decimal", 8000, d), np.split(sample("decimal", 4000, d, 1), 8)
+    shared, private = (KNNRegressor(70).fit(X, X[:, 0]) for _ in range(2))
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(shared.kneighbors, parts))
+    assert_array_equal(found, [private.kneighbors(part) for part in parts])
+
+
+def test_thread_count(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [Host(n).thread_count() for n in (None, 3, -1, -2, -20)] == [8, 3, 8, 7, 1]
+    monkeypatch.setenv("OMP_NUM_THREADS", "2,1")
+    assert [Host(n).thread_count() for n in (None, 3, -1)] == [2, 3, 8]
+
+
+def test_the_tree_needs_only_numpy(run_script):
+    printed = run_script("""
+        import sys
+        from nearstat import KDTree
+        KDTree([0, 1]).query([0])
+        print([name for name in ("scipy", "sklearn", "joblib", "tqdm") if name in sys.modules])
+    """)
+    assert printed == "[]"
+
+
+def test_the_environment_forces_an_instruction_set(run_script):
+    code = "import nearstat; print(nearstat.build_config()['isa'])"
+    for name in nearstat.build_config()["supported_isas"]:
+        assert run_script(code, env={**os.environ, "NEARSTAT_ISA": name}) == name
+    with pytest.raises(AssertionError, match="runs only: baseline"):
+        run_script(code, env={**os.environ, "NEARSTAT_ISA": "mmx"})
+
+
+def test_results_past_memory_are_refused():
+    tree = KDTree(np.arange(1e6))
+    with pytest.raises(MemoryError, match="GiB|TiB"):
+        tree.query(None, 999_999)
+    with pytest.raises(MemoryError, match="GiB|TiB"):
+        tree.query_radius(None, np.inf)
+
+
+@pytest.mark.parametrize("shape", [(2**31, 1), (2, 2**20 + 1)])
+def test_shapes_past_the_limits_are_refused(shape):
+    points = np.broadcast_to(0.0, shape)
+    with pytest.raises(ValueError, match="limits"):
+        KDTree(points)
+    with pytest.raises(ValueError, match="limits"):
+        KNNRegressor(1).fit(points, np.broadcast_to(0.0, shape[:1]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_under_a_memory_cap(run_script):
+    printed = run_script("""
+        import resource, numpy as np, nearstat
+        X = np.random.default_rng(0).normal(size=(200_000, 2))
+        model = nearstat.KNNRegressor(2000, n_jobs=2).fit(X, X[:, 0])
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 2**28, size + 2**28))
+        for call in (
+            lambda: model.kneighbors(None, 100_000),
+            lambda: model.kneighbors(None, 200),
+            lambda: nearstat.KDTree(np.broadcast_to(0.0, (10**9, 30))),
+        ):
+            try:
+                call()
+            except MemoryError as error:
+                print("iB" in str(error))
+        print(model.predict(X).shape)
+    """)
+    assert printed.split() == ["True", "True", "True", "(200000,)"]
+
+
+def test_progress_bars_show_only_inside_the_block():
+    def slow_kernel(u):
+        time.sleep(0.001)
+        return 1 - u
+
+    X = sample("normal", 200, 2)
+    model = KNNRegressor(5, kernel=slow_kernel).fit(X, X[:, 0])
+    screen = io.StringIO()
+    with nearstat.progress(file=screen):
+        inside = model.predict(X)
+    shown = screen.getvalue()
+    assert "nearstat: 100%" in shown
+    assert_array_equal(model.predict(X), inside)
+    assert screen.getvalue() == shown

@@ -1,0 +1,36 @@
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import nearstat
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        nearstat.KNNRegressor(),
+        nearstat.KNNRegressor(4, weights="optimal", ties="average"),
+        nearstat.KNNClassifier(),
+        nearstat.KNNClassifier(3, weights="distance"),
+        nearstat.KernelRegressor(),
+        nearstat.KernelRegressor(kernel="gaussian"),
+        nearstat.KNNDensity(),
+        nearstat.RankTransformer(),
+        nearstat.AffineRankTransformer(),
+        nearstat.KNNTransformer(),
+    ],
+    ids=repr,
+)
+def test_estimator_checks(estimator):
+    results = check_estimator(estimator, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 30
+
+
+def test_grid_search_in_worker_processes():
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    pipeline = make_pipeline(StandardScaler(), nearstat.KNNClassifier())
+    search = GridSearchCV(pipeline, {"knnclassifier__weights": ["uniform", "optimal"]}, n_jobs=2)
+    assert search.fit(X, y).best_score_ > 0.93
