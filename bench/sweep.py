@@ -21,9 +21,9 @@ KINDS = ("normal", "clustered", "low-intrinsic")
 def best_times(runs: dict[str, Callable[[], Any]]) -> dict[str, float]:
     """The least of several interleaved runs, since small ratios must be told from noise."""
     times = {name: once(run)[0] for name, run in runs.items()}
-    for _ in range(4):
+    for repeat in range(5):
         for name, run in runs.items():
-            if times[name] < 2 * min(times.values()):
+            if times[name] < (8 if repeat == 0 else 2) * min(times.values()):
                 times[name] = min(times[name], once(run)[0])
     return times
 

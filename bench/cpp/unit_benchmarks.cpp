@@ -78,7 +78,8 @@ void selection(benchmark::State& state) {
   std::size_t start = 0;
   for ([[maybe_unused]] auto _ : state) {
     start = (start + count + 1) % windows;
-    benchmark::DoNotOptimize(kernels().kth_smallest(&values[start], count, count / 2, scratch.data()));
+    benchmark::DoNotOptimize(
+        kernels().kth_smallest(&values[start], count, count / 2, scratch.data()));
   }
   count_items(state, count);
 }

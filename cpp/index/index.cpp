@@ -1,7 +1,6 @@
 #include "index/index.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
@@ -11,11 +10,40 @@
 namespace nearstat {
 namespace {
 
+constexpr std::size_t kLineLeafSize = 64;
+
 // Boxes prune less as the dimension grows, so fewer and larger leaves pay.
 std::size_t leaf_size_for(std::size_t dimension) {
-  if (const char* e = std::getenv("LEAF")) return std::atoi(e);
-  if (dimension <= 4) return 48;
-  return dimension <= 32 ? 64 : 192;
+  if (dimension == 1) return kLineLeafSize;
+  if (dimension <= 4) return 64;
+  return dimension <= 32 ? 96 : 192;
+}
+
+// A stable sort of one leaf. Positions in single precision are ranked by counting, which vectorises
+// and does not branch. They never invert the order, and insertion settles those that coincide.
+void sort_on_line(const double* x, Row* rows, std::size_t size) {
+  std::array<Row, kLineLeafSize> unsorted{};
+  std::array<float, kLineLeafSize> positions{};
+  std::array<std::int32_t, kLineLeafSize> ranks{};
+  for (std::size_t i = 0; i < size; ++i) {
+    unsorted[i] = rows[i];
+    positions[i] = static_cast<float>(std::clamp(x[rows[i]] - x[rows[0]], -1e38, 1e38));
+  }
+  constexpr std::size_t kAtOnce = 16;
+  for (std::size_t first = 0; first < size; first += kAtOnce) {
+    for (std::size_t j = 0; j < size; ++j) {
+      for (std::size_t i = first; i < first + kAtOnce; ++i) {
+        ranks[i] += positions[j] < positions[i] ? 1 : 0;
+      }
+    }
+  }
+  std::array<std::uint8_t, kLineLeafSize> taken{};
+  for (std::size_t i = 0; i < size; ++i) {
+    Row* first = rows + ranks[i];
+    Row* place = first + taken[static_cast<std::size_t>(ranks[i])]++;
+    for (; place > first && x[unsorted[i]] < x[place[-1]]; --place) place[0] = place[-1];
+    *place = unsorted[i];
+  }
 }
 
 void check_shape(const Matrix& points) {
@@ -71,20 +99,7 @@ Index::Index(const Matrix& points, double p, Runtime& runtime)
 }
 
 void Index::store_leaf(const Matrix& points, const Cell& leaf, Row* rows) {
-  if (dimension_ == 1 && !leaf.copies) {
-    // A stable sort by counting, which has no branch to mispredict.
-    std::array<double, 256> values;
-    std::array<Row, 256> unsorted;
-    const std::size_t size = leaf.size();
-    std::copy_n(rows + leaf.begin, size, unsorted.begin());
-    for (std::size_t i = 0; i < size; ++i) values[i] = points.data[unsorted[i]];
-    std::array<std::uint8_t, 256> taken{};
-    for (std::size_t i = 0; i < size; ++i) {
-      std::size_t below = 0;
-      for (std::size_t j = 0; j < size; ++j) below += values[j] < values[i] ? 1 : 0;
-      rows[leaf.begin + below + taken[below]++] = unsorted[i];
-    }
-  }
+  if (dimension_ == 1 && !leaf.copies) sort_on_line(points.data, rows + leaf.begin, leaf.size());
   for (std::size_t slot = leaf.begin; slot < leaf.end; ++slot) {
     const double* point = points[rows[slot]];
     double* lane = points_.data() + slot / kLanes * kLanes * dimension_ + slot % kLanes;
@@ -95,7 +110,7 @@ void Index::store_leaf(const Matrix& points, const Cell& leaf, Row* rows) {
 void Index::fold(const std::vector<Cell>& cells) {
   const std::vector<bool> closed = cells_to_close(cells);
   nodes_.resize(static_cast<std::size_t>(std::count(closed.begin(), closed.end(), true)) + 1);
-  std::int32_t last_id = 0;
+  std::uint32_t last_id = 0;
   const auto add = [&](const auto& self, Node& node, std::size_t id) -> void {
     const Cell& cell = cells[id];
     Node* parent = &node;
@@ -104,11 +119,12 @@ void Index::fold(const std::vector<Cell>& cells) {
       node.start[lane] = cell.begin;
       node.start[lane + 1] = cell.end;
       if (cell.is_leaf()) {
-        node.child[lane] = cell.copies ? Node::kCopies : Node::kLeaf;
+        (cell.copies ? node.copies : node.leaves) |= 1U << lane;
         return;
       }
+      node.subtrees |= 1U << lane;
       node.child[lane] = ++last_id;
-      parent = &nodes_[static_cast<std::size_t>(last_id)];
+      parent = &nodes_[last_id];
     }
     self(self, *parent, cell.left);
     self(self, *parent, cell.left + 1);
@@ -121,9 +137,9 @@ void Index::bound_leaves(std::size_t id) {
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
   for (std::size_t lane = 0; lane < node.count; ++lane) {
-    if (node.child[lane] >= 0) continue;
+    if (node.is_subtree(lane)) continue;
     const std::size_t begin = node.start[lane];
-    const std::size_t end = node.child[lane] == Node::kCopies ? begin + 1 : node.start[lane + 1];
+    const std::size_t end = node.is_copies(lane) ? begin + 1 : node.start[lane + 1];
     node.first_row[lane] = *std::min_element(rows() + begin, rows() + end);
     const std::size_t first = begin / kLanes;
     const std::size_t last = (end - 1) / kLanes;
@@ -163,8 +179,8 @@ void Index::bound_subtrees(std::size_t id) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   for (std::size_t lane = 0; lane < node.count; ++lane) {
-    if (node.child[lane] < 0) continue;
-    const auto child_id = static_cast<std::size_t>(node.child[lane]);
+    if (!node.is_subtree(lane)) continue;
+    const std::size_t child_id = node.child[lane];
     const Node& child = nodes_[child_id];
     node.first_row[lane] =
         *std::min_element(child.first_row.begin(), child.first_row.begin() + child.count);

@@ -18,13 +18,18 @@ constexpr std::size_t kLanes = 8;
 // Several levels of the binary tree, folded into one node so that one vector pass bounds them all.
 // Children are in slot order.
 struct alignas(64) Node {
-  static constexpr std::int32_t kLeaf = -1;
-  static constexpr std::int32_t kCopies = -2;  // A leaf of identical points, rows ascending.
+  std::array<Slot, kLanes + 1> start;  // Child i holds the slots [start[i], start[i + 1]).
+  // One bit for each child of a kind. Copies are a leaf of identical points, rows ascending.
+  std::uint8_t subtrees;
+  std::uint8_t leaves;
+  std::uint8_t copies;
+  std::uint8_t count;
+  std::array<std::uint32_t, kLanes> child;  // A subtree's node.
+  std::array<Row, kLanes> first_row;        // The child's smallest row, which prunes among ties.
 
-  std::array<std::int32_t, kLanes> child;  // A node's number, kLeaf or kCopies.
-  std::array<Row, kLanes> first_row;       // The child's smallest row, which prunes among ties.
-  std::array<Slot, kLanes + 1> start;      // Child i holds the slots [start[i], start[i + 1]).
-  std::uint32_t count;
+  Slot size(std::size_t lane) const { return start[lane + 1] - start[lane]; }
+  bool is_subtree(std::size_t lane) const { return (subtrees >> lane & 1U) != 0; }
+  bool is_copies(std::size_t lane) const { return (copies >> lane & 1U) != 0; }
 };
 
 // The points in tree order, with the tree over them. It owns its data and never changes, so any

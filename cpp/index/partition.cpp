@@ -157,7 +157,9 @@ class Splitter {
         moved_[free_slot[owner[destination_[i]]]++] = rows_[i];
       }
     });
-    std::copy_n(&moved_[cell.begin], cell.size(), rows_ + cell.begin);
+    for_pieces(0.5, [&](std::size_t /*piece*/, std::size_t begin, std::size_t end) {
+      std::copy_n(&moved_[begin], end - begin, rows_ + begin);
+    });
     add_subtree(cuts, sizes, 0, open, cells, opened);
     return true;
   }
@@ -261,6 +263,9 @@ Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtim
       }
     }
   });
+  std::size_t total = result.cells.size();
+  for (const std::vector<Cell>& subtree : subtrees) total += subtree.size();
+  result.cells.reserve(total);
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     graft(result.cells, tasks[task].id, subtrees[task]);
   }

@@ -6,8 +6,7 @@
 namespace nearstat {
 namespace {
 
-// Each query is quantised once a tile, so tiles must be large; but whole tiles are what is pruned.
-constexpr std::size_t kTileSize = 4096;
+constexpr std::size_t kSmallTile = kTileSize / 8;
 constexpr std::size_t kFrameSample = 15;
 
 std::size_t panel_count(const Tile& tile) { return (tile.end - tile.begin + kPanel - 1) / kPanel; }
@@ -17,7 +16,30 @@ double median(std::array<double, kFrameSample>& values) {
   return values[kFrameSample / 2];
 }
 
+double square(double value) { return value * value; }
+
+double squared_diagonal(const Index& index, std::size_t node_id, std::size_t lane) {
+  const double* box = index.boxes(node_id) + lane;
+  double sum = 0;
+  for (std::size_t j = 0; j < index.dimension(); ++j) {
+    sum += square(box[(2 * j + 1) * kLanes] - box[2 * j * kLanes]);
+  }
+  return sum;
+}
+
 }  // namespace
+
+bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane) {
+  const Node& node = index.node(node_id);
+  if (!node.is_subtree(lane) || node.size(lane) <= kSmallTile / 2) return false;
+  if (node.size(lane) > kTileSize) return true;
+  const Node& child = index.node(node.child[lane]);
+  double parts = 0;
+  for (std::size_t part = 0; part < child.count; ++part) {
+    parts += child.size(part) * squared_diagonal(index, node.child[lane], part);
+  }
+  return parts < 0.25 * node.size(lane) * squared_diagonal(index, node_id, lane);
+}
 
 Tiles::Tiles(const Index& index, Runtime& runtime) : dimension_(index.dimension()) {
   add_tiles(index, 0);
@@ -38,31 +60,51 @@ Tiles::Tiles(const Index& index, Runtime& runtime) : dimension_(index.dimension(
 
 void Tiles::add_tiles(const Index& index, std::size_t node_id) {
   const Node& node = index.node(node_id);
-  const std::size_t width = padded_dimension();
   for (std::size_t lane = 0; lane < node.count; ++lane) {
-    const Slot begin = node.start[lane];
-    const Slot end = node.start[lane + 1];
-    if (end - begin > kTileSize && node.child[lane] >= 0) {
-      add_tiles(index, static_cast<std::size_t>(node.child[lane]));
-      continue;
-    }
-    // Tiny subtrees join the tile before them, or padding could outgrow the data.
-    const bool joins = !tiles_.empty() && end - begin <= kTileSize &&
-                       tiles_.back().end - tiles_.back().begin < kTileSize / 8;
-    if (joins) {
-      tiles_.back().end = end;
-    } else {
-      tiles_.push_back({begin, end, end - begin > kTileSize});
-      frames_.resize(frames_.size() + 3 * width);
-    }
-    double* high = &frames_[frames_.size() - width];
-    double* low = high - width;
-    for (std::size_t j = 0; j < dimension_; ++j) {
-      const double* box = index.boxes(node_id) + 2 * j * kLanes + lane;
-      low[j] = joins ? std::min(low[j], box[0]) : box[0];
-      high[j] = joins ? std::max(high[j], box[kLanes]) : box[kLanes];
+    if (is_several_tiles(index, node_id, lane)) {
+      add_tiles(index, node.child[lane]);
+    } else if (!join_last_tile(index, node_id, lane)) {
+      tiles_.push_back({node.start[lane], node.start[lane + 1], node.is_copies(lane)});
+      frames_.resize(frames_.size() + 3 * padded_dimension());
+      double* high = &frames_[frames_.size() - padded_dimension()];
+      double* low = high - padded_dimension();
+      for (std::size_t j = 0; j < dimension_; ++j) {
+        low[j] = index.boxes(node_id)[2 * j * kLanes + lane];
+        high[j] = index.boxes(node_id)[(2 * j + 1) * kLanes + lane];
+      }
     }
   }
+}
+
+// A small tile takes in the next subtree if that lies close by, and a tiny one in any case, or its
+// padding would outgrow its data.
+bool Tiles::join_last_tile(const Index& index, std::size_t node_id, std::size_t lane) {
+  const Node& node = index.node(node_id);
+  if (tiles_.empty() || node.size(lane) > kTileSize) return false;
+  Tile& last = tiles_.back();
+  if (last.end - last.begin >= kSmallTile) return false;
+
+  double* high = &frames_[frames_.size() - padded_dimension()];
+  double* low = high - padded_dimension();
+  const double* box = index.boxes(node_id) + lane;
+  double alone = 0;
+  double joined = 0;
+  for (std::size_t j = 0; j < dimension_; ++j) {
+    alone += square(high[j] - low[j]);
+    joined += square(std::max(high[j], box[(2 * j + 1) * kLanes]) -
+                     std::min(low[j], box[2 * j * kLanes]));
+  }
+  if (last.end - last.begin >= kPanel / 2 &&
+      joined > 3 * std::max(alone, squared_diagonal(index, node_id, lane))) {
+    return false;
+  }
+  last.end = node.start[lane + 1];
+  last.copies = false;
+  for (std::size_t j = 0; j < dimension_; ++j) {
+    low[j] = std::min(low[j], box[2 * j * kLanes]);
+    high[j] = std::max(high[j], box[(2 * j + 1) * kLanes]);
+  }
+  return true;
 }
 
 // Medians of a few points, which outliers do not move. The centre's coordinates are data values, so
@@ -105,11 +147,11 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
   for (std::size_t b = tile.begin / kLanes; b * kLanes < tile.end; ++b) {
     if (b % 64 == 0) runtime.checkpoint();
     const double* block = index.block(b);
-    std::array<double, kLanes> square{};
+    std::array<double, kLanes> sum{};
     for (std::size_t j = 0; j < dimension_; ++j) {
       for (std::size_t i = 0; i < kLanes; ++i) {
         const double offset = block[j * kLanes + i] - middle[j];
-        square[i] += offset * offset;
+        sum[i] += offset * offset;
       }
     }
     const std::size_t first = std::max<std::size_t>(b * kLanes, tile.begin);
@@ -117,7 +159,7 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
     std::array<double, kLanes> scale{};
     for (std::size_t slot = first; slot < last; ++slot) {
       const std::size_t at = tile.first_panel * kPanel + slot - tile.begin;
-      const double norm = std::sqrt(square[slot % kLanes]) / tile.unit;
+      const double norm = std::sqrt(sum[slot % kLanes]) / tile.unit;
       if (norm <= Quantisation::kGreatestNorm) {
         steps_[at] = Quantisation::step(norm);
         squares_[at] = static_cast<float>((1 - Quantisation::kMargin) * norm * norm);

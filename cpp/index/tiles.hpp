@@ -53,6 +53,12 @@ struct Quantisation {
   }
 };
 
+// Each query is quantised once a tile, so tiles must be large; but whole tiles are what is pruned.
+constexpr std::size_t kTileSize = 4096;
+
+// Whether a node's child is too large for one tile, or holds clusters that no one centre suits.
+bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane);
+
 // Points to a panel. A panel holds, for each pair of axes, each point's two 16-bit values.
 constexpr std::size_t kPanel = 64;
 
@@ -85,6 +91,7 @@ class Tiles {
 
  private:
   void add_tiles(const Index& index, std::size_t node_id);
+  bool join_last_tile(const Index& index, std::size_t node_id, std::size_t lane);
   void choose_frame(const Index& index, std::size_t tile);
   void quantise(const Index& index, std::size_t tile, Runtime& runtime);
 

@@ -12,8 +12,8 @@ namespace nearstat {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{40};
-// Starting a thread and counting the usable cores cost about a third of this.
-constexpr double kNanosecondsPerThread = 3e5;
+// Starting a thread costs about a third of this.
+constexpr double kNanosecondsPerThread = 1.5e5;
 
 // Unwinds a thread after another one has recorded the real error.
 struct Cancelled : std::exception {};

@@ -7,25 +7,33 @@ namespace nearstat {
 namespace {
 
 // The first position in [low, high) at which `holds` fails, or `high`. It holds for a prefix.
+// Three independent probes a step take hardly longer than one, and adding them up needs no branch.
 template <class Predicate>
 Slot bisect(std::size_t low, std::size_t high, const Predicate& holds) {
-  if (low == high) return static_cast<Slot>(low);
-  for (std::size_t length = high - low; length > 1; length -= length / 2) {
-    low = holds(low + length / 2 - 1) ? low + length / 2 : low;
+  const auto count = [&](std::size_t position) {
+    return static_cast<std::size_t>(holds(position));
+  };
+  std::size_t length = high - low;
+  for (; length >= 4; length -= length / 4 * 3) {
+    const std::size_t step = length / 4;
+    low += step * (count(low + step - 1) + count(low + 2 * step - 1) + count(low + 3 * step - 1));
   }
-  return static_cast<Slot>(holds(low) ? low + 1 : low);
+  std::size_t position = low;
+  for (std::size_t i = 0; i < length; ++i) position += count(low + i);
+  return static_cast<Slot>(position);
 }
 
-// The same, in time logarithmic in the distance from `guess`.
+// The same over [0, count), in time logarithmic in the distance from `guess`.
 template <class Predicate>
 Slot gallop(std::size_t guess, std::size_t count, const Predicate& holds) {
-  std::size_t low = std::min(guess, count);
-  std::size_t high = low;
-  for (std::size_t step = 32; low > 0 && !holds(low - 1); step *= 8) low -= std::min(step, low);
-  for (std::size_t step = 32; high < count && holds(high); step *= 8) {
-    high = std::min(count, high + step);
+  guess = std::min(guess, count);
+  for (std::size_t reach = 128;; reach *= 64) {
+    const std::size_t low = guess - std::min(guess, reach);
+    const std::size_t high = std::min(count, guess + reach);
+    if ((low == 0 || holds(low - 1)) && (high == count || !holds(high))) {
+      return bisect(low, high, holds);
+    }
   }
-  return bisect(low, high, holds);
 }
 
 // Rounding is monotone, so the computed distance falls and then rises along the sorted points, and
@@ -39,7 +47,7 @@ class LineSearcher final : public Searcher {
     ball(i, k, 0, members_);
     if (members_.runs.size() == 1 && members_.slots.empty()) return ranked(members_.runs[0]);
     // The members tied at the edge follow those strictly inside.
-    const Ball::Run inside = run_within(std::nextafter(members_.radius, -1.0));
+    const Ball::Run inside = run_within(just_below(members_.radius));
     found_.at_least(k);
     Neighbour* edge = found_.data() + ranked(inside).size();
     Neighbour* next = edge;
@@ -52,9 +60,10 @@ class LineSearcher final : public Searcher {
 
   void ball(std::size_t i, std::size_t k, std::size_t /*rung*/, Ball& ball) override {
     select(i);
-    const Slot begin = gallop(position_ - std::min<std::size_t>(position_, k / 2), n_ - k,
+    const Slot begin = gallop(centre_ - std::min<std::size_t>(centre_, k / 2), n_ - k,
                               [&](std::size_t s) { return q_ - x_[s] > x_[s + k] - q_; });
     const auto end = static_cast<Slot>(begin + k);
+    centre_ = static_cast<Slot>(begin + k / 2);
     ball.clear();
     ball.radius = std::max(distance(begin), distance(end - 1));
     if ((begin > 0 && distance(begin - 1) == ball.radius) ||
@@ -68,7 +77,7 @@ class LineSearcher final : public Searcher {
   void ring(std::size_t i, double inner, double outer, Ball& ball) override {
     select(i);
     const Ball::Run all = run_within(outer);
-    const Ball::Run hole = run_within(inner);
+    const Ball::Run hole = inner < 0 ? Ball::Run{all.end, all.end} : run_within(inner);
     ball.clear();
     ball.add_run(all.begin, hole.begin);
     ball.add_run(hole.end, all.end);
@@ -86,22 +95,38 @@ class LineSearcher final : public Searcher {
  private:
   void select(std::size_t i) {
     q_ = batch_.data[i];
-    position_ = gallop(position_, n_, [&](std::size_t s) { return x_[s] < q_; });
     spend(64);
   }
 
   double distance(std::size_t slot) const { return std::abs(x_[slot] - q_); }
   Neighbour neighbour(Slot slot) const { return {distance(slot), rows_[slot], slot}; }
 
-  Ball::Run run_within(double radius) const {
-    if (radius < 0) return {position_, position_};
-    return {gallop(position_, n_, [&](std::size_t s) { return q_ - x_[s] > radius; }),
-            gallop(position_, n_, [&](std::size_t s) { return x_[s] - q_ <= radius; })};
+  Ball::Run run_within(double radius) {
+    if (radius < 0) {
+      const Slot position = gallop(centre_, n_, [&](std::size_t s) { return x_[s] < q_; });
+      return {position, position};
+    }
+    // Recent runs tell how many points a unit of radius holds here.
+    const double expected = radius * density_;
+    const std::size_t half =
+        expected < static_cast<double>(n_) ? static_cast<Slot>(expected) / 2 : 0;
+    const Ball::Run run{
+        gallop(centre_ - std::min<std::size_t>(centre_, half), n_,
+               [&](std::size_t s) { return q_ - x_[s] > radius; }),
+        gallop(centre_ + half, n_, [&](std::size_t s) { return x_[s] - q_ <= radius; })};
+    // Only now and then, so that the searches in between need not wait for each other.
+    if (++searches_ % 8 == 0 && radius < kInfinity) {
+      centre_ = run.begin + (run.end - run.begin) / 2;
+      recent_points_ = 0.75 * recent_points_ + (run.end - run.begin + 1);
+      recent_radii_ = 0.75 * recent_radii_ + radius + 0x1p-900;
+      density_ = recent_points_ / recent_radii_;
+    }
+    return run;
   }
 
   void break_ties(std::size_t k, Ball& ball) {
     const Ball::Run all = run_within(ball.radius);
-    const Ball::Run inside = run_within(std::nextafter(ball.radius, -1.0));
+    const Ball::Run inside = run_within(just_below(ball.radius));
     const std::size_t wanted = k - (inside.end - inside.begin);
     const std::size_t left = inside.begin - all.begin;
     const std::size_t right = all.end - inside.end;
@@ -155,7 +180,12 @@ class LineSearcher final : public Searcher {
   const Row* rows_;
   std::size_t n_;
   double q_ = 0;
-  Slot position_ = 0;  // Of the first point that is not below the query.
+  // Where the next search starts. A bad guess costs only time.
+  Slot centre_ = 0;
+  double recent_points_ = 0;
+  double recent_radii_ = 0;
+  double density_ = 0;
+  unsigned searches_ = 0;
   Ball members_;
   Buffer<Neighbour> found_;
 };

@@ -1,15 +1,15 @@
 #include "search/neighbours.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace nearstat {
 
 bool Ball::erase(Slot slot) {
   for (Run& run : runs) {
     if (slot < run.begin || slot >= run.end) continue;
-    const Run rest{slot + 1, run.end};
-    run.end = slot;
-    runs.push_back(rest);
+    const Slot end = std::exchange(run.end, slot);
+    append_run(slot + 1, end);
     --size;
     return true;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "index/index.hpp"
@@ -17,6 +18,16 @@ struct Neighbour {
 // The order on neighbours: by the distance as returned, and then by row.
 inline bool operator<(const Neighbour& a, const Neighbour& b) {
   return a.distance < b.distance || (a.distance == b.distance && a.row < b.row);
+}
+
+// The largest distance below this one, which turns an open ball into a closed one.
+inline double just_below(double distance) {
+  if (distance == 0) return -1;
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &distance, sizeof bits);
+  --bits;
+  std::memcpy(&distance, &bits, sizeof bits);
+  return distance;
 }
 
 // A view that lasts until the searcher's next call of the same kind.
@@ -61,7 +72,7 @@ struct Ball {
     if (!runs.empty() && runs.back().end == begin) {
       runs.back().end = end;
     } else {
-      runs.push_back({begin, end});
+      append_run(begin, end);
     }
   }
 
@@ -79,6 +90,14 @@ struct Ball {
       }
     }
     for (const Slot slot : slots) visit(slot);
+  }
+
+ private:
+  // Field by field: push_back would reload the two as one word, and stall on their stores.
+  void append_run(Slot begin, Slot end) {
+    Run& run = runs.emplace_back();
+    run.begin = begin;
+    run.end = end;
   }
 };
 

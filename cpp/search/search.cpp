@@ -1,7 +1,6 @@
 #include "search/search.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 #include <string>
 
@@ -10,8 +9,8 @@
 namespace nearstat {
 namespace {
 
-constexpr std::size_t kProbes = 16;
-constexpr std::size_t kLookAhead = 6;
+constexpr std::size_t kProbes = 24;
+constexpr std::size_t kLookAhead = 12;
 
 // A row is left out by finding one neighbour more and dropping it. If it is not among them, they
 // are all copies of it with smaller rows, and the last one goes.
@@ -32,8 +31,6 @@ void leave_out(Ball& ball, Slot own, const Row* rows) {
   });
   if (last) ball.erase(*last);
 }
-
-double just_below(double distance) { return std::nextafter(distance, -1.0); }
 
 double closed_radius(const Radii& radii, std::size_t id) {
   const double radius = radii.values[radii.count == 1 ? 0 : id];
@@ -62,7 +59,7 @@ Search::Search(const Index& index, const Matrix& points, Runtime& runtime)
   moderate_ = has_moderate_values(points, "Q", runtime);
   // Successive queries then share cache lines, and have much the same k-th distance.
   constexpr std::size_t kQueriesToCell = 48;
-  if (count_ > kQueriesToCell && index.size() > 4096) {
+  if (count_ > 2 * kQueriesToCell) {
     ids_ = partition(points, kQueriesToCell, runtime).rows;
   }
 }
@@ -134,7 +131,8 @@ void Search::serve_all(const Plan& plan, std::size_t k, const Serve& serve) {
   });
 }
 
-void Search::run(const Request& request, const std::function<void(Query, const Found&)>& reducer) {
+void Search::run(const Request& request, bool radii_only,
+                 const std::function<void(Query, const Found&)>& reducer) {
   if (request.largest_k() == 0 || request.largest_k() > available() ||
       (!request.balls.empty() && request.balls[0] == 0) ||
       !std::is_sorted(request.balls.begin(), request.balls.end())) {
@@ -176,8 +174,8 @@ void Search::run(const Request& request, const std::function<void(Query, const F
                 }
               }
               Found found{state.ranked, state.balls.data()};
-              if (turn.own) {
-                found.ranked = without(found.ranked, *turn.own, state.others);
+              if (turn.own) found.ranked = without(found.ranked, *turn.own, state.others);
+              if (turn.own && !radii_only) {
                 state.balls_of_others = state.balls;
                 for (Ball& ball : state.balls_of_others) leave_out(ball, *turn.own, index_.rows());
                 found.balls = state.balls_of_others.data();
@@ -200,14 +198,15 @@ void Search::run_ladder(const std::vector<std::size_t>& ladder,
                         const std::function<void(Query, const double*)>& reducer) {
   const Request request = request_for_ladder(index_, ladder);
   const std::size_t first_ball = ladder.size() - request.balls.size();
-  run(request, [&, reducer, radii = std::vector<double>(ladder.size())](
-                   Query query, const Found& found) mutable {
-    for (std::size_t rung = 0; rung < ladder.size(); ++rung) {
-      radii[rung] = rung < first_ball ? found.ranked[ladder[rung] - 1].distance
-                                      : found.balls[rung - first_ball].radius;
-    }
-    reducer(query, radii.data());
-  });
+  run(request, true,
+      [&, reducer, radii = std::vector<double>(ladder.size())](Query query,
+                                                               const Found& found) mutable {
+        for (std::size_t rung = 0; rung < ladder.size(); ++rung) {
+          radii[rung] = rung < first_ball ? found.ranked[ladder[rung] - 1].distance
+                                          : found.balls[rung - first_ball].radius;
+        }
+        reducer(query, radii.data());
+      });
 }
 
 void Search::run_within(const Radii& radii,

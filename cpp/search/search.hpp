@@ -46,7 +46,9 @@ class Search {
   // For a reducer whose own work on a query is long; see Runtime::checkpoint.
   void checkpoint() { runtime_.checkpoint(); }
 
-  void run(const Request& request, const std::function<void(Query, const Found&)>& reducer);
+  void run(const Request& request, const std::function<void(Query, const Found&)>& reducer) {
+    run(request, false, reducer);
+  }
 
   // Gives the distances at an ascending ladder of ranks.
   void run_ladder(const std::vector<std::size_t>& ladder,
@@ -66,6 +68,9 @@ class Search {
   };
   using Serve = std::function<void(Searcher&, const Turn&)>;
 
+  // Leaving a row out of a ball changes no radius, so a reducer that reads no more can skip it.
+  void run(const Request& request, bool radii_only,
+           const std::function<void(Query, const Found&)>& reducer);
   void serve_all(const Plan& plan, std::size_t k, const Serve& serve);
   std::size_t id_at(std::size_t position) const;
   Slot slot_at(std::size_t position) const;

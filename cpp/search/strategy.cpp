@@ -5,6 +5,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "index/tiles.hpp"
+
 // Costs are in rough nanoseconds, fitted to the sweep in bench/. Only their ratios matter.
 
 namespace nearstat {
@@ -23,42 +25,88 @@ double ranked_cost(const Index& index, std::size_t k) {
   return (100 + 4 * real(k)) * real(index.dimension());
 }
 
-// Past a few dimensions no subtree fits inside a ball, and the shell is everything.
+// A ball must be several leaves wide before any fit inside it.
 bool shell_pays(const Index& index, std::size_t k) {
-  return index.dimension() <= 4 && k >= (std::size_t{16} << index.dimension());
+  return k > 128 && real(k) >= std::pow(8.0, real(index.dimension()));
 }
 
 double ball_cost(const Index& index, std::size_t k) {
   const double d = real(index.dimension());
   if (d == 1) return 40;
-  if (!shell_pays(index, k)) return 0.7 * ranked_cost(index, k);
-  return 100 * d + 7 * d * d * std::pow(real(k), 1 - 1 / d);
+  return std::min(0.7 * ranked_cost(index, k), 100 * d + 18 * d * d * std::pow(real(k), 1 - 1 / d));
 }
 
 bool can_filter(const Index& index, const Plan& plan) { return index.p() == 2 && plan.moderate; }
 
-constexpr double kNanosecondsPerWork = 0.35;
-
-double scan_cost(const Index& index, const Plan& plan, std::size_t k, std::size_t query_count) {
-  const double n = real(index.size());
-  const double d = real(index.dimension());
-  if (!can_filter(index, plan)) return n / kLanes * (d + 4) * kNanosecondsPerWork * 0.7;
-  const double packing = index.has_tiles() ? 0 : n * (10 + d) / real(query_count);
-  return packing + n * (d + 8) / 220 + real(k) * (30 + d / 2);
-}
-
-// The tree's cost for each query, as far as it takes to see that it exceeds `rival`.
-double probe_tree(const Index& index, const Plan& plan, std::size_t k, const Matrix& probes,
-                  double rival, Runtime& runtime) {
-  const auto searcher = make_searcher(index, plan, runtime);
-  const double budget = rival * real(probes.rows) / kNanosecondsPerWork;
-  searcher->limit_work(static_cast<std::size_t>(budget));
-  for (std::size_t i = 0; i < probes.rows && real(searcher->work()) <= budget; ++i) {
-    searcher->start({probes[i], 1, probes.columns}, k);
-    searcher->nearest(0, k);
+// How many points lie in tiles that a Euclidean ball reaches.
+std::size_t reached_by_scan(const Index& index, std::size_t id, const double* query,
+                            double radius) {
+  const Node& node = index.node(id);
+  std::size_t count = 0;
+  for (std::size_t lane = 0; lane < node.count; ++lane) {
+    double square = 0;
+    for (std::size_t j = 0; j < index.dimension(); ++j) {
+      const double* box = index.boxes(id) + 2 * j * kLanes + lane;
+      const double gap = std::clamp(query[j], box[0], box[kLanes]) - query[j];
+      square += gap * gap;
+    }
+    if (square > radius * radius) continue;
+    count += is_several_tiles(index, id, lane)
+                 ? reached_by_scan(index, node.child[lane], query, radius)
+                 : std::min<std::size_t>(node.size(lane), kTileSize);
   }
-  return real(searcher->work()) * kNanosecondsPerWork / real(probes.rows);
+  return count;
 }
+
+// The costs for one query of the two strategies that compete past a few dimensions.
+class Rivals {
+ public:
+  Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t query_count)
+      : index_(index),
+        plan_(plan),
+        k_(real(k)),
+        d_(real(index.dimension())),
+        queries_(real(query_count)) {}
+
+  double tree(double work) const { return work * (0.85 + 3.5 / (d_ + 4)) + 350; }
+
+  double scan(double reached) const {
+    const double n = real(index_.size());
+    if (!can_filter(index_, plan_)) return n * (0.5 + d_ / 15) + 15 * k_;
+    const double packing = index_.has_tiles() ? 0 : n * (13 + 2.7 * d_) / queries_;
+    return packing + n / kTileSize * (23 + 5.6 * d_) + reached * (d_ + 5.5) / 82 +
+           k_ * (22 + 0.6 * d_) + 700 * std::sqrt(k_) + 1000;
+  }
+
+  // Runs the tree on a few queries, for as long as it may still win. Returns the winner's cost.
+  double probe(const Matrix& probes, Runtime& runtime, Strategy& winner) const {
+    const auto k = static_cast<std::size_t>(k_);
+    const double worst_scan = scan(real(index_.size()));
+    const double budget = worst_scan * real(probes.rows);
+    const auto searcher = make_searcher(index_, plan_, runtime);
+    searcher->limit_work(static_cast<std::size_t>(budget));
+    winner = Strategy::scan;
+    std::size_t reached = 0;
+    for (std::size_t i = 0; i < probes.rows; ++i) {
+      searcher->start({probes[i], 1, probes.columns}, k);
+      const Neighbours found = searcher->nearest(0, k);
+      if (real(searcher->work()) > budget) return worst_scan;
+      reached += reached_by_scan(index_, 0, probes[i], found.back().distance);
+    }
+    const double by_tree = tree(real(searcher->work()) / real(probes.rows));
+    // A scan that skips tiles runs with fewer queries to each, and so less efficiently.
+    const double by_scan = std::min(1.25 * scan(real(reached) / real(probes.rows)), worst_scan);
+    if (by_tree <= by_scan) winner = Strategy::tree;
+    return std::min(by_tree, by_scan);
+  }
+
+ private:
+  const Index& index_;
+  const Plan& plan_;
+  double k_;
+  double d_;
+  double queries_;
+};
 
 }  // namespace
 
@@ -97,7 +145,7 @@ Plan plan_radius_search(const Index& index, bool moderate_queries) {
   const bool line =
       index.dimension() == 1 && (forced() == Strategy::automatic || forced() == Strategy::line);
   return {line ? Strategy::line : Strategy::tree, moderate_queries && index.is_moderate(), nullptr,
-          ranked_cost(index, 32) + real(index.size() * (index.dimension() - 1)) / 1000};
+          ranked_cost(index, 16) + real(index.size() * (index.dimension() - 1)) / 1000};
 }
 
 Plan plan_search(const Index& index, const Request& request, bool moderate_queries,
@@ -114,13 +162,12 @@ Plan plan_search(const Index& index, const Request& request, bool moderate_queri
     plan.strategy = Strategy::shell;
   } else if (index.dimension() > 4) {
     // Real data often lie near a set of low dimension, so measure the pruning.
-    const double scan = scan_cost(index, plan, k, query_count);
-    plan.query_nanoseconds = scan;
-    if (query_count >= 8) {
-      const double tree = probe_tree(index, plan, k, probes(), scan, runtime);
-      plan.query_nanoseconds = std::min(tree, scan);
-      if (tree > scan) plan.strategy = Strategy::scan;
-    }
+    const Rivals rivals(index, plan, k, query_count);
+    Strategy winner = Strategy::tree;
+    plan.query_nanoseconds = query_count < 4
+                                 ? rivals.tree(real(index.size() * index.dimension()) / kLanes)
+                                 : rivals.probe(probes(), runtime, winner);
+    plan.strategy = winner;
   }
   if (plan.strategy == Strategy::scan && can_filter(index, plan)) plan.tiles = index.tiles(runtime);
   return plan;
@@ -130,7 +177,7 @@ std::size_t batch_size(const Index& index, const Plan& plan, std::size_t k,
                        std::size_t query_count) {
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
   std::size_t most = (std::size_t{1} << 19) / index.dimension();
-  std::size_t wanted = std::min<std::size_t>(query_count / 32, 512);
+  std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
     wanted = std::clamp<std::size_t>(query_count / 16 / 6, 4, 40) * 6;

@@ -116,13 +116,16 @@ def _bias_cancelling_weights(k: int, n: int, d: int) -> Floats:
     return weights
 
 
-def _rank_mixture(k: Any, weights: WeightsLike, n: int, d: int) -> dict[int, float]:
+def _rank_mixture(k: Any, weights: WeightsLike, n: int, spread: Spread) -> dict[int, float]:
+    d = len(spread.cells)
+    # On a line the nearest ranks see inside the cells, which on an uneven grid are only guessed.
+    mixable = d > 1 or spread.cells[0] is None or spread.cells[0].even
     top = max(min(_MIXED_RANKS, n // 5), 1) if is_auto(k) else as_k(k, n, True)
     if not is_auto(weights):
         vector = rank_weights(weights, top, d)
         if is_vector(weights):
             as_k(len(vector), n, True, "len(weights)")
-    elif is_auto(k) and top >= 4:
+    elif is_auto(k) and top >= 4 and mixable:
         vector = _bias_cancelling_weights(top, n, d)
     else:
         return {top: 1.0}
@@ -179,7 +182,7 @@ def entropy(
     1.4
     """
     sample = _Sample.of(X, whiten, resolution, random_state, metric, p, n_jobs)
-    mixture = _rank_mixture(k, weights, sample.index.n, sample.index.d)
+    mixture = _rank_mixture(k, weights, sample.index.n, sample.spread)
     terms = sample.log_masses(mixture) - digamma(list(mixture)) @ list(mixture.values())
     return sample.estimate(terms.mean(), terms.var(ddof=1), max(mixture), terms)
 
@@ -279,7 +282,7 @@ def kl_divergence(
         whitening = Whitening.of(first)
         first, second = whitening(first, host), whitening(second, host)
     norm = Metric.parse(metric, p, d)
-    mixture = _rank_mixture(k, "auto", min(n, m + 1), d)
+    mixture = _rank_mixture(k, "auto", min(n, m + 1), spread)
     ranks, w = list(mixture), list(mixture.values())
 
     own, other = Index(first, norm, host), Index(second, norm, host)

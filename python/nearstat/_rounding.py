@@ -45,9 +45,9 @@ class Cells:
     @classmethod
     def of(cls, ordered: Floats) -> "Cells | None":
         """Of a sorted column; None if it has no repeats, or only one value."""
-        gaps = np.diff(ordered)
-        if gaps.all() or not gaps.any():
+        if ordered[0] == ordered[-1] or not (ordered[1:] == ordered[:-1]).any():
             return None
+        gaps = np.diff(ordered)
         starts = np.append(0, np.flatnonzero(gaps > _arithmetic_noise(ordered, gaps)) + 1)
         values = ordered[starts]
         counts = np.diff(starts, append=len(ordered))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -87,6 +88,14 @@ def tracked(items: Sequence[_Item]) -> Iterator[_Item]:
     return iter(tqdm(items, **{"delay": 0.1, **bar.options}))
 
 
+@cache
+def _usable_cores(affinity: frozenset[int]) -> int:
+    """Within the affinity and the container's quota, whose files are too slow to read each time."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 class Host:
     """What the core calls back during a long call."""
 
@@ -102,9 +111,7 @@ class Host:
     def thread_count(self) -> int:
         if self._n_jobs is not None and self._n_jobs > 0:
             return min(int(self._n_jobs), 1024)
-        from joblib import cpu_count  # It heeds the affinity and the container's quota.
-
-        cores: int = cpu_count()
+        cores = _usable_cores(frozenset(getattr(os, "sched_getaffinity", lambda _: ())(0)))
         if self._n_jobs is not None:
             return max(cores + 1 + int(self._n_jobs), 1)
         limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from nearstat import _core
 from nearstat._index import Index, Queries
 from nearstat._memory import require_memory
-from nearstat._runtime import Host
 from nearstat._storage import Stored
 from nearstat._types import Floats, Integers, MetricLike
 from nearstat._validation import as_floats
@@ -79,7 +78,7 @@ class KDTree(Stored):
         index : ndarray of int64, shape (m, k)
             Rows of ``X``, nearest first.
         """
-        queries = self._queries(Q)
+        queries = self._index.queries(Q)
         return self._index.nearest(queries, self._index.check_k(k, queries))
 
     def kth_distance(
@@ -91,7 +90,7 @@ class KDTree(Stored):
         -------
         ndarray of shape (m,), or (m, len(k)) for a sequence of k
         """
-        queries = self._queries(Q)
+        queries = self._index.queries(Q)
         given: Any = k
         if np.ndim(given) == 0:
             return _core.kth_distances(queries, [self._index.check_k(k, queries)])[:, 0]
@@ -113,7 +112,7 @@ class KDTree(Stored):
         -------
         ndarray of int64, shape (m,)
         """
-        queries = self._queries(Q)
+        queries = self._index.queries(Q)
         return _core.count_within(queries, self._radii(r, queries), bool(closed))
 
     def query_radius(
@@ -128,15 +127,13 @@ class KDTree(Stored):
         offsets : ndarray of int64, shape (m + 1,)
             Query i has the entries ``offsets[i]:offsets[i + 1]``.
         """
-        queries = self._queries(Q)
+        queries = self._index.queries(Q)
         radii = self._radii(r, queries)
         offsets = np.zeros(self._index.count(queries) + 1, np.int64)
         np.cumsum(_core.count_within(queries, radii, bool(closed)), out=offsets[1:])
         require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
         return *_core.list_within(queries, radii, bool(closed), offsets), offsets
 
-    def _queries(self, Q: ArrayLike | None) -> Queries:
-        return self._index.queries(Q, Host(self.n_jobs))
 
     def _radii(self, r: ArrayLike, queries: Queries) -> Floats:
         radii = as_floats(r, "r")

@@ -8,12 +8,12 @@
 #include "index/matrix.hpp"
 
 // Unlike assert, it stays on in optimised builds.
-#define CHECK(condition)                                                      \
-  do {                                                                        \
-    if (!(condition)) {                                                       \
+#define CHECK(condition)                                                         \
+  do {                                                                           \
+    if (!(condition)) {                                                          \
       std::fprintf(stderr, "%s:%d: %s fails\n", __FILE__, __LINE__, #condition); \
-      std::abort();                                                           \
-    }                                                                         \
+      std::abort();                                                              \
+    }                                                                            \
   } while (false)
 
 struct Points {

@@ -21,11 +21,11 @@ std::size_t check_node(const Index& index, const Matrix& points, std::size_t id)
           first, last, [&](Row a, Row b) { return points[a][j] < points[b][j]; });
       const double* box = index.boxes(id) + 2 * j * kLanes + lane;
       CHECK(box[0] == points[*low][j] && box[kLanes] == points[*high][j]);
-      if (node.child[lane] == Node::kCopies) CHECK(box[0] == box[kLanes]);
+      if (node.is_copies(lane)) CHECK(box[0] == box[kLanes]);
     }
-    if (node.child[lane] >= 0) {
-      depth = std::max(depth, check_node(index, points, static_cast<std::size_t>(node.child[lane])));
-    } else if (node.child[lane] == Node::kCopies) {
+    if (node.is_subtree(lane)) {
+      depth = std::max(depth, check_node(index, points, node.child[lane]));
+    } else if (node.is_copies(lane)) {
       CHECK(std::is_sorted(first, last));
     } else {
       CHECK(static_cast<std::size_t>(last - first) <= index.leaf_size());
@@ -59,7 +59,8 @@ int main() {
       for (const std::size_t n : {1, 49, 3000}) check_index(Points(n, d, levels, 1));
     }
     Points geometric(5000, d, 2090, 2);
-    for (double& value : geometric.values) value = std::ldexp(1, static_cast<int>(10 * value) - 1070);
+    for (double& value : geometric.values)
+      value = std::ldexp(1, static_cast<int>(10 * value) - 1070);
     check_index(geometric);
   }
   check_index(Points(150'000, 2, 1000, 3));

@@ -102,7 +102,8 @@ void check_selection() {
       std::sort(sorted.begin(), sorted.end());
       std::vector<double> scratch(3 * (count + kLanes));
       for (std::size_t k = 1; k <= count; ++k) {
-        CHECK(kernels().kth_smallest(values.matrix.data, count, k, scratch.data()) == sorted[k - 1]);
+        CHECK(kernels().kth_smallest(values.matrix.data, count, k, scratch.data()) ==
+              sorted[k - 1]);
       }
     }
   }

@@ -71,6 +71,22 @@ class Collector {
     size_ = static_cast<std::size_t>(cursor.slots - slots_.data());
   }
 
+  // The leaf kernel.
+  template <class Geometry>
+  NEARSTAT_INLINE void add_within_limit(Geometry geometry, const double* query, Slot begin,
+                                        Slot end) {
+    const double limit = limit_;
+    Cursor cursor = open(end - begin);
+    unsigned lanes = lanes_from(begin % kLanes);
+    for (std::size_t block = begin / kLanes; block * kLanes < end; ++block) {
+      const Lanes keys = geometry.points(block, query, limit);
+      cursor.add(lanes & at_most(keys, all(limit)) & lanes_below(end - block * kLanes), keys,
+                 block);
+      lanes = kAllLanes;
+    }
+    close(cursor);
+  }
+
   // Of copies of a point, whose rows ascend, only the first k can matter.
   void add_copies(double key, Slot begin, Slot end) {
     const std::size_t count = std::min<std::size_t>(end - begin, k_);

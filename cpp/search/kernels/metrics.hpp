@@ -168,6 +168,16 @@ struct GapToNearCorners {
   }
 };
 
+struct GapBetweenBoxes {
+  const double* boxes;
+  const double* low;
+  const double* high;
+  NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+    const Lanes above = load(boxes + 2 * j * kLanes) - all(high[j]);
+    return max(max(above, all(low[j]) - load(boxes + (2 * j + 1) * kLanes)), all(0));
+  }
+};
+
 struct GapToFarCorners {
   const double* boxes;
   const double* query;
@@ -201,8 +211,13 @@ class Geometry {
   }
 
   NEARSTAT_INLINE Lanes near(std::size_t node, const double* query, double limit) const {
-    const Lanes keys = metric_.keys(GapToNearCorners{boxes(node), query}, dimension(), limit);
-    return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+    return lower_bounds(GapToNearCorners{boxes(node), query}, limit);
+  }
+
+  // The same for any query in a box.
+  NEARSTAT_INLINE Lanes near_box(std::size_t node, const double* low, const double* high,
+                                 double limit) const {
+    return lower_bounds(GapBetweenBoxes{boxes(node), low, high}, limit);
   }
 
   NEARSTAT_INLINE Lanes far(std::size_t node, const double* query, double limit) const {
@@ -221,6 +236,12 @@ class Geometry {
     const double* b;
     NEARSTAT_INLINE Lanes operator()(std::size_t j) const { return all(a[j] - b[j]); }
   };
+
+  template <class Gap>
+  NEARSTAT_INLINE Lanes lower_bounds(const Gap& gap, double limit) const {
+    const Lanes keys = metric_.keys(gap, dimension(), limit);
+    return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+  }
 
   const double* boxes(std::size_t node) const { return boxes_ + node * 2 * kLanes * dimension(); }
 

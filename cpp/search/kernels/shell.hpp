@@ -93,12 +93,8 @@ class ShellWalk {
       ball.add_run(begin, node.start[first_lane(edges)]);
       edges &= edges - 1;
     }
-    unsigned leaves = 0;
-    for (unsigned lane = 0; lane < kLanes; ++lane) {
-      leaves |= (node.child[lane] == Node::kLeaf ? 1U : 0U) << lane;
-    }
     const unsigned crossed = reached ^ whole;
-    leaves &= crossed;
+    const unsigned leaves = crossed & node.leaves;
     for (unsigned edges = leaves ^ (leaves << 1); edges != 0;) {
       const Slot begin = node.start[first_lane(edges)];
       edges &= edges - 1;
@@ -108,10 +104,9 @@ class ShellWalk {
     if (block_count_ > most / kLanes) return false;
     for (unsigned rest = crossed ^ leaves; rest != 0; rest &= rest - 1) {
       const unsigned lane = first_lane(rest);
-      if (node.child[lane] == Node::kCopies) {
+      if (node.is_copies(lane)) {
         copies_.push_back({node.start[lane], node.start[lane + 1]});
-      } else if (!descend(static_cast<std::size_t>(node.child[lane]), query, hole, inner, outer,
-                          most, ball)) {
+      } else if (!descend(node.child[lane], query, hole, inner, outer, most, ball)) {
         return false;
       }
     }

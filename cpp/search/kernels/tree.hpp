@@ -1,6 +1,7 @@
 #pragma once
 
 #include "search/kernels/forecast.hpp"
+#include "search/kernels/group.hpp"
 #include "search/kernels/shell.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
@@ -8,6 +9,8 @@ namespace nearstat::NEARSTAT_TARGET {
 // The tree and shell strategies.
 template <class Metric, std::size_t Dimension>
 class TreeSearcher : public Searcher {
+  using Group = GroupWalk<Metric, Dimension>;
+
  public:
   TreeSearcher(const Index& index, const Plan& plan, Runtime& runtime)
       : Searcher(index, runtime),
@@ -15,19 +18,22 @@ class TreeSearcher : public Searcher {
         found_(index.rows(), scratch_),
         sorter_(index.rows()),
         walk_(index),
+        group_(index, scratch_),
         uses_shell_(plan.strategy == Strategy::shell) {}
 
   void start(const Matrix& batch, std::size_t k) override {
     Searcher::start(batch, k);
     forecasts_.clear();
+    group_.reset();
+    group_rung_ = SIZE_MAX;
   }
 
   Neighbours nearest(std::size_t i, std::size_t k) final {
     Collector<Metric>& found = collect(i, k, 0);
     if (found.size() < k) return {};
-    if (found.size() > std::max(k, kFew)) found.trim();
+    if (found.size() > std::max(k, std::min(kFew, 2 * k))) found.trim();
     const Neighbour* sorted = sorter_.sort(to_distances(found), found.slots(), found.size());
-    if (k >= kForecastFrom) forecast(0).record(sorted[k - 1].distance, k, dimension());
+    record(0, k, sorted[k - 1].distance);
     return {sorted, k};
   }
 
@@ -37,7 +43,7 @@ class TreeSearcher : public Searcher {
       ball.clear();
       take_nearest(found, found.trim(), ball);
     }
-    forecast(rung).record(ball.radius, k, dimension());
+    record(rung, k, ball.radius);
   }
 
   void ring(std::size_t i, double inner, double outer, Ball& ball) final {
@@ -62,8 +68,14 @@ class TreeSearcher : public Searcher {
 
   // Candidates that include the k nearest.
   virtual Collector<Metric>& collect(std::size_t i, std::size_t k, std::size_t rung) {
+    if (group_rung_ == SIZE_MAX && k <= Group::kMaxK && dimension() <= Group::kMaxDimension) {
+      group_rung_ = rung;
+    }
+    if (rung == group_rung_) {
+      if (Collector<Metric>* found = group_.take(batch_, i, k, work_)) return *found;
+    }
     double reach = kInfinity;
-    if (k >= kForecastFrom && forecast(rung).is_usable()) {
+    if (rung != group_rung_ && k >= kForecastFrom && forecast(rung).is_usable()) {
       reach = forecast(rung).radius() * (1 + forecast(rung).margin());
     }
     for (int attempt = 0;; ++attempt) {
@@ -78,18 +90,8 @@ class TreeSearcher : public Searcher {
   }
 
   NEARSTAT_INLINE void scan(const double* query, Slot begin, Slot end, Collector<Metric>& found) {
-    const Geometry<Metric, Dimension> geometry = geometry_;
-    const double limit = found.limit();
-    auto cursor = found.open(end - begin);
-    unsigned lanes = lanes_from(begin % kLanes);
-    for (std::size_t block = begin / kLanes; block * kLanes < end; ++block) {
-      const Lanes keys = geometry.points(block, query, limit);
-      lanes &= at_most(keys, all(limit)) & lanes_below(end - block * kLanes);
-      cursor.add(lanes, keys, block);
-      lanes = kAllLanes;
-    }
-    found.close(cursor);
-    work_ += ((end - begin) / kLanes + 2) * (geometry.dimension() + 4);
+    found.add_within_limit(geometry_, query, begin, end);
+    work_ += ((end - begin) / kLanes + 2) * (dimension() + 4);
     found.thin_if_due();
   }
 
@@ -99,6 +101,12 @@ class TreeSearcher : public Searcher {
  private:
   // For smaller k, successive k-th distances differ too much for a forecast to pay.
   static constexpr std::size_t kForecastFrom = 6;
+
+  void record(std::size_t rung, std::size_t k, double kth_distance) {
+    if (rung == group_rung_) group_.record(kth_distance);
+    if (rung != group_rung_ || uses_shell_) forecast(rung).record(kth_distance, k, dimension());
+    spend(0);
+  }
 
   Forecast& forecast(std::size_t rung) {
     if (rung >= forecasts_.size()) forecasts_.resize(rung + 1);
@@ -128,10 +136,9 @@ class TreeSearcher : public Searcher {
       open ^= 1U << lane;
       if (found_.rules_out_by_row(bound, node.first_row[lane])) continue;
 
-      const std::int32_t child = node.child[lane];
-      if (child >= 0) {
-        descend(static_cast<std::size_t>(child), query);
-      } else if (child == Node::kLeaf) {
+      if (node.is_subtree(lane)) {
+        descend(node.child[lane], query);
+      } else if (!node.is_copies(lane)) {
         scan(query, node.start[lane], node.start[lane + 1], found_);
       } else {
         add_copies(query, node.start[lane], node.start[lane + 1]);
@@ -201,6 +208,8 @@ class TreeSearcher : public Searcher {
   Collector<Metric> found_;
   Sorter sorter_;
   ShellWalk<Metric, Dimension> walk_;
+  Group group_;
+  std::size_t group_rung_ = SIZE_MAX;
   bool uses_shell_;
   std::vector<Forecast> forecasts_;
 };
