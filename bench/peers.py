@@ -11,6 +11,7 @@ import numpy as np
 from datasets import Floats
 
 Query = Callable[[Floats, int], tuple[Any, Any]]
+Search = Callable[[Floats], Query]
 
 
 def restart_with_threads(threads: int) -> None:
@@ -86,11 +87,15 @@ def faiss_search(X: Floats) -> Query:
     return query
 
 
-def searches(d: int) -> dict[str, Callable[[Floats], Query]]:
+def searches(d: int) -> dict[str, Search]:
     """The peers that take d columns, likely winners first."""
-    trees = {"SciPy": scipy_search, "pykdtree": pykdtree_search, "napf": napf_search}
+    trees: dict[str, Search] = {
+        "SciPy": scipy_search,
+        "pykdtree": pykdtree_search,
+        "napf": napf_search,
+    }
     if d > 127:
         del trees["pykdtree"]
-    general = {"intelex": intelex_search} if find_spec("sklearnex") else {}
+    general: dict[str, Search] = {"intelex": intelex_search} if find_spec("sklearnex") else {}
     general["scikit-learn"] = sklearn_search
-    return trees | general if d < 16 else {"faiss": faiss_search} | general | trees
+    return trees | general if d < 16 else {"faiss": faiss_search, **general, **trees}

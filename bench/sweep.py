@@ -1,4 +1,4 @@
-"""Over d, k and kinds of data: is any peer faster, and is any strategy faster than the chosen one?"""
+"""Over d, k and kinds of data: is any peer faster, or any strategy that was not chosen?"""
 
 import argparse
 import os

@@ -14,7 +14,7 @@ from scipy.special import digamma, gammaln
 import datasets
 import nearstat
 from datasets import Floats
-from peers import Query, nearstat_search, scipy_tree, searches, thread_count
+from peers import Query, Search, nearstat_search, scipy_tree, searches, thread_count
 
 CHECKED = 20  # Queries whose answers are compared with brute force.
 
@@ -31,7 +31,6 @@ class Data:
         return (self.y > 0).astype(np.int64)
 
 
-Search = Callable[[Floats], Query]
 Run = Callable[[Data], Any]
 
 

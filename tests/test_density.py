@@ -85,7 +85,12 @@ def test_interval_is_the_beta_law():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"weights": "uniform"}, {"bias_order": 1}, {"bias_order": 2, "bias_method": "nonlinear"}],
+    [
+        {},
+        {"weights": [0] * 30 + [1 / 70] * 70},
+        {"bias_order": 1},
+        {"bias_order": 1, "bias_method": "nonlinear"},
+    ],
 )
 def test_intervals_cover_a_flat_density(options):
     rng = np.random.default_rng(0)

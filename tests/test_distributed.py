@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_shards_out_of_reach_are_skipped(monkeypatch):
 
     monkeypatch.setattr(_shards, "_search", counting)
     points = np.arange(1000.0)
-    with nearstat.distributed.dask.config.set(scheduler="synchronous"):
+    with dask.config.set(scheduler="synchronous"):
         rows = ShardedTree(da.from_array(points, 100)).query(points + 0.5, 2)[1].compute()
     assert_array_equal(rows, nearstat.KDTree(points).query(points + 0.5, 2)[1])
     assert sum(searched) < 1050

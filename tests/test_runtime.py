@@ -102,9 +102,9 @@ def test_the_environment_forces_an_instruction_set(run_script):
 
 def test_results_past_memory_are_refused():
     tree = KDTree(np.arange(1e6))
-    with pytest.raises(MemoryError, match="GiB|TiB"):
+    with pytest.raises(MemoryError, match=r"GiB|TiB"):
         tree.query(None, 999_999)
-    with pytest.raises(MemoryError, match="GiB|TiB"):
+    with pytest.raises(MemoryError, match=r"GiB|TiB"):
         tree.query_radius(None, np.inf)
 
 

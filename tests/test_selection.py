@@ -74,9 +74,23 @@ def test_a_large_sample_is_scored_exactly_on_a_subset_and_k_reaches_far():
     one, two = (select_k(X, y, n_jobs=n) for n in (1, 2))
     assert_array_equal(one.risk, two.risk)
     assert one.candidates[-1] > 10_000
-    assert one.k > 2000
+    assert one.k > 4000
     losses = (KNNRegressor(one.k).fit(X, y).predict() - y) ** 2
     assert one.best_risk == pytest.approx(losses[one.rows].mean(), rel=1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "optimal"}, {"ties": "average"}])
+def test_a_large_best_k_is_found_under_heavy_noise(options):
+    rng = np.random.default_rng(0)
+    X, Q = rng.random((200_000, 2)), rng.random((3000, 2))
+    chance, truth = (0.5 + 0.4 * np.sin(5 * P[:, 0]) * np.cos(5 * P[:, 1]) for P in (X, Q))
+    y = 1 * (rng.random(len(X)) < chance)
+    ks = ("auto", 350, 700, 1400, 2800)
+    errors = [np.mean((KNNRegressor(k, **options).fit(X, y).predict(Q) - truth) ** 2) for k in ks]
+    assert errors[0] < 1.15 * min(errors)
+    wrong = [KNNClassifier(k, **options).fit(X, y).predict(Q) != (truth > 0.5) for k in ks]
+    excess = np.mean(wrong * np.abs(2 * truth - 1), axis=1)
+    assert excess[0] < excess.min() + 5e-4
 
 
 def test_with_averaged_ties_the_choice_ignores_row_order():

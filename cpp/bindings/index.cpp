@@ -17,6 +17,12 @@ Doubles points_of(const Index& index, const py::object& host) {
   return points;
 }
 
+Integers rows_in_tree_order(const Index& index) {
+  Integers rows(static_cast<py::ssize_t>(index.size()));
+  std::copy_n(index.rows(), index.size(), rows.mutable_data());
+  return rows;
+}
+
 double ladder_cost(const Index& index, const std::vector<std::size_t>& ladder, bool ranked) {
   const Request request = request_for_ladder(index, ladder);
   return cost_of(index, ranked ? Request{ladder.back(), {}} : request);
@@ -43,6 +49,7 @@ void register_index(py::module_& module) {
       .def(py::init(&build_index))
       .def_property_readonly("nbytes", &Index::bytes)
       .def("points", points_of)
+      .def("order", rows_in_tree_order)
       .def("ladder_cost", ladder_cost);
   module.def("map_points", mapped);
 }

@@ -197,6 +197,8 @@ void Index::copy_points(double* points, Runtime& runtime) const {
   runtime.for_pieces(size(), static_cast<double>(5 + dimension_),
                      [&](std::size_t begin, std::size_t end) {
                        for (std::size_t slot = begin; slot < end; ++slot) {
+                         if (slot % 64 == 0)
+                           runtime.checkpoint();  // Each write may fault in a huge page.
                          copy_point(static_cast<Slot>(slot), points + rows_[slot] * dimension_);
                        }
                      });

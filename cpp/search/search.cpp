@@ -81,6 +81,7 @@ Search::Search(const Index& index, const std::int64_t* rows, std::size_t count, 
   ids_ = Buffer<std::uint32_t>(count);
   slots_.reserve(count);
   for (Slot slot = 0; slot < index.size(); ++slot) {
+    if (slot % (1U << 20) == 0) runtime.checkpoint();
     const Row row = index.rows()[slot];
     if (!wanted[row]) continue;
     ids_[slots_.size()] =
@@ -120,6 +121,8 @@ void Search::serve_all(const Plan& plan, std::size_t k, const Serve& serve) {
         searcher->start(batch, k);
         for (std::size_t i = 0; i < batch.rows; ++i) {
           const std::size_t position = first + i;
+          // The first writes to a large output can each wait for a huge page.
+          if (i % 16 == 15) runtime_.checkpoint();
           const Query query{id_at(position), task,
                             id_at(std::min(position + kLookAhead, count_ - 1))};
           const bool repeats = i > 0 && std::equal(batch[i - 1], batch[i], batch[i]);

@@ -44,6 +44,7 @@ __all__ = [
     "KNNTransformer",
     "KSelection",
     "KernelRegressor",
+    "RankTransformer",
     "WeightSelection",
     "__version__",
     "bayes_error",

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, digamma, factorial, polygamma
 
-
 from nearstat import _core
 from nearstat._estimator import IndexedEstimator
 from nearstat._index import Index, Queries, fixed_rows
 from nearstat._moments import least_norm_weights
 from nearstat._rounding import Spread, noise_source
 from nearstat._runtime import Host
-from nearstat._types import Floats, MetricLike, Seed, WeightsLike
+from nearstat._types import Floats, Integers, MetricLike, Seed, WeightsLike
 from nearstat._validation import (
     as_choice,
     as_count,
@@ -25,6 +24,8 @@ from nearstat._validation import (
     tail_probability,
 )
 from nearstat._weighting import is_vector, rank_weights
+
+_LAST_RANK = "(bias_order + 1) * n_neighbors"
 
 
 class KNNDensity(IndexedEstimator):
@@ -69,6 +70,12 @@ class KNNDensity(IndexedEstimator):
     >>> KNNDensity(2).fit([[0], [1], [3], [7]]).density([[2]])
     array([0.25])
     """
+
+    n_neighbors_: int
+    _ranks: Integers
+    _weights: Floats
+    _power: float
+    _nonlinear: bool
 
     def __init__(
         self,
@@ -147,7 +154,7 @@ class KNNDensity(IndexedEstimator):
         if order > 0:
             # The best share k/n falls like n^(-d/(d+4)), and like n^(-d/(d+4L+4)) at order L.
             share = (k / index.n) ** ((index.d + 4) / (index.d + 4 * order + 4))
-            k = max(k, share * index.n / (order + 1))
+            k = max(k, share * index.n)
         return max(min(round(k), (index.n - 1) // (order + 1)), 1)
 
     def _sample_queries(self, Q: ArrayLike | None) -> tuple[Queries, int]:
@@ -180,9 +187,10 @@ class KNNDensity(IndexedEstimator):
     ) -> tuple[Floats, Floats]:
         """Bound the density at each row of Q, as (lower, upper).
 
-        The mass of the k-ball is exactly Beta(k, n + 1 − k) (§1.2). So the plain estimate's interval
-        is exact for the mean density over that ball, which differs from f(x) by the bias. The other
-        estimates use the k whose plain estimate has their variance.
+        The mass of the k-ball is exactly Beta(k, n + 1 − k) (§1.2). So the plain estimate's
+        interval is exact for the mean density over that ball, which differs from f(x) by the bias.
+        The other estimates use the k whose plain estimate has their variance. That is approximate,
+        and covers too seldom where the first few ranks have weight.
         """
         tail = tail_probability(confidence)
         logs = self.score_samples(Q)
@@ -214,9 +222,6 @@ class KNNDensity(IndexedEstimator):
         return derivatives
 
 
-_LAST_RANK = "(bias_order + 1) * n_neighbors"
-
-
 def _exp(logs: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.exp(logs)
@@ -225,9 +230,9 @@ def _exp(logs: Floats) -> Floats:
 def _least_error_k(index: Index) -> int:
     """Balance the known variance of log f_k against its bias, as seen at the sample points.
 
-    log f_k has mean log f + log k − ψ(k) + b_k and variance ψ'(k), with b_k growing like k^(2/d).
-    The difference from log f_(k/2) has the known variance ψ'(k/2) − ψ'(k), and the rest of its mean
-    square is that of b_k − b_(k/2).
+    log f_k has mean log f + log k − ψ(k) + b_k and variance ψ'(k). Its difference from log f_j, at
+    j = k/4, has the known variance ψ'(j) − ψ'(k), and the rest of the mean square is that of
+    b_k − b_j. b_k grows like k^(2/d) at first, but in the tails, which dominate, no faster than √k.
     """
     n, d = index.n, index.d
     if n < 8:
@@ -236,15 +241,16 @@ def _least_error_k(index: Index) -> int:
     top = min(64, n // 2)
     while True:
         ks = np.unique(np.round(2 ** np.arange(1, math.log2(top) + 0.01, 0.5)).astype(int))
-        ladder = np.union1d(ks, ks // 2)
+        js = np.maximum(ks // 4, 1)
+        ladder = np.union1d(ks, js)
         radii = _core.kth_distances(queries, ladder.tolist())
         radii = radii[(radii[:, 0] > 0) & (radii[:, -1] < np.inf)]
         if len(radii) == 0:
             return max(round(math.sqrt(n)), 1)
         logs = digamma(ladder) - d * np.log(radii)
-        change = logs[:, np.searchsorted(ladder, ks)] - logs[:, np.searchsorted(ladder, ks // 2)]
-        excess = np.mean(change**2, axis=0) - (polygamma(1, ks // 2) - polygamma(1, ks))
-        squared_bias = np.maximum(excess, 0) / (1 - (ks // 2 / ks) ** (2 / d)) ** 2
+        change = logs[:, np.searchsorted(ladder, ks)] - logs[:, np.searchsorted(ladder, js)]
+        excess = np.mean(change**2, axis=0) - (polygamma(1, js) - polygamma(1, ks))
+        squared_bias = np.maximum(excess, 0) / (1 - (js / ks) ** min(2 / d, 0.5)) ** 2
         error = polygamma(1, ks) + (np.log(ks) - digamma(ks)) ** 2 + squared_bias
         best = int(ks[error.argmin()])
         if 4 * best <= top or top == n // 2:

@@ -1,8 +1,9 @@
 """Entropy and divergence, in nats."""
 
 import math
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,7 +63,8 @@ def _require_distinct(log_terms: Floats, name: str = "X") -> Floats:
     return log_terms
 
 
-class _Sample(NamedTuple):
+@dataclass
+class _Sample:
     spread: Spread
     index: Index
     log_scale: float  # Of n V, in the data's own units.
@@ -103,10 +105,10 @@ class _Sample(NamedTuple):
 
 
 def _bias_cancelling_weights(k: int, n: int, d: int) -> Floats:
-    """Berrett, Samworth and Yuan's, to as high an order as leaves the noise under about 0.3 nats."""
+    """Berrett, Samworth and Yuan's, to the highest order whose noise is under 0.3 nats."""
     j = np.arange(1, k + 1)
     covariance = polygamma(1, np.maximum.outer(j, j))
-    moments = poch(j, 2 * np.arange(1, min(max(d // 4, 1), k - 1, 4) + 1)[:, None] / d)
+    moments: Any = poch(j, 2 * np.arange(1, min(max(d // 4, 1), k - 1, 4) + 1)[:, None] / d)
     weights = least_norm_weights(moments[:1])
     for order in range(2, len(moments) + 1):
         finer = least_norm_weights(moments[:order])
@@ -257,10 +259,10 @@ def kl_divergence(
 ) -> Estimate:
     """Estimate the Kullback–Leibler divergence D(law of X ‖ law of Y), in nats.
 
-    It is the mean over the n rows of X of d log(S_k / R_k) + log(m / (n − 1)), with R_k the distance
-    to the k-th nearest other row of X, and S_k that to the k-th nearest of the m rows of Y (Wang,
-    Kulkarni and Verdú, 2009). It is not clipped at zero, and it is too low where X reaches far
-    beyond Y.
+    It is the mean over the n rows of X of d log(S_k / R_k) + log(m / (n − 1)), with R_k the
+    distance to the k-th nearest other row of X, and S_k that to the k-th nearest of the m rows of Y
+    (Wang, Kulkarni and Verdú, 2009). It is not clipped at zero, and it is too low where X reaches
+    far beyond Y.
 
     Parameters
     ----------
@@ -292,8 +294,8 @@ def kl_divergence(
     # A row of X that is also in Y is at distance zero from it at rank one, whatever the mixture.
     if not (apart := _core.kth_distances(across, ranks[:1])[:, 0] > 0).all():
         raise ValueError(
-            f"Row {apart.argmin()} of X is also in Y, so the estimate is infinite. Pass independent "
-            "samples, or state the rounding step with resolution=."
+            f"Row {apart.argmin()} of X is also in Y, so the estimate is infinite. Pass "
+            "independent samples, or state the rounding step with resolution=."
         )
     terms = log_first - log_second + math.log(m / (n - 1))
 

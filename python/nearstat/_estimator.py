@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearstat._index import Index, Queries
+from nearstat._ladder import choose_k
 from nearstat._metric import Metric
 from nearstat._results import KSelection
 from nearstat._risk import Problem
 from nearstat._runtime import Host
-from nearstat._select_k import choose_k
 from nearstat._storage import Stored
 from nearstat._types import Floats, Integers, KernelLike, MetricLike, WeightsLike
 from nearstat._validation import (
@@ -59,7 +59,7 @@ class IndexedEstimator(Estimator):
 
     def _begin_fit(self, X: Any) -> Floats:
         """A fit that fails before `_finish_fit` returns leaves the estimator unfitted."""
-        vars(self).pop("_index", None)
+        self.__dict__.pop("_index", None)
         return self._read(X, "X", reset=True)
 
     def _finish_fit(self, index: Index) -> None:

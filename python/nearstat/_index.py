@@ -27,6 +27,11 @@ class Queries(NamedTuple):
     host: Host
 
 
+def sorting_order(values: Floats, host: Host) -> Integers:
+    """A stable argsort that uses threads and can be interrupted: an index on a line is sorted."""
+    return _core.Index(np.ascontiguousarray(values)[:, None], 1, host).order()
+
+
 def fixed_rows(count: int, total: int) -> Integers | None:
     """The same ascending subset at every call, or None for all the rows."""
     if count >= total:
@@ -52,7 +57,8 @@ class Index:
     def __init__(
         self, points: Floats, metric: Metric, host: Host, names: list[Any] | None = None
     ) -> None:
-        self.n, self.d = points.shape
+        self.n: int = points.shape[0]
+        self.d: int = points.shape[1]
         self.metric = metric
         self.names = names
         self.host = host

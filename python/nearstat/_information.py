@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import digamma
+from scipy.special import digamma, polygamma
 
 from nearstat import _core
-from nearstat._index import Index
+from nearstat._index import Index, sorting_order
 from nearstat._metric import Metric
 from nearstat._results import Estimate
 from nearstat._rounding import Cells, mere_duplicates, noise_source
@@ -26,7 +26,6 @@ from nearstat._validation import (
     require_rows,
 )
 
-_DEFAULT_K = 5
 _MAX_NORM = Metric(math.inf)
 # A numeric column with no more values than this is treated like labels.
 _FEW_VALUES = 12
@@ -80,7 +79,7 @@ class _Column(NamedTuple):
     step: float = 0.0
 
     @classmethod
-    def of(cls, values: Floats, labelled: bool, rng: np.random.Generator) -> "_Column":
+    def of(cls, values: Floats, labelled: bool, rng: np.random.Generator, host: Host) -> "_Column":
         ordered = np.sort(values)
         if ordered[0] == ordered[-1]:
             return cls(None)
@@ -94,8 +93,8 @@ class _Column(NamedTuple):
 
         # Spreading each value over its cell and then taking normal scores comes to ranking with
         # ties in random order. Scores drawn at random, unlike quantiles, leave no tied distances.
-        codes = None if cells is None else cells.locate(values)
-        order = np.argsort(values if codes is None else codes + rng.random(n) / 2)
+        codes = None if cells is None else cells.locate(values, host)
+        order = sorting_order(values if codes is None else codes + rng.random(n) / 2, host)
         scores = np.empty(n)
         scores[order] = np.sort(rng.standard_normal(n))
         if cells is None or codes is None:
@@ -110,6 +109,10 @@ def _is_light_tailed(ordered: Floats) -> bool:
     n = len(ordered)
     lower, median, upper = ordered[[n // 4, n // 2, 3 * n // 4]]
     return bool(max(ordered[-1] - median, median - ordered[0]) / 6 <= upper - lower)
+
+
+def _default_k(n: int, columns: int) -> int:
+    return max(min(8 if n >= 2000 and columns <= 3 else 4, n - 1), 1)
 
 
 def mutual_information(
@@ -135,7 +138,8 @@ def mutual_information(
         Columns may be continuous, rounded, counts, labels, or a mix such as a quantity that is
         often exactly zero.
     k : int or "auto"
-        ``"auto"`` is 5. A larger k has less noise and more bias.
+        ``"auto"`` is 8 from 2,000 rows on with up to three columns in all, and else 4. A larger k
+        has less noise and more bias.
     random_state : int, Generator or None
         For the normal scores.
     n_jobs : int, optional
@@ -155,7 +159,7 @@ def mutual_information(
     n = len(raw["X"][0][0])
     for name, columns in raw.items():
         require_rows(len(columns[0][0]), n, name)
-    groups = [[_Column.of(*column, rng) for column in columns] for columns in raw.values()]
+    groups = [[_Column.of(*column, rng, host) for column in columns] for columns in raw.values()]
     steps = np.array([column.step for group in groups for column in group])
 
     varying = [column for group in groups for column in group if column.values is not None]
@@ -164,12 +168,15 @@ def mutual_information(
     kept, where = duplicates or (slice(None), slice(None))
     x, y, *z = ([c.values[kept] for c in group if c.values is not None] for group in groups)
     distinct = n if duplicates is None else len(duplicates[0])
-    k = as_k(max(min(_DEFAULT_K, distinct - 1), 1) if is_auto(k) else k, distinct, True)
+    k = as_k(_default_k(distinct, len(varying)) if is_auto(k) else k, distinct, True)
     if not (x and y):
         return Estimate(0.0, 0.0, k, np.zeros(n), steps)
 
     terms = _frenzel_pompe_terms(x, y, z[0] if z else [], k, host)
-    stderr = math.sqrt(terms.var(ddof=1) / distinct)
+    # A term is a row's own information plus noise of variance about ψ'(k). Neighbours share that
+    # noise, so it counts for more in the mean; the factor comes from simulation.
+    variance = terms.var(ddof=1)
+    stderr = math.sqrt((variance + 0.6 * min(variance, polygamma(1, k))) / distinct)
     return Estimate(float(terms.mean()), stderr, k, terms[where], steps)
 
 

@@ -9,8 +9,8 @@ from sklearn.base import RegressorMixin
 from nearstat import _core
 from nearstat._estimator import IndexedEstimator, is_flat, output_names, shaped_like_y
 from nearstat._index import Index, Queries
+from nearstat._ladder import ALWAYS_SCORED, choose_k
 from nearstat._risk import Regression, first_least
-from nearstat._select_k import ALWAYS_SCORED, choose_k
 from nearstat._targets import as_responses, unit_of
 from nearstat._types import Floats, MetricLike
 from nearstat._validation import as_choice, as_floats, as_positive, is_auto

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, 
 
 from nearstat import _core
 from nearstat._estimator import Estimator
-from nearstat._index import metric_origin
+from nearstat._index import metric_origin, sorting_order
 from nearstat._runtime import Host
 from nearstat._types import Floats, Integers
 from nearstat._validation import as_count, require_finite
@@ -18,11 +18,16 @@ from nearstat._validation import as_count, require_finite
 _ROUNDING = 1e-9
 
 
+def _sorted_columns(values: Floats) -> Floats:
+    return np.array([np.sort(column) for column in values.T])
+
+
 def _mid_ranks(training: Floats, values: Floats, tolerance: float = 0.0) -> Floats:
     """`training` has a sorted row for each column of `values`."""
     ranks = np.empty(values.shape)
     for j, ordered in enumerate(training):
-        order = np.argsort(values[:, j])  # Sorted keys make the bisections share cache lines.
+        # Sorted keys make the bisections share cache lines.
+        order = sorting_order(values[:, j], Host(None))
         keys = values[order, j]
         below = np.searchsorted(ordered, keys - tolerance, "left")
         ranks[order, j] = (below + np.searchsorted(ordered, keys + tolerance, "right")) / 2
@@ -45,7 +50,7 @@ class RankTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):  # typ
 
     def fit(self, X: ArrayLike, y: Any = None) -> "RankTransformer":
         """Keep the sorted columns of X."""
-        self._sorted = np.sort(require_finite(self._read(X, "X", reset=True), "X").T.copy())
+        self._sorted = _sorted_columns(require_finite(self._read(X, "X", reset=True), "X"))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -96,7 +101,7 @@ class AffineRankTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
         spread = np.maximum(np.median(deviations, axis=0), 1e-4 * deviations.mean(axis=0))
         self.directions_ = np.ascontiguousarray(normals @ basis.T / spread[:, None])
         self._n_features_out = len(normals)
-        self._sorted = np.sort(self._project(points).T.copy())
+        self._sorted = _sorted_columns(self._project(points))
         return self
 
     def _project(self, points: Floats) -> Floats:

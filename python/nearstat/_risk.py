@@ -12,6 +12,10 @@ from nearstat._types import Floats, Integers
 from nearstat._validation import as_choice, as_points, require_finite, require_same_columns
 
 
+def uniform_rule(k: int) -> _core.WeightRule:
+    return _core.WeightRule.named("uniform", k, False)
+
+
 class Problem:
     """What is to be predicted. Its targets are those of the validation set, if there is one."""
 
@@ -73,6 +77,17 @@ class Problem:
         """The mean loss and the mean squared loss of each rule, as two rows."""
         raise NotImplementedError
 
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        """Of the k nearest: tables of mean responses, or of class shares."""
+        raise NotImplementedError
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        """For each row of two such tables, the mean loss over the rows that `truth` averages.
+
+        It may leave out a term that does not depend on the estimate.
+        """
+        raise NotImplementedError
+
     def in_own_units(self, risk: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return risk * self.unit * self.unit
@@ -95,6 +110,13 @@ class Regression(Problem):
         self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
     ) -> Floats:
         return np.array(_core.squared_risks(queries, compiled, rules, targets))
+
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        return [_core.regress(queries, compiled, uniform_rule(k))]
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        losses: Floats = np.sum((truth - estimate) ** 2, axis=1)
+        return losses
 
 
 class Classification(Problem):
@@ -133,6 +155,12 @@ class Classification(Problem):
         moments: Floats = np.mean(by_output, axis=0)
         return moments
 
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        return [_core.classify(queries, labels, uniform_rule(k), True)[1] for labels in compiled]
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        return -np.take_along_axis(truth, estimate.argmax(axis=1)[:, None], 1).ravel()
+
 
 def first_least(risk: Floats) -> int:
     """The first position of the least risk, counting risks as equal up to rounding."""
@@ -166,6 +194,13 @@ class Scorer:
                 keys ^= keys >> np.uint64(32)
             self._by_content = np.argsort(keys)
         return np.sort(self._by_content[rows])
+
+    def probes(self, count: int, order_free: bool) -> Floats:
+        """The points of a subset, shuffled so that any first few are a subset too."""
+        rows = self.subset(count, order_free)
+        points = self.index.points() if self.held_out is None else self.held_out
+        points = points if rows is None else points[rows]
+        return np.random.default_rng(0).permutation(points[np.lexsort(points.T[:4])])
 
     def select(self, rows: Integers | None) -> tuple[Queries, Any]:
         """The queries and the targets of these rows, or of all."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from nearstat import _core
-from nearstat._index import Index, fixed_rows
+from nearstat._index import Index, fixed_rows, sorting_order
 from nearstat._metric import Metric
 from nearstat._runtime import Host
 from nearstat._types import Floats, Integers, Seed
@@ -61,11 +61,9 @@ class Cells:
         typical = step or float(np.median((high - low)[counts > 1]))
         return cls(values, counts, low, high, typical, step > 0)
 
-    def locate(self, column: Floats) -> Integers:
-        if len(self.values) < 4096:
-            return np.searchsorted(self.values, column, "right") - 1
+    def locate(self, column: Floats, host: Host) -> Integers:
         cells = np.empty(len(column), np.int64)
-        cells[np.argsort(column)] = np.repeat(np.arange(len(self.values)), self.counts)
+        cells[sorting_order(column, host)] = np.repeat(np.arange(len(self.values)), self.counts)
         return cells
 
     def spread(self, column: Floats, cells: Integers, rng: np.random.Generator) -> Floats:
@@ -152,7 +150,7 @@ class Spread:
         positions = []
         for j, (column, cells) in enumerate(zip(points.T, found, strict=True)):
             if cells is not None:
-                positions.append(cells.locate(column))
+                positions.append(cells.locate(column, host))
                 spread[:, j] = cells.spread(column, positions[-1], rng)
                 steps[j] = cells.step
             elif steps[j] > 0:
@@ -172,8 +170,8 @@ def mere_duplicates(positions: list[Integers], host: Host) -> tuple[Integers, In
     """Find rows that were recorded twice, as by a join or a resample, and not rounded together.
 
     `positions` has each column's cell numbers. Chance puts 3^d − 1 times as many pairs of rows in
-    touching cells as in the same cell. If few cells touch, the repeats are copies, which say nothing
-    new and would pass for peaks of the density. Returns the first of each, and where each row went.
+    touching cells as in the same cell. If few cells touch, the repeats are copies, which say
+    nothing new and would pass for peaks. Returns the first of each, and where each row went.
     """
     if len(positions) < 2:
         return None
@@ -185,5 +183,5 @@ def mere_duplicates(positions: list[Integers], host: Host) -> tuple[Integers, In
     if repeated <= 2 * near:
         return None
     first = index.nearest(index.queries(grid), 1, False)[1][:, 0]
-    kept, where = np.unique(first, return_inverse=True)
-    return kept, where
+    is_first = first == np.arange(len(first))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]

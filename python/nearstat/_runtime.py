@@ -104,7 +104,7 @@ class Host:
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(
-                f"n_jobs must be a whole number other than 0, or None for all cores, not {n_jobs!r}."
+                f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}."
             )
         self._n_jobs = n_jobs
 

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat._index import Index
+from nearstat._ladder import ALWAYS_SCORED, choose_k, score_ks
 from nearstat._metric import Metric
 from nearstat._results import FeatureSelection
 from nearstat._risk import Problem, first_least
 from nearstat._runtime import Host, tracked
-from nearstat._select_k import ALWAYS_SCORED, as_candidates, choose_k, score_ks
+from nearstat._select_k import as_candidates
 from nearstat._types import KernelLike, WeightsLike
 from nearstat._validation import as_choice, as_count, as_points, column_names, require_finite
 from nearstat._weighting import Weighting

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import compute, persist
 from dask.delayed import delayed
 
 from nearstat import _core, _shards
@@ -72,7 +72,7 @@ class Shards:
         return array.rechunk({0: self.X.chunks[0]})
 
     def build(self, values: list[Any] | None = None) -> None:
-        """`values` has a delayed array for each chunk. Neighbours report them, or else their rows."""
+        """`values` has a delayed array for each chunk, from which neighbours report."""
         shards = [
             delayed(_shards.Shard)(
                 self._points(block, "X", start),
@@ -83,8 +83,8 @@ class Shards:
             )
             for i, (block, start, _) in enumerate(numbered_blocks(self.X))
         ]
-        self.shards = dask.persist(*shards)
-        outlines = dask.compute(*(delayed(attrgetter("outline"))(s) for s in self.shards))
+        self.shards = persist(*shards)
+        outlines = compute(*(delayed(attrgetter("outline"))(s) for s in self.shards))
         self.outlines = delayed(list(outlines), traverse=False)
 
     def _points(self, block: Any, name: str, start: int) -> Any:
@@ -113,7 +113,7 @@ class Shards:
         ]
 
     def _search_block(self, points: Any, size: int, k: int) -> Any:
-        """A query's nearest shard gives it a ball. Only shards that the ball reaches then search."""
+        """A query's nearest shard gives it a ball. Only shards that it reaches then search."""
         homes = delayed(_shards.choose_homes)(points, self.outlines, k, self.metric.p)
         numbered = list(enumerate(self.shards))
         at_home = [delayed(_shards.search_home)(s, i, points, homes, k) for i, s in numbered]

@@ -36,7 +36,9 @@ def _checksum(value: Any, running: int = 0) -> int:
             running = _checksum(item, running)
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         canonical = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-        running = zlib.crc32(canonical.reshape(-1).view(np.uint8), _checksum(value.shape, running))
+        running = zlib.crc32(
+            canonical.reshape(-1).view(np.uint8).data, _checksum(value.shape, running)
+        )
     elif value is None or type(value) in (bool, int, float, str):
         running = zlib.crc32(ascii(value).encode(), running)
     return running

@@ -84,8 +84,8 @@ def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], 
     for classes, _ in encoded:
         fractions = [
             label
-            for label in classes
-            if isinstance(label, float | np.inexact) and (np.iscomplexobj(label) or label % 1)
+            for label in classes.tolist()
+            if isinstance(label, complex) or (isinstance(label, float) and label % 1)
         ]
         if fractions:
             raise ValueError(

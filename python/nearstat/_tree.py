@@ -134,7 +134,6 @@ class KDTree(Stored):
         require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
         return *_core.list_within(queries, radii, bool(closed), offsets), offsets
 
-
     def _radii(self, r: ArrayLike, queries: Queries) -> Floats:
         radii = as_floats(r, "r")
         count = self._index.count(queries)

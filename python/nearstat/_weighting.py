@@ -82,6 +82,13 @@ class Weighting:
         """Whether only the set of the k nearest matters."""
         return self.name == "uniform" and self.kernel is None and self.ties == "index"
 
+    def k_like_uniform(self, k: int) -> int:
+        """The k at which these weights have about the variance of k uniform ones."""
+        if self.kernel is not None or self.name == "distance":
+            return round(1.5 * k)
+        vector = rank_weights(self.weights, k, self.d)
+        return round(k * k * float(vector @ vector))
+
     def fixed_at(self, k: int) -> WeightsLike:
         """`weights` for this k, as plain data that no later change to a function can affect."""
         if self.name in ("uniform", "distance"):

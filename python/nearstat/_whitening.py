@@ -81,7 +81,7 @@ def require_full_rank(points: Floats, name: str, names: list[Any] | None) -> Non
 
 
 class Whitening(NamedTuple):
-    """Any invertible map leaves an entropy right, given its determinant. A good one cuts the bias."""
+    """Given its determinant, any map leaves an entropy right. A good one cuts the bias."""
 
     origin: Floats
     matrix: Floats

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 try:
-    import dask
     import dask.array as da
+    from dask.base import compute
     from dask.delayed import delayed
 except ImportError as error:
     raise ImportError("nearstat.distributed needs Dask: install nearstat[dask].") from error
@@ -81,7 +81,7 @@ class _Sharded(Stored):
     def __getstate__(self) -> dict[str, Any]:
         fields: dict[str, Any] = super().__getstate__()["fields"]
         if hasattr(self, "_shards"):
-            X, y = dask.compute(self._shards.X, self._y)
+            X, y = compute(self._shards.X, self._y)
             fields["_data"] = (X, y, [int(size) for size in self._shards.X.chunks[0]])
         return sealed(fields)
 
@@ -214,7 +214,7 @@ class ShardedClassifier(_ShardedEstimator):
     def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
         if self._y.ndim != 1:
             raise ValueError(f"y has shape {self._y.shape}. Pass one label for each row.")
-        found = dask.compute(*(delayed(_classes_in)(block, start) for block, start, _ in blocks))
+        found = compute(*(delayed(_classes_in)(block, start) for block, start, _ in blocks))
         self.classes_ = np.unique(np.concatenate(found))
         return [delayed(positions_in)(self.classes_, block) for block, _, _ in blocks]
 

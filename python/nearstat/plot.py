@@ -3,6 +3,7 @@
 Each function draws on ``ax``, or on a new figure, and returns the axes.
 """
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -63,9 +64,9 @@ class _Fit:
     """What the figures need of a fitted model with d columns and one output."""
 
     def __init__(self, model: Any, d: int, kinds: tuple[type, ...]) -> None:
-        if not isinstance(model, kinds):
-            raise ValueError(f"Pass one of {', '.join(kind.__name__ for kind in kinds)}.")
         self.model: Any = model
+        if not any(isinstance(model, kind) for kind in kinds):
+            raise ValueError(f"Pass one of {', '.join(kind.__name__ for kind in kinds)}.")
         check_is_fitted(model)
         index = self.model._index
         if index.d != d:
@@ -126,7 +127,7 @@ def plane(
     fit = _Fit(model, 2, (KNNRegressor, KernelRegressor, KNNClassifier, KNNDensity))
     ax, xs, ys = _axes(ax), fit.grid(0, 240), fit.grid(1, 240)
     values = fit.at(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)).reshape(len(ys), len(xs))
-    sample = fit.points[fit.shown]
+    xs_shown, ys_shown = fit.points[fit.shown].T
     if isinstance(model, KNNClassifier):
         classes, codes = fit.model.classes_, fit.model._codes[0][fit.shown]
         palette = plt.get_cmap("tab10" if len(classes) <= 10 else "turbo", max(len(classes), 10))
@@ -137,11 +138,18 @@ def plane(
             xs, ys, regions, cmap=pale, vmin=-0.5, vmax=len(classes) - 0.5, rasterized=True
         )
         for code, label in enumerate(classes):
-            ax.scatter(*sample[codes == code].T, s=9, color=colours[code], lw=0, label=str(label))
+            ax.scatter(
+                xs_shown[codes == code],
+                ys_shown[codes == code],
+                s=9,
+                color=colours[code],
+                lw=0,
+                label=str(label),
+            )
         ax.legend(title=fit.output, markerscale=2)
     else:
         mesh = ax.pcolormesh(xs, ys, values, rasterized=True)
-        ax.scatter(*sample.T, s=2, color="white", alpha=0.4, lw=0)
+        ax.scatter(xs_shown, ys_shown, s=2, color="white", alpha=0.4, lw=0)
         ax.figure.colorbar(mesh, ax=ax, label=fit.output)
     ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]), xlabel=fit.columns[0], ylabel=fit.columns[1])
     return ax
@@ -186,13 +194,20 @@ def features(selection: FeatureSelection, ax: Axes | None = None, *, top: int = 
     """Draw the ``top`` subsets from `nearstat.select_features` by risk, and mark the chosen one."""
     chosen = selection.subsets.index(tuple(selection.features))
     shown = sorted({*range(min(as_count(top, "top"), len(selection.subsets))), chosen})
-    labels = [", ".join(str(selection.columns[j]) for j in selection.subsets[i]) for i in shown]
+    names = (", ".join(str(selection.columns[j]) for j in selection.subsets[i]) for i in shown)
+    labels = [textwrap.fill(name, 30) for name in names]
     ax = _axes(ax)
     ax.plot(selection.subset_risks[shown], range(len(shown)), "o", color="C0")
     label = f"chosen, with k = {selection.k:,}"
-    ax.plot(selection.risk, shown.index(chosen), "o", color="C1", ms=9, label=label)
+    ax.plot(selection.risk, shown.index(chosen), "o", color="C1", ms=9)
+    ax.annotate(
+        label,
+        (selection.risk, shown.index(chosen)),
+        (9, 0),
+        textcoords="offset points",
+        va="center",
+    )
     ax.set_yticks(range(len(shown)), labels)
     ax.set(xlabel=_LOSSES[selection.loss], ylabel="columns", ylim=(len(shown) - 0.5, -0.5))
     ax.grid(axis="y", color="0.9")
-    ax.legend()
     return ax

@@ -52,7 +52,6 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
       for (std::size_t i = 0; i < batch_.rows; ++i) {
         this->scan(batch_[i], static_cast<Slot>(begin), end, found_[i]);
       }
-      this->spend(0);
     }
   }
 

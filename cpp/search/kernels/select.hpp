@@ -111,7 +111,7 @@ inline double kth_smallest(const double* values, std::size_t count, std::size_t 
 // Puts points with known distances in rank order.
 class Sorter {
  public:
-  explicit Sorter(const Row* rows) : rows_(rows) {}
+  Sorter(const Row* rows, Runtime& runtime) : rows_(rows), runtime_(runtime) {}
 
   const Neighbour* sort(const double* distances, const Slot* slots, std::size_t count) {
     Neighbour* sorted = sorted_.at_least(std::max(count, kFew));
@@ -186,7 +186,10 @@ class Sorter {
 
     std::uint32_t* next = next_.at_least(buckets);
     std::fill_n(next, buckets, 0U);
-    for (std::size_t i = 0; i < count; ++i) ++next[bucket[i]];
+    for (std::size_t i = 0; i < count; ++i) {
+      poll(i);
+      ++next[bucket[i]];
+    }
     std::uint32_t placed = 0;
     std::uint32_t sizes = 0;
     for (std::size_t b = 0; b < buckets; ++b) {
@@ -194,11 +197,13 @@ class Sorter {
       placed += std::exchange(next[b], placed);
     }
     for (std::size_t i = 0; i < count; ++i) {
+      poll(i);
       sorted[next[bucket[i]]++] = {distances[i], rows_[slots[i]], slots[i]};
     }
     constexpr std::uint32_t kCrowded = 32;
     std::uint32_t begin = 0;
     for (std::size_t b = 0; sizes >= kCrowded && b < buckets; begin = next[b++]) {
+      poll(b);
       if (next[b] - begin >= kCrowded) sort_neighbours(sorted + begin, sorted + next[b]);
     }
   }
@@ -214,6 +219,7 @@ class Sorter {
       farthest = std::max(farthest, sorted[i].distance);
     }
     for (std::size_t s = 0; s < suspect_count; ++s) {
+      poll(s);
       std::size_t i = suspects[s];
       const Neighbour moving = sorted[i];
       for (; i > 0 && moving < sorted[i - 1]; --i) sorted[i] = sorted[i - 1];
@@ -221,7 +227,13 @@ class Sorter {
     }
   }
 
+  // One query can have millions of neighbours.
+  NEARSTAT_INLINE void poll(std::size_t step) const {
+    if ((step + 1) % (1U << 18) == 0) runtime_.checkpoint();
+  }
+
   const Row* rows_;
+  Runtime& runtime_;
   Buffer<Neighbour> sorted_;
   Buffer<std::uint32_t> bucket_;
   Buffer<std::uint32_t> next_;

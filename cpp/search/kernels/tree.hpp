@@ -16,7 +16,7 @@ class TreeSearcher : public Searcher {
       : Searcher(index, runtime),
         geometry_(index),
         found_(index.rows(), scratch_),
-        sorter_(index.rows()),
+        sorter_(index.rows(), runtime),
         walk_(index),
         group_(index, scratch_),
         uses_shell_(plan.strategy == Strategy::shell) {}
@@ -54,7 +54,6 @@ class TreeSearcher : public Searcher {
   Neighbours within(std::size_t i, double radius, bool ranked) final {
     found_.reset(kMaxRows + 1, Metric::last_key(radius));
     descend(0, batch_[i]);
-    spend(0);
     const std::size_t count = found_.size();
     if (count == 0) return {};
     const double* distances = to_distances(found_);
@@ -91,7 +90,7 @@ class TreeSearcher : public Searcher {
 
   NEARSTAT_INLINE void scan(const double* query, Slot begin, Slot end, Collector<Metric>& found) {
     found.add_within_limit(geometry_, query, begin, end);
-    work_ += ((end - begin) / kLanes + 2) * (dimension() + 4);
+    spend(((end - begin) / kLanes + 2) * (dimension() + 4));
     found.thin_if_due();
   }
 

@@ -1,0 +1,77 @@
+"""The longest that Ctrl-C can wait in each long call: the longest gap between runs of a handler."""
+
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+import nearstat as ns
+from datasets import points
+from measure import print_header, print_row
+
+ROWS = 10**7
+
+
+def longest_wait(call: Callable[[], Any], seconds: float = 8) -> float:
+    """A timer signals constantly, and interrupts a call that outlasts `seconds`."""
+    times = [time.perf_counter()]
+
+    def handler(*_: Any) -> None:
+        times.append(time.perf_counter())
+        if times[-1] > times[0] + seconds:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    with suppress(KeyboardInterrupt):
+        call()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return float(np.diff([*times, time.perf_counter()]).max())
+
+
+def main() -> None:
+    X, wide = points("normal", ROWS, 3, 1), points("normal", 100_000, 784, 1)
+    y = X[:, 0] + points("normal", ROWS, 1, 2)[:, 0]
+    rounded, small = X.round(2), slice(50_000)
+    tree, wide_tree, slow_tree = (
+        ns.KDTree(X),
+        ns.KDTree(wide),
+        ns.KDTree(wide, metric="minkowski", p=3),
+    )
+    model = ns.KNNRegressor(10**5, weights="optimal").fit(X, y)
+    calls: dict[str, Callable[[], Any]] = {
+        "build": lambda: ns.KDTree(X),
+        "build, d = 784": lambda: ns.KDTree(wide),
+        "build, rounded": lambda: ns.KDTree(rounded),
+        "query": lambda: tree.query(X, 5),
+        "query, k = n": lambda: tree.query(X[:4], ROWS),
+        "query, d = 784": lambda: wide_tree.query(None, 10),
+        "query, d = 784, p = 3": lambda: slow_tree.query(None, 10),
+        "kth_distance": lambda: tree.kth_distance(None, [10, 10**6]),
+        "count_within": lambda: tree.count_within(None, 1),
+        "count_within, d = 784": lambda: wide_tree.count_within(None, 38),
+        "query_radius": lambda: tree.query_radius(X[:3000], 0.2),
+        "predict_interval": lambda: model.predict_interval(X),
+        "KNNRegressor.fit": lambda: ns.KNNRegressor().fit(X, y),
+        "KNNClassifier.fit": lambda: ns.KNNClassifier().fit(X, y.round()),
+        "KernelRegressor.fit": lambda: ns.KernelRegressor().fit(X, y),
+        "KNNDensity.fit": lambda: ns.KNNDensity().fit(rounded),
+        "RankTransformer": lambda: ns.RankTransformer().fit_transform(X),
+        "select_k": lambda: ns.select_k(X, y, candidates=range(1, 1000), weights="optimal"),
+        "select_weights": lambda: ns.select_weights(X[small], y[small], 1000),
+        "select_features": lambda: ns.select_features(X, y),
+        "residual_variance": lambda: ns.residual_variance(X, y),
+        "entropy": lambda: ns.entropy(rounded),
+        "mutual_information": lambda: ns.mutual_information(X[:, 0], y, given=rounded[:, 1]),
+    }
+    print_header(f"Call, on up to {ROWS:,} rows", "Longest wait, s")
+    for name, call in calls.items():
+        print_row([name, f"{longest_wait(call):.2f}"])
+
+
+if __name__ == "__main__":
+    main()

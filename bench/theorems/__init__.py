@@ -1,0 +1,1 @@
+"""The theorems, reproduced with nearstat's estimators."""
