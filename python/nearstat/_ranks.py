@@ -28,9 +28,10 @@ def _mid_ranks(training: Floats, values: Floats, tolerance: float = 0.0) -> Floa
     for j, ordered in enumerate(training):
         # Sorted keys make the bisections share cache lines.
         order = sorting_order(values[:, j], Host(None))
-        keys = values[order, j]
-        below = np.searchsorted(ordered, keys - tolerance, "left")
-        ranks[order, j] = (below + np.searchsorted(ordered, keys + tolerance, "right")) / 2
+        for rows in np.array_split(order, len(order) // 2**20 + 1):  # Short enough to interrupt.
+            below = np.searchsorted(ordered, values[rows, j] - tolerance, "left")
+            up_to = np.searchsorted(ordered, values[rows, j] + tolerance, "right")
+            ranks[rows, j] = (below + up_to) / 2
     return ranks
 
 

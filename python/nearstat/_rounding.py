@@ -175,7 +175,9 @@ def mere_duplicates(positions: list[Integers], host: Host) -> tuple[Integers, In
     """
     if len(positions) < 2:
         return None
-    grid = np.column_stack(positions).astype(np.float64)
+    grid = np.empty((len(positions[0]), len(positions)))
+    for j, column in enumerate(positions):
+        grid[:, j] = column
     index = Index(grid, Metric(np.inf), host)
     queries = index.left_out(fixed_rows(20_000, len(grid)))
     same, touching = (_core.count_within(queries, np.array([r]), True) for r in (0.0, 1.0))

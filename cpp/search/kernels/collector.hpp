@@ -167,8 +167,7 @@ class Collector {
     const std::size_t capacity = std::max<std::size_t>(size + size / 2, 120);
     Buffer<double> keys(capacity);
     Buffer<Slot> slots(capacity);
-    // Lanes past the end are loaded and then ignored; left as they come they could be subnormal.
-    std::fill(std::copy_n(keys_.data(), size_, keys.data()), keys.data() + capacity, 0.0);
+    std::copy_n(keys_.data(), size_, keys.data());
     std::copy_n(slots_.data(), size_, slots.data());
     keys_ = std::move(keys);
     slots_ = std::move(slots);

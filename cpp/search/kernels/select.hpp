@@ -174,6 +174,7 @@ class Sorter {
     const std::size_t buckets = std::min<std::size_t>(count < 4096 ? 2 * count : count, 1U << 30);
     std::uint32_t* bucket = bucket_.at_least(count + kLanes);
     for (std::size_t i = 0; i < count; i += kLanes) {
+      poll(i + kLanes - 1);
       const unsigned present = spread ? lanes_below(count - i) : 0;
       Lanes position = blend(present, (load(distances + i) - all(low)) * all(scale), all(0));
       for (int j = 0; j < squarings; ++j) position = position * position;
@@ -189,6 +190,11 @@ class Sorter {
     for (std::size_t i = 0; i < count; ++i) {
       poll(i);
       ++next[bucket[i]];
+    }
+    // Scattered first writes would fault in every page between two polls.
+    for (std::size_t i = kPollStep; i < count; i += kPollStep / 8) {
+      sorted[i].slot = 0;
+      runtime_.checkpoint();
     }
     std::uint32_t placed = 0;
     std::uint32_t sizes = 0;
@@ -228,8 +234,9 @@ class Sorter {
   }
 
   // One query can have millions of neighbours.
+  static constexpr std::size_t kPollStep = std::size_t{1} << 18;
   NEARSTAT_INLINE void poll(std::size_t step) const {
-    if ((step + 1) % (1U << 18) == 0) runtime_.checkpoint();
+    if ((step + 1) % kPollStep == 0) runtime_.checkpoint();
   }
 
   const Row* rows_;
