@@ -59,7 +59,7 @@ def test_estimators(client, weights):
         .predict(queries())
     )
     expected = nearstat.KNNRegressor(8, weights=weights).fit(X, y).predict(Q)
-    assert_allclose(found.compute(), expected, rtol=0, atol=1e-14)
+    assert_array_equal(found.compute(), expected)
 
     model = ShardedClassifier(8, weights=weights).fit(sharded(X), sharded(labels))
     local = nearstat.KNNClassifier(8, weights=weights).fit(X, labels)

@@ -35,6 +35,18 @@ Doubles estimate(const py::tuple& description, const Responses& y, const WeightR
   return estimates;
 }
 
+Doubles estimate_ranked(const Doubles& values, const WeightRule& rule, const py::object& host) {
+  require(values.ndim() == 3 && static_cast<std::size_t>(values.shape(1)) == rule.k,
+          "There must be k responses a query.");
+  const auto count = static_cast<std::size_t>(values.shape(0));
+  const auto outputs = static_cast<std::size_t>(values.shape(2));
+  Doubles estimates({count, outputs});
+  const double* source = values.data();
+  double* target = estimates.mutable_data();
+  run(host, [&](Runtime& /*runtime*/) { regress_ranked(source, count, outputs, rule, target); });
+  return estimates;
+}
+
 py::tuple estimate_with_error(const py::tuple& description, const Responses& y,
                               const WeightRule& rule) {
   const Queries queries = queries_for(description, y);
@@ -98,6 +110,7 @@ void register_regression(py::module_& module) {
       .value("epanechnikov", Window::epanechnikov)
       .value("gaussian", Window::gaussian);
   module.def("regress", estimate);
+  module.def("regress_ranked", estimate_ranked);
   module.def("regress_with_error", estimate_with_error);
   module.def("running_means", means);
   module.def("neighbour_differences", differences);

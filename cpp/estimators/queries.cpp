@@ -15,19 +15,24 @@ void prefetch_row(T* row, std::size_t length) {
   __builtin_prefetch(row + length - 1, 1);
 }
 
-void write(Neighbours found, double* distances, std::int64_t* rows) {
-  for (std::size_t i = 0; i < found.size(); ++i) rows[i] = found[i].row;
-  if (distances == nullptr) return;
-  for (std::size_t i = 0; i < found.size(); ++i) distances[i] = found[i].distance;
+void write(Search& search, Neighbours found, double* distances, std::int64_t* rows) {
+  constexpr std::size_t kPiece = std::size_t{1} << 18;
+  for (std::size_t begin = 0; begin < found.size(); begin += kPiece) {
+    if (begin > 0) search.checkpoint();
+    const std::size_t end = std::min(found.size(), begin + kPiece);
+    for (std::size_t i = begin; i < end; ++i) rows[i] = found[i].row;
+    if (distances == nullptr) continue;
+    for (std::size_t i = begin; i < end; ++i) distances[i] = found[i].distance;
+  }
 }
 
 }  // namespace
 
 void k_nearest(Search& search, std::size_t k, double* distances, std::int64_t* rows) {
-  search.run({k, {}}, [=](Query query, const Found& found) {
+  search.run({k, {}}, [=, &search](Query query, const Found& found) {
     prefetch_row(rows + query.upcoming_id * k, k);
     if (distances != nullptr) prefetch_row(distances + query.upcoming_id * k, k);
-    write(found.ranked, distances == nullptr ? nullptr : distances + query.id * k,
+    write(search, found.ranked, distances == nullptr ? nullptr : distances + query.id * k,
           rows + query.id * k);
   });
 }
@@ -49,12 +54,12 @@ void count_within(Search& search, const Radii& radii, std::int64_t* counts) {
 
 void list_within(Search& search, const Radii& radii, const std::int64_t* offsets, double* distances,
                  std::int64_t* rows) {
-  search.run_within(radii, true, [=](Query query, Neighbours found) {
+  search.run_within(radii, true, [=, &search](Query query, Neighbours found) {
     const std::int64_t first = offsets[query.id];
     if (static_cast<std::int64_t>(found.size()) != offsets[query.id + 1] - first) {
       throw std::runtime_error("The queries or radii changed during the search.");
     }
-    write(found, distances + first, rows + first);
+    write(search, found, distances + first, rows + first);
   });
 }
 

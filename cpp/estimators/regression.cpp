@@ -82,14 +82,35 @@ void regress_within(Search& search, const Responses& y, const Radii& radii, cons
 }  // namespace
 
 void regress(Search& search, const Responses& y, const WeightRule& rule, double* estimates) {
-  search.run(rule.request(), [&, weigh = Weigher()](Query query, const Found& found) mutable {
-    double* row = estimates + query.id * y.outputs();
-    if (rule.is_plain()) {
-      write_means(y, found.balls[0], row);
-    } else {
-      write_means(y, weigh(rule, found), row);
-    }
-  });
+  // A few responses are cheap to sum in rank order, which fixes even the last bit.
+  const bool as_set = rule.is_plain() && rule.k > 128;
+  search.run(as_set ? rule.request() : Request{rule.k, {}, rule.average_ties},
+             [&, weigh = Weigher()](Query query, const Found& found) mutable {
+               double* row = estimates + query.id * y.outputs();
+               if (as_set) {
+                 write_means(y, found.balls[0], row);
+               } else {
+                 write_means(y, weigh(rule, found), row);
+               }
+             });
+}
+
+void regress_ranked(const double* values, std::size_t queries, std::size_t outputs,
+                    const WeightRule& rule, double* estimates) {
+  const std::vector<Neighbour> ranks(rule.k);
+  Weigher weigh;
+  const Weighted weighted = weigh(rule, {{ranks.data(), rule.k}});
+  for (std::size_t i = 0; i < queries * outputs; ++i) {
+    const double* first = values + i / outputs * rule.k * outputs + i % outputs;
+    const auto sum = [&](double unit) {
+      return sum_of(
+                 rule.k,
+                 [&](std::size_t j) { return weighted.weights[j] * (first[j * outputs] / unit); }) /
+             weighted.total * unit;
+    };
+    estimates[i] = sum(1);
+    if (!std::isfinite(estimates[i])) estimates[i] = sum(Responses::kLargeUnit);
+  }
 }
 
 void regress_with_error(Search& search, const Responses& y, const WeightRule& rule,

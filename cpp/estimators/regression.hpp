@@ -8,8 +8,13 @@ namespace nearstat {
 // The weighted mean of the neighbours' responses (Biau and Devroye, Definition 8.1).
 void regress(Search& search, const Responses& y, const WeightRule& rule, double* estimates);
 
-// The same, with the standard error s(x) sqrt(sum of v^2) of Theorem 14.2. s(x) is the standard
-// deviation of the responses of the k nearest, or of two if k is one.
+// The same for neighbours that were found elsewhere: `values` has the responses of each query's k
+// nearest, in rank order. The rule must depend on ranks alone.
+void regress_ranked(const double* values, std::size_t queries, std::size_t outputs,
+                    const WeightRule& rule, double* estimates);
+
+// The same as regress, with the standard error s(x) sqrt(sum of v^2) of Theorem 14.2. s(x) is the
+// standard deviation of the responses of the k nearest, or of two if k is one.
 void regress_with_error(Search& search, const Responses& y, const WeightRule& rule,
                         double* estimates, double* errors);
 

@@ -14,7 +14,7 @@ Responses::Responses(const Index& index, const Matrix& values, Runtime& runtime)
   }
   if (!has_moderate_values(values, "y", runtime) &&
       std::any_of(values.data, values[size_], [](double y) { return std::abs(y) > 0x1p900; })) {
-    unit_ = 0x1p100;
+    unit_ = kLargeUnit;
   }
 
   std::vector<std::size_t> lengths;

@@ -7,6 +7,8 @@ namespace nearstat {
 // Real responses in tree order, with the partial sums that let a whole subtree count at once.
 class Responses {
  public:
+  static constexpr double kLargeUnit = 0x1p100;
+
   // `values` has a row for each row of the index, and a column for each output.
   Responses(const Index& index, const Matrix& values, Runtime& runtime);
 

@@ -27,7 +27,7 @@ from nearstat._storage import Stored, sealed, unsealed
 from nearstat._targets import as_classes, positions_in
 from nearstat._types import Floats, MetricLike, WeightsLike
 from nearstat._validation import as_k, require_same_columns
-from nearstat._weighting import is_vector, rank_weights
+from nearstat._weighting import Weighting
 
 __all__ = ["ShardedClassifier", "ShardedRegressor", "ShardedTree", "predict"]
 
@@ -71,7 +71,7 @@ def predict(estimator: Any, Q: Any, *, method: str = "predict") -> Any:
 class _Sharded(Stored):
     """Its pickle holds the training data, gathered from the workers, and shards it on loading."""
 
-    _compiled: ClassVar[tuple[str, ...]] = ("_shards", "_y")
+    _compiled: ClassVar[tuple[str, ...]] = ("_shards", "_y", "_weighting")
     _shards: Shards
     _y: Any = None
 
@@ -151,9 +151,12 @@ class _ShardedEstimator(_Sharded):
     def _load(self, X: Any, y: Any) -> None:
         vars(self).pop("_shards", None)
         shards = Shards(X, self.metric, self.p, self.n_jobs)
-        k = 1 if is_vector(self.weights) else as_k(self.n_neighbors, shards.n, False, "n_neighbors")
-        self._weights = rank_weights(self.weights, k, shards.d)
-        self.n_neighbors_ = as_k(len(self._weights), shards.n, False, "len(weights)")
+        self._weighting = Weighting(self.weights, None, "index", shards.d)
+        if self._weighting.name == "distance":
+            raise ValueError("A sharded estimator takes weights by rank, not 'distance'.")
+        k = self._weighting.fixed_k or self.n_neighbors
+        self.n_neighbors_ = as_k(k, shards.n, False, "n_neighbors")
+        self._weighting.rule(self.n_neighbors_)  # Bad weights fail here, and not on a worker.
         self._y = shards.aligned(y)
         shards.build(self._values(list(numbered_blocks(self._y))))
         self._shards = shards
@@ -164,8 +167,10 @@ class _ShardedEstimator(_Sharded):
         return self._shards.search(Q, as_k(self.n_neighbors_, self._shards.n, Q is None))
 
 
-def _weighted_mean(weights: Floats, part: Part) -> Any:
-    return np.tensordot(part.values, weights / weights.sum(), (1, 0))
+def _weighted_mean(weighting: Weighting, part: Part) -> Floats:
+    count, k, *outputs = part.values.shape
+    values = np.ascontiguousarray(np.atleast_3d(part.values))
+    return _core.regress_ranked(values, weighting.rule(k), Host(1)).reshape(count, *outputs)
 
 
 class ShardedRegressor(_ShardedEstimator):
@@ -189,15 +194,15 @@ class ShardedRegressor(_ShardedEstimator):
     def predict(self, Q: Any = None) -> Any:
         """Estimate at each row of Q, or at each training row left out, lazily."""
         blocks = self._search(Q)
-        return assemble(blocks, partial(_weighted_mean, self._weights), self._y.shape[1:], float)
+        return assemble(blocks, partial(_weighted_mean, self._weighting), self._y.shape[1:], float)
 
 
 def _classes_in(block: Any, first_row: int) -> NDArray[Any]:
     return as_classes(block, len(block), f"y, from row {first_row} on,")[0][0]
 
 
-def _vote(weights: Floats, classes: NDArray[Any], with_shares: bool, part: Part) -> Any:
-    rule = _core.WeightRule.by_rank(weights, False)
+def _vote(weighting: Weighting, classes: NDArray[Any], with_shares: bool, part: Part) -> Any:
+    rule = weighting.rule(part.values.shape[1])
     codes = np.ascontiguousarray(part.values)
     winners, shares = _core.classify_ranked(codes, len(classes), rule, with_shares, Host(1))
     return shares if with_shares else classes[winners]
@@ -226,11 +231,11 @@ class ShardedClassifier(_ShardedEstimator):
     def predict(self, Q: Any = None) -> Any:
         """Classify each row of Q, or each training row left out, lazily."""
         blocks = self._search(Q)
-        vote = partial(_vote, self._weights, self.classes_, False)
+        vote = partial(_vote, self._weighting, self.classes_, False)
         return assemble(blocks, vote, (), self.classes_.dtype)
 
     def predict_proba(self, Q: Any = None) -> Any:
         """Give each class's share of the weight, lazily."""
         blocks = self._search(Q)
-        vote = partial(_vote, self._weights, self.classes_, True)
+        vote = partial(_vote, self._weighting, self.classes_, True)
         return assemble(blocks, vote, self.classes_.shape, float)

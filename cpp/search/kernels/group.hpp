@@ -40,7 +40,7 @@ class GroupWalk {
       if (recorded_ < (end_ == 0 ? kSize / 4 : 1)) return nullptr;
       // A lone far query must not set the radius of a whole group.
       const double usual = recorded_ > 1 ? std::min(largest_, 1.25 * second_) : largest_;
-      const double reach = usual * (1 + 1.0 / static_cast<double>(recorded_ + 4 + k / 8));
+      const double reach = usual * (1 + 8 / static_cast<double>(8 * (recorded_ + 4) + k));
       reset();
       first_ = i;
       end_ = std::min(batch.rows, i + kSize);
@@ -80,7 +80,7 @@ class GroupWalk {
 
   // Leaves the collectors empty if the radius proves far too large. Returns the work done.
   std::size_t gather(const Matrix& group, std::size_t k, double limit) {
-    const std::size_t most = kSize * ((8 << geometry_.dimension()) / 2 + k / 2);
+    const std::size_t most = kSize * ((std::size_t{4} << geometry_.dimension()) + k / 2);
     if (nodes_.first.size() < most + 2 * kLanes) {
       nodes_ = Queue(most + 2 * kLanes);
       leaves_ = Queue(most + 2 * kLanes);

@@ -118,7 +118,7 @@ NEARSTAT_INLINE double least(Doubles a) {
 }
 NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
   // Doubles each bit, so that a lane moves as its two 32-bit halves.
-  const auto doubled = (0x3F3C33300F0C0300ULL >> (bits % 8 * 8) & 0xFF) | bits / 8 * 0xC0;
+  const auto doubled = (0x3F3C33300F0C0300ULL >> (bits % 8 * 8) & 0xFF) | bits / 8 * 0xC0ULL;
   const auto halves = load<__m256i>(kLaneLists.lanes[doubled]);
   _mm256_storeu_pd(target, Doubles(_mm256_permutevar8x32_ps(Floats(a), halves)));
 }
