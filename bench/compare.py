@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import warnings
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from workloads import WORKLOADS
 
 # A peer whose first run takes this many times as long as the fastest peer's is stopped.
 HOPELESS = 1.5
+# At large k it is tried on a tenth of the queries first, with these seconds more for its build.
+BUILD_ALLOWANCE = 2
 
 
 class Result(NamedTuple):
@@ -30,7 +33,10 @@ def work(row: str, library: str, kind: str, pipe: Connection) -> None:
     run = (workload.job.peers(workload.d) | {"nearstat": workload.job.ours})[library]
     run(workload.data(kind, most_rows=5000))  # Imports, thread pools and just-in-time compilers.
     data = workload.data(kind)
-    pipe.send("started")
+    if workload.k >= 1000 and library != "nearstat":
+        pipe.send("a tenth")
+        run(replace(data, Q=data.Q[: len(data.Q) // 10]))
+    pipe.send("all")
     seconds, megabytes, answer = once(partial(run, data))
     pipe.send("ran once")
     error = workload.job.error(answer, data)
@@ -47,10 +53,11 @@ def measure(row: str, library: str, kind: str, limit: float | None) -> Result | 
     process.start()
     theirs.close()
     try:
-        ours.recv()
-        if not ours.poll(limit):
-            return None
-        ours.recv()
+        while (stage := ours.recv()) != "ran once":
+            if not ours.poll(
+                limit / 10 + BUILD_ALLOWANCE if limit and stage == "a tenth" else limit
+            ):
+                return None
         result: Result = ours.recv()
         process.join(5)
         return result
@@ -69,7 +76,7 @@ def compare(row: str, kind: str) -> None:
         limit = HOPELESS * min(peer.seconds for peer in peers.values()) + 0.1 if peers else None
         if result := measure(row, name, kind, limit):
             peers[name] = result
-        print(f"  {row} {name}: {result or f'stopped after {limit:.2g} s'}", file=sys.stderr)
+        print(f"  {row} {name}: {result or 'stopped'}", file=sys.stderr)
     name, best = min(peers.items(), key=lambda item: item[1].seconds)
     ratio = best.seconds / ours.seconds
     m = "all" if workload.m is None else f"{workload.m:,}"

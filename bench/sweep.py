@@ -23,7 +23,7 @@ def best_times(runs: dict[str, Callable[[], Any]]) -> dict[str, float]:
     times = {name: once(run)[0] for name, run in runs.items()}
     for repeat in range(5):
         for name, run in runs.items():
-            if times[name] < (8 if repeat == 0 else 2) * min(times.values()):
+            if times[name] < (6 if repeat == 0 else 1.6) * min(times.values()):
                 times[name] = min(times[name], once(run)[0])
     return times
 

@@ -48,7 +48,8 @@ for column in [*units.index, "carrier", "origin"]:
 figure, axes = plt.subplots(2, 2, figsize=(11, 8), layout="constrained")
 plot.features(chosen, axes[0, 0], top=8)
 plot.risk(model, axes[0, 1])
-plot.line(nearstat.KNNRegressor(10_000).fit(train[["date"]], y), axes[1, 0]).set_ylim(-15, 25)
+by_distance = nearstat.KNNRegressor().fit(train[["distance"]][:3000], y[:3000])
+plot.line(by_distance, axes[1, 0]).set(xlim=(0, 2700), ylim=(-20, 30))
 plot.plane(
     nearstat.KNNDensity().fit(train.query("dep_delay < 20")[["dep_delay", "minutes gained"]]),
     axes[1, 1],

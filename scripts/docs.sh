@@ -3,5 +3,6 @@
 source "$(dirname "$0")/environment.sh"
 pip install --quiet --group docs
 python examples/quickstart.py
+python examples/gallery.py build/gallery.png
 python examples/flights.py build/flights.png
 mkdocs build --strict

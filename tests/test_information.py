@@ -97,6 +97,14 @@ def test_dependent_labels():
         assert mutual_information(form, y).value == pytest.approx(truth, abs=0.025)
 
 
+def test_rows_of_numbers_beside_labels():
+    x, y = pair(0.8, n=500)
+    frame = pd.DataFrame({"x": x, "side": np.where(x > 0, "a", "b")})
+    assert (
+        mutual_information(frame.to_numpy().tolist(), y).value == mutual_information(frame, y).value
+    )
+
+
 def test_a_constant_has_no_information():
     labels = np.arange(50_000) % 5000 == 0
     assert mutual_information(np.ones(50_000), labels).value == 0

@@ -47,7 +47,7 @@ def _read_sample(
         if cells is not None and (atom := cells.atom()) is not None:
             raise ValueError(
                 f"{name} has no density: in {describe_column(j, names)}, the value "
-                f"{cells.values[atom]:g} occurs {cells.counts[atom]} times in {len(points)} rows, "
+                f"{cells.values[atom] + 0:g} occurs {cells.counts[atom]} times in {len(points)} rows, "
                 "far more than rounding explains. Treat those rows apart, or state the step "
                 "with resolution=."
             )

@@ -159,6 +159,8 @@ class RankEstimator(IndexedEstimator):
 
 def call_without_names(estimator: Any, method: str, points: Floats, *arguments: Any) -> Any:
     """For points known to be in the right columns, of whose missing names scikit-learn warns."""
+    if not hasattr(estimator, "feature_names_in_"):
+        return getattr(estimator, method)(points, *arguments)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         return getattr(estimator, method)(points, *arguments)

@@ -46,6 +46,8 @@ def _read_columns(values: Any, name: str) -> list[tuple[Floats, bool]]:
     names = column_names(values)
     if names is None:
         table = as_array(values, name)
+        if table.dtype.kind == "U" and isinstance(values, list | tuple):
+            table = np.array(values, dtype=object)  # Or numbers beside strings would become text.
         if table.ndim not in (1, 2) or 0 in table.shape:
             raise ValueError(f"{name} has shape {table.shape}. Pass shape (n,) or (n, columns).")
         sources = [values] if table.ndim == 1 else list(table.T)

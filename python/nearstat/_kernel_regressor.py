@@ -16,6 +16,8 @@ from nearstat._types import Floats, MetricLike
 from nearstat._validation import as_choice, as_floats, as_positive, is_auto
 from nearstat._weighting import Weighting
 
+_PAIRS_PER_TRIAL = ALWAYS_SCORED**2
+
 
 class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
     """The Nadaraya–Watson estimate, with weights K(distance / bandwidth).
@@ -116,17 +118,22 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
     problem = Regression(y)
     scorer = problem.on(index)
     k = choose_k(scorer, Weighting("uniform", None, "index", index.d)).k
-    rows = scorer.subset(ALWAYS_SCORED)
-    queries, targets = scorer.select(rows)
-    otherwise = _means_of_others(problem.responses)[slice(None) if rows is None else rows]
-
+    queries = scorer.select(scorer.subset(ALWAYS_SCORED))[0]
     # Among repeated rows the k-th distance is zero, and says nothing about the scale.
     while not (radii := _core.kth_distances(queries, [k])).any() and k < index.n - 1:
         k = min(4 * k, index.n - 1)
     if not radii.any():
         return 1.0
-    start = float(np.median(radii[radii > 0]))
-    start /= np.sqrt(index.d + 2) if kernel == "gaussian" else 1
+    # The bandwidth at which the kernel spreads its weight as widely as that ball does.
+    second_moments = {"naive": 1 / (index.d + 2), "epanechnikov": 1 / (index.d + 4), "gaussian": 1}
+    start = np.median(radii[radii > 0]) * np.sqrt(second_moments["naive"] / second_moments[kernel])
+
+    window = np.array([start * (9 if kernel == "gaussian" else 1)])
+    pairs_per_row = _core.count_within(queries, window, True).mean() + 1
+    rows = scorer.subset(int(np.clip(_PAIRS_PER_TRIAL / pairs_per_row, 500, ALWAYS_SCORED)))
+    queries, targets = scorer.select(rows)
+    otherwise = _means_of_others(problem.responses)[slice(None) if rows is None else rows]
+    losses: dict[int, Floats] = {}
     risks: dict[int, float] = {}
 
     def bandwidth(step: int) -> float:
@@ -140,6 +147,9 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
     for direction, step in ((1, 0), (-1, -1)):
         while abs(step) <= 40 and (not risks or direction * (step - best_step()) <= 3):
             estimates = _smooth(queries, scorer.compiled, kernel, bandwidth(step), otherwise)
-            risks[step] = float(np.mean((estimates - targets) ** 2))
+            losses[step] = np.mean((estimates - targets) ** 2, axis=1)
+            # On a subset the start is the better guess, unless a step beats it by more than noise.
+            noise = 0 if rows is None else np.std(losses[step] - losses[0]) / np.sqrt(len(rows))
+            risks[step] = float(losses[step].mean() + 2 * noise)
             step += direction
     return bandwidth(best_step())

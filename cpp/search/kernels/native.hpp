@@ -145,7 +145,7 @@ NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
 }
 NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) { return a * b - c; }
 
-#if defined(__x86_64__) && !defined(NEARSTAT_NO_INTRINSICS)
+#ifdef __x86_64__
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   return static_cast<unsigned>(_mm_movemask_pd(Doubles(a <= b)));
 }
