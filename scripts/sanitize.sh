@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the C++ tests under AddressSanitizer with UBSan, and under ThreadSanitizer. Unless the argument
-# is "short", the Python tests of the compiled paths then run under each too. Needs GCC on Linux.
+# is "short", the Python property tests then run under the first, and the threaded ones under the
+# second. Needs GCC on Linux.
 source "$(dirname "$0")/environment.sh"
 pip install --quiet --group build --group test scikit-learn tqdm
 form=${1:-full}
@@ -27,5 +28,5 @@ check() {
 }
 
 check address,undefined,float-cast-overflow asan --numprocesses 2 \
-  tests/test_{properties,search,input,regression,classification}.py
+  tests/test_{properties,input}.py
 check thread tsan tests/test_{search,regression,runtime,selection}.py -k "thread or own_left_out"

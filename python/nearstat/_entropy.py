@@ -47,9 +47,9 @@ def _read_sample(
         if cells is not None and (atom := cells.atom()) is not None:
             raise ValueError(
                 f"{name} has no density: in {describe_column(j, names)}, the value "
-                f"{cells.values[atom] + 0:g} occurs {cells.counts[atom]} times in {len(points)} rows, "
-                "far more than rounding explains. Treat those rows apart, or state the step "
-                "with resolution=."
+                f"{cells.values[atom] + 0:g} occurs {cells.counts[atom]} times in {len(points)} "
+                "rows, far more than rounding explains. Treat those rows apart, or state the "
+                "step with resolution=."
             )
     return spread
 
