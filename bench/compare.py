@@ -16,9 +16,9 @@ from peers import restart_with_threads
 from workloads import WORKLOADS
 
 # A peer whose first run takes this many times as long as the fastest peer's is stopped.
-HOPELESS = 1.5
+HOPELESS = 1.25
 # At large k it is tried on a tenth of the queries first, with these seconds more for its build.
-BUILD_ALLOWANCE = 2
+BUILD_ALLOWANCE = 1.5
 
 
 class Result(NamedTuple):

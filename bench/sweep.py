@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import timeit
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -15,49 +16,61 @@ from peers import restart_with_threads, searches, thread_count
 
 DIMENSIONS = (1, 2, 3, 5, 8, 12, 16, 32, 128)
 KS = (1, 10, 100, 1000)
+SAMPLING = 50
 KINDS = ("normal", "clustered", "low-intrinsic")
 
 
-def best_times(runs: dict[str, Callable[[], Any]]) -> dict[str, float]:
-    """The least of several interleaved runs, since small ratios must be told from noise."""
-    times = {name: once(run)[0] for name, run in runs.items()}
-    for repeat in range(5):
-        for name, run in runs.items():
-            if times[name] < (6 if repeat == 0 else 1.6) * min(times.values()):
-                times[name] = min(times[name], once(run)[0])
-    return times
+def seconds(run: Callable[[], Any]) -> float:
+    return timeit.timeit(run, number=1)
 
 
 def strategy_times(X: Floats, Q: Floats, k: int, method: str) -> dict[str, float]:
-    def run(strategy: str) -> None:
+    """The least of several interleaved runs, since small ratios must be told from noise."""
+
+    def run(strategy: str, queries: Floats, tree: KDTree | None = None) -> None:
         _core.force_strategy(_core.Strategy.__members__[strategy])
-        getattr(KDTree(X, n_jobs=thread_count()), method)(Q, k)
+        getattr(tree or KDTree(X, n_jobs=thread_count()), method)(queries, k)
         _core.force_strategy(_core.Strategy.automatic)
 
-    strategies = ["automatic", "tree", "scan"]
-    strategies += ["line"] * (X.shape[1] == 1) + ["shell"] * (method == "kth_distance")
-    return best_times({strategy: partial(run, strategy) for strategy in strategies})
+    d, built = X.shape[1], KDTree(X, n_jobs=thread_count())
+    times = {name: seconds(partial(run, name, Q)) for name in ("automatic", "scan")}
+    for name in ["tree"] + ["line"] * (d == 1) + ["shell"] * (method == "kth_distance"):
+        forecast = SAMPLING * seconds(partial(run, name, Q[::SAMPLING], built))
+        hopeless = forecast > 0.1 + 4 * times["automatic"]
+        times[name] = forecast if hopeless else seconds(partial(run, name, Q))
+    for repeat in range(6):
+        least = min(times.values())
+        if repeat > 0 and times["automatic"] < 1.1 * least:
+            break
+        for name, time in times.items():
+            if name == "automatic" or time < 1.5 * least:
+                times[name] = min(time, seconds(partial(run, name, Q)))
+    return times
 
 
-def fastest_peer(X: Floats, Q: Floats, k: int) -> float:
-    """A peer that a tenth of the queries already shows to be far behind is not run in full."""
-    best = float("inf")
-    for search in searches(X.shape[1]).values():
-        build, _, query = once(partial(search, X))
-        if (
-            build > 2 * best
-            or build + 10 * once(partial(query, Q[: len(Q) // 10], k))[0] > 3 * best
-        ):
-            continue
-        for _ in range(2):
-            best = min(best, once(lambda: search(X)(Q, k))[0])  # noqa: B023
-    return best
+class Peers:
+    """A peer's time is its build's plus its queries'. Far slower peers see only a few queries."""
+
+    def __init__(self, X: Floats) -> None:
+        self.built = [once(partial(search, X)) for search in searches(X.shape[1]).values()]
+
+    def least_seconds(self, Q: Floats, k: int) -> float:
+        forecasts = [
+            (build + SAMPLING * seconds(partial(query, Q[::SAMPLING], k)), build, query)
+            for build, _, query in self.built
+        ]
+        best = float("inf")
+        for forecast, build, query in sorted(forecasts, key=lambda entry: entry[0]):
+            # Fixed costs inflate a forecast, so the margin is wide.
+            if build < best and forecast < 0.1 + 2 * best:
+                best = min(best, build + seconds(partial(query, Q, k)))
+        return best
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--queries", type=int, default=4000)
+    parser.add_argument("--queries", type=int, default=3000)
     parser.add_argument("--dimensions", type=int, nargs="+", default=DIMENSIONS)
     parser.add_argument("--no-peers", action="store_true", help="print each strategy's time")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -72,14 +85,14 @@ def main() -> None:
         for d in options.dimensions:
             X = datasets.points(kind, options.rows, d, 1)
             Q = datasets.points(kind, options.queries, d, 2)
-            cells = []
+            cells, peers = [], None if options.no_peers else Peers(X)
             for k in KS:
                 times = [strategy_times(X, Q, k, method) for method in ("query", "kth_distance")]
                 regret = max(t["automatic"] / min(t.values()) for t in times)
-                if options.no_peers:
+                if peers is None:
                     lead = " / ".join(" ".join(f"{1e3 * s:.0f}" for s in t.values()) for t in times)
                 else:
-                    lead = f"{fastest_peer(X, Q, k) / times[0]['automatic']:.1f}×"
+                    lead = f"{peers.least_seconds(Q, k) / times[0]['automatic']:.1f}×"
                 cells.append(f"{lead} ({regret:.2f})")
             print_row([kind, d, *cells])
 

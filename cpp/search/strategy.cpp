@@ -74,8 +74,8 @@ class Rivals {
     const double n = real(index_.size());
     if (!can_filter(index_, plan_)) return n * (0.5 + d_ / 15) + 15 * k_;
     const double packing = index_.has_tiles() ? 0 : n * (13 + 2.7 * d_) / queries_;
-    return packing + n / kTileSize * (23 + 5.6 * d_) + reached * (d_ + 5.5) / 82 +
-           k_ * (22 + 0.6 * d_) + 700 * std::sqrt(k_) + 1000;
+    return packing + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
+           k_ * (24 + 0.5 * d_) + 650 * std::sqrt(k_) + 700;
   }
 
   // Runs the tree on a few queries, for as long as it may still win. Returns the winner's cost.
@@ -94,8 +94,9 @@ class Rivals {
       reached += reached_by_scan(index_, 0, probes[i], found.back().distance);
     }
     const double by_tree = tree(real(searcher->work()) / real(probes.rows));
-    // A scan that skips tiles runs with fewer queries to each, and so less efficiently.
-    const double by_scan = std::min(1.25 * scan(real(reached) / real(probes.rows)), worst_scan);
+    // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.
+    const double points = real(reached) / real(probes.rows);
+    const double by_scan = scan(points) * (points < 0.1 * real(index_.size()) ? 1.35 : 1);
     if (by_tree <= by_scan) winner = Strategy::tree;
     return std::min(by_tree, by_scan);
   }

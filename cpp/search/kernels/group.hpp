@@ -17,7 +17,7 @@ class GroupWalk {
   static constexpr std::size_t kSize = 16;
   // Past these, what a depth-first search saves by narrowing its radius outweighs its latency.
   static constexpr std::size_t kMaxK = 128;
-  static constexpr std::size_t kMaxDimension = 5;
+  static constexpr std::size_t kMaxDimension = 4;
 
   GroupWalk(const Index& index, Scratch& scratch)
       : index_(index), geometry_(index), scratch_(scratch) {}
