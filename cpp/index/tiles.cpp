@@ -177,11 +177,11 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
     }
     for (std::size_t slot = first; slot < last; ++slot) {
       const std::size_t at = tile.first_panel * kPanel + slot - tile.begin;
-      std::int16_t* target = &panels_[at / kPanel * panel_size + at % kPanel * 2];
+      std::int16_t* target = &panels_[position(at)];
       const std::int16_t* source = &quantised[slot % kLanes];
       for (std::size_t pair = 0; pair < pairs(); ++pair) {
-        target[pair * 2 * kPanel] = source[2 * pair * kLanes];
-        target[pair * 2 * kPanel + 1] = source[(2 * pair + 1) * kLanes];
+        target[pair * 2 * kStrip] = source[2 * pair * kLanes];
+        target[pair * 2 * kStrip + 1] = source[(2 * pair + 1) * kLanes];
       }
     }
   }

@@ -59,8 +59,11 @@ constexpr std::size_t kTileSize = 4096;
 // Whether a node's child is too large for one tile, or holds clusters that no one centre suits.
 bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane);
 
-// Points to a panel. A panel holds, for each pair of axes, each point's two 16-bit values.
-constexpr std::size_t kPanel = 64;
+// Points to a strip, which holds for each pair of axes one cache line: each point's two values.
+// The narrower targets read one strip at a time, and so never stride through the cache.
+constexpr std::size_t kStrip = 16;
+// Tiles are padded to panels of as many points as the widest target reads at once.
+constexpr std::size_t kPanel = 4 * kStrip;
 
 struct Tile {
   Slot begin;
@@ -84,12 +87,18 @@ class Tiles {
   const double* low(std::size_t tile) const { return centre(tile) + padded_dimension(); }
   const double* high(std::size_t tile) const { return low(tile) + padded_dimension(); }
 
-  const std::int16_t* panel(std::size_t id) const { return &panels_[id * pairs() * 2 * kPanel]; }
+  // The first pair of values of a panel's point.
+  const std::int16_t* values(std::size_t id, std::size_t point) const {
+    return &panels_[position(id * kPanel + point)];
+  }
   const float* steps(std::size_t id) const { return &steps_[id * kPanel]; }
   // (1 - g) |a|^2; minus infinity for a point that skips the filter.
   const float* squares(std::size_t id) const { return &squares_[id * kPanel]; }
 
  private:
+  std::size_t position(std::size_t point) const {
+    return 2 * (point / kStrip * kStrip * pairs() + point % kStrip);
+  }
   void add_tiles(const Index& index, std::size_t node_id);
   bool join_last_tile(const Index& index, std::size_t node_id, std::size_t lane);
   void choose_frame(const Index& index, std::size_t tile);

@@ -10,15 +10,17 @@ namespace nearstat {
 // Asks the system to back a large allocation with huge pages, where it has them.
 void prefer_huge_pages(void* start, std::size_t bytes);
 
-// An uninitialised array on a cache-line boundary. std::vector would zero it first, on one thread.
+// An uninitialised array; std::vector would zero it first, on one thread. A large one starts on a
+// cache line. For a small one, that would cost the allocator more than it saves.
 template <class T>
 class Buffer {
-  static_assert(std::is_trivially_copyable_v<T>);
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= alignof(std::max_align_t));
 
  public:
   Buffer() = default;
-  explicit Buffer(std::size_t size)
-      : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))), size_(size) {
+  explicit Buffer(std::size_t size) : size_(size) {
+    const std::align_val_t alignment{bytes() < 2048 ? alignof(std::max_align_t) : 64};
+    data_ = {static_cast<T*>(::operator new(bytes(), alignment)), Release{alignment}};
     prefer_huge_pages(data(), bytes());
   }
 
@@ -36,9 +38,9 @@ class Buffer {
   std::size_t bytes() const { return size_ * sizeof(T); }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
   struct Release {
-    void operator()(T* start) const { ::operator delete(start, kAlignment); }
+    std::align_val_t alignment;
+    void operator()(T* start) const { ::operator delete(start, alignment); }
   };
 
   std::unique_ptr<T, Release> data_;

@@ -183,7 +183,7 @@ std::size_t batch_size(const Index& index, const Plan& plan, std::size_t k,
     most = std::min(most, (std::size_t{1} << 17) / k);
     wanted = std::clamp<std::size_t>(query_count / 16 / 6, 4, 40) * 6;
   }
-  return std::max<std::size_t>(std::min(wanted, most), 1);
+  return std::max<std::size_t>(std::min({wanted, most, query_count}), 1);
 }
 
 }  // namespace nearstat

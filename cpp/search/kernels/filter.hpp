@@ -114,7 +114,8 @@ class TileFilter {
   unsigned score(std::size_t panel, std::size_t offset, std::size_t first) {
     using native::Floats;
     using native::Ints;
-    const std::int16_t* points = tiles_.panel(panel) + 2 * offset;
+    const std::int16_t* points = tiles_.values(panel, offset);
+    const std::size_t strip = 2 * kStrip * tiles_.pairs();
     const std::int16_t* queries = &quantised_[first * width_];
     const std::size_t width = width_;
     Ints dots[kQueries][kVectors];
@@ -127,7 +128,8 @@ class TileFilter {
       Ints x[kVectors];
 #pragma GCC unroll 8
       for (std::size_t v = 0; v < kVectors; ++v) {
-        x[v] = native::load<Ints>(points + v * 2 * native::kFloats);
+        const std::size_t point = v * native::kFloats;
+        x[v] = native::load<Ints>(points + point / kStrip * strip + point % kStrip * 2);
       }
 #pragma GCC unroll 8
       for (std::size_t q = 0; q < kQueries; ++q) {
@@ -135,7 +137,7 @@ class TileFilter {
 #pragma GCC unroll 8
         for (std::size_t v = 0; v < kVectors; ++v) dots[q][v] += native::multiply_pairs(x[v], pair);
       }
-      points += 2 * kPanel;
+      points += 2 * kStrip;
       queries += 2;
     }
 

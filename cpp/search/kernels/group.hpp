@@ -52,7 +52,8 @@ class GroupWalk {
 
  private:
   struct Queue {
-    explicit Queue(std::size_t size = 0) : first(size), second(size), member(size) {}
+    Queue() = default;
+    explicit Queue(std::size_t size) : first(size), second(size), member(size) {}
     Buffer<Slot> first;
     Buffer<Slot> second;
     Buffer<Slot> member;
