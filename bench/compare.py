@@ -65,18 +65,27 @@ def measure(row: str, library: str, kind: str, limit: float | None) -> Result | 
         process.kill()
 
 
-def compare(row: str, kind: str) -> None:
-    workload = WORKLOADS[row]
+def measure_ours(row: str, kind: str) -> Result:
     ours = measure(row, "nearstat", kind, None)
     assert ours is not None
-    if not ours.error <= workload.tolerance:
+    if not ours.error <= WORKLOADS[row].tolerance:
         sys.exit(f"{row}: nearstat's answer is off by {ours.error:.3g}.")
+    return ours
+
+
+def compare(row: str, kind: str) -> None:
+    workload = WORKLOADS[row]
+    # Our runs are short, so three rounds spread among the peers' keep one slow spell from deciding.
+    rounds = [measure_ours(row, kind)]
     peers: dict[str, Result] = {}
     for name in workload.job.peers(workload.d):
         limit = HOPELESS * min(peer.seconds for peer in peers.values()) + 0.1 if peers else None
         if result := measure(row, name, kind, limit):
             peers[name] = result
         print(f"  {row} {name}: {result or 'stopped'}", file=sys.stderr)
+        if len(rounds) == 1:
+            rounds.append(measure_ours(row, kind))
+    ours = sorted([*rounds, measure_ours(row, kind)])[1]
     name, best = min(peers.items(), key=lambda item: item[1].seconds)
     ratio = best.seconds / ours.seconds
     m = "all" if workload.m is None else f"{workload.m:,}"

@@ -82,12 +82,15 @@ class Rivals {
   double probe(const Matrix& probes, Runtime& runtime, Strategy& winner) const {
     const auto k = static_cast<std::size_t>(k_);
     const double worst_scan = scan(real(index_.size()));
-    const double budget = worst_scan * real(probes.rows);
+
     const auto searcher = make_searcher(index_, plan_, runtime);
-    searcher->limit_work(static_cast<std::size_t>(budget));
+
     winner = Strategy::scan;
     std::size_t reached = 0;
     for (std::size_t i = 0; i < probes.rows; ++i) {
+      // Enough that one hard query does not decide.
+      const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
+      searcher->limit_work(static_cast<std::size_t>(budget));
       searcher->start({probes[i], 1, probes.columns}, k);
       const Neighbours found = searcher->nearest(0, k);
       if (real(searcher->work()) > budget) return worst_scan;

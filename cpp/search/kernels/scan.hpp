@@ -92,9 +92,20 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
   void filter_tile(const Tile& tile, TileFilter& filter) {
     const std::size_t size = tile.end - tile.begin;
     const std::size_t count = tile.copies ? std::min(size, k_) : size;
+    // Each group of queries fetches a share of the next points, or the first would wait for them
+    // all.
+    const std::size_t lines = tiles_->pairs() * TileFilter::kPoints / kStrip;
+    const std::size_t groups = (filter.size() + TileFilter::kQueries - 1) / TileFilter::kQueries;
+    const std::size_t share = lines < 16 || groups < 4 ? 0 : lines / groups;
     for (std::size_t done = 0; done < count; done += TileFilter::kPoints) {
       const std::size_t panel = tile.first_panel + done / kPanel;
+      const std::size_t next =
+          done + TileFilter::kPoints < count ? done + TileFilter::kPoints : done;
+      const std::int16_t* upcoming = tiles_->values(tile.first_panel, next);
       for (std::size_t first = 0; first < filter.size(); first += TileFilter::kQueries) {
+        for (std::size_t line = 0; line < share; ++line, upcoming += 2 * kStrip) {
+          __builtin_prefetch(upcoming, 0, 2);
+        }
         for (unsigned hits = filter.score(panel, done % kPanel, first); hits != 0;
              hits &= hits - 1) {
           const std::size_t q = first_lane(hits);
