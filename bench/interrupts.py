@@ -37,6 +37,7 @@ def main() -> None:
     X, wide = points("normal", ROWS, 3, 1), points("normal", 100_000, 784, 1)
     y = X[:, 0] + points("normal", ROWS, 1, 2)[:, 0]
     rounded, small = X.round(2), slice(50_000)
+    heavy = points("heavy-tailed", 100_000, 784, 1)
     tree, wide_tree, slow_tree = (
         ns.KDTree(X),
         ns.KDTree(wide),
@@ -46,6 +47,7 @@ def main() -> None:
     calls: dict[str, Callable[[], Any]] = {
         "build": lambda: ns.KDTree(X),
         "build, d = 784": lambda: ns.KDTree(wide),
+        "build, d = 784, heavy tails": lambda: ns.KDTree(heavy),
         "build, rounded": lambda: ns.KDTree(rounded),
         "query": lambda: tree.query(X, 5),
         "query, k = n": lambda: tree.query(X[:4], ROWS),

@@ -15,29 +15,17 @@ namespace {
 class Sample {
  public:
   Sample(const Matrix& points, const std::vector<Row>& rows)
-      : count_(rows.size()), low_(points[rows[0]], points[rows[0] + 1]), axes_(points.columns) {
-    std::vector<double> high = low_;
-    for (const Row row : rows) {
-      const double* point = points[row];
-      for (std::size_t j = 0; j < points.columns; ++j) {
-        low_[j] = std::min(low_[j], point[j]);
-        high[j] = std::max(high[j], point[j]);
-      }
-    }
-    const auto span = [&](std::uint32_t j) { return high[j] - low_[j]; };
-    std::iota(axes_.begin(), axes_.end(), 0U);
-    const int kept = std::min(static_cast<int>(axes_.size()), kMaxCutDepth);
-    std::partial_sort(axes_.begin(), axes_.begin() + kept, axes_.end(),
-                      [&](auto a, auto b) { return span(a) > span(b); });
-    axes_.resize(static_cast<std::size_t>(kept));
-    width_ = span(axes_[0]);
+      : count_(rows.size()),
+        box_(points, rows),
+        axes_(box_.widest_axes(kMaxCutDepth)),
+        width_(box_.width(axes_[0])) {
     if (!can_be_cut()) return;
 
     const double scale = 1 / width_;
     values_.resize(dimension() * count_);
     double* value = values_.data();
     for (const std::uint32_t j : axes_) {
-      for (const Row row : rows) *value++ = (points[row][j] - low_[j]) * scale;
+      for (const Row row : rows) *value++ = (points[row][j] - box_.low(j)) * scale;
     }
     for (std::size_t i = 0; i < count_; ++i) *value++ = static_cast<double>(i) * 0x1p-70;
   }
@@ -47,23 +35,23 @@ class Sample {
   bool is_data_axis(std::size_t axis) const { return axis < axes_.size(); }
 
   Cut cut_in_data_units(std::size_t axis, double position, std::uint32_t below) const {
-    return {low_[axes_[axis]] + position * width_, axes_[axis], below};
+    return {box_.low(axes_[axis]) + position * width_, axes_[axis], below};
   }
 
   // nanoflann's dataset interface.
   std::size_t kdtree_get_point_count() const { return count_; }
   double kdtree_get_pt(std::size_t i, std::size_t axis) const { return values_[axis * count_ + i]; }
-  template <class Box>
-  bool kdtree_get_bbox(Box& /*box*/) const {
+  template <class Bounds>
+  bool kdtree_get_bbox(Bounds& /*bounds*/) const {
     return false;
   }
 
  private:
   std::size_t count_;
-  std::vector<double> low_;
+  Box box_;
   std::vector<std::uint32_t> axes_;
+  double width_;
   std::vector<double> values_;
-  double width_ = 0;
 };
 
 using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Sample>,
@@ -85,6 +73,27 @@ void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, i
 }
 
 }  // namespace
+
+Box::Box(const Matrix& points, const std::vector<Row>& rows)
+    : low_(points[rows[0]], points[rows[0] + 1]), high_(low_) {
+  for (const Row row : rows) {
+    const double* point = points[row];
+    for (std::size_t j = 0; j < points.columns; ++j) {
+      low_[j] = std::min(low_[j], point[j]);
+      high_[j] = std::max(high_[j], point[j]);
+    }
+  }
+}
+
+std::vector<std::uint32_t> Box::widest_axes(std::size_t count) const {
+  std::vector<std::uint32_t> axes(low_.size());
+  std::iota(axes.begin(), axes.end(), 0U);
+  const auto end = axes.begin() + static_cast<std::ptrdiff_t>(std::min(count, axes.size()));
+  std::partial_sort(axes.begin(), end, axes.end(),
+                    [&](auto a, auto b) { return width(a) > width(b); });
+  axes.erase(end, axes.end());
+  return axes;
+}
 
 std::vector<Cut> choose_cuts(const Matrix& points, const std::vector<Row>& sample,
                              std::size_t leaf_size) {

@@ -40,12 +40,10 @@ class Splitter {
       return false;
     }
     if (open.depth >= kMedianDepth || !split_by_cuts(open, *other, cells, opened, runtime)) {
-      sort_on_widest_axis(cell);
-      const auto left = add_children(cells, open.id, cell.begin + (cell.end - cell.begin) / 2);
-      for (const std::uint32_t id : {left, left + 1}) {
-        std::sort(rows_ + cells[id].begin, rows_ + cells[id].end);
-        opened.push_back({id, open.depth + 1});
-      }
+      const std::size_t axis = Box(points_, draw_sample(cell, *other)).widest_axes(1)[0];
+      const Slot middle = halve(cell, axis, runtime);
+      const auto left = add_children(cells, open.id, middle);
+      for (const std::uint32_t id : {left, left + 1}) opened.push_back({id, open.depth + 1});
     }
     return true;
   }
@@ -186,25 +184,29 @@ class Splitter {
     return left;
   }
 
-  // Only as far as the median.
-  void sort_on_widest_axis(const Cell& cell) {
-    Row* first = rows_ + cell.begin;
-    Row* last = rows_ + cell.end;
-    const auto before_on = [&](std::size_t j) {
-      return [this, j](Row a, Row b) {
-        return std::pair(points_[a][j], a) < std::pair(points_[b][j], b);
-      };
-    };
-    std::size_t widest = 0;
-    double width = 0;
-    for (std::size_t j = 0; j < points_.columns; ++j) {
-      const auto [low, high] = std::minmax_element(first, last, before_on(j));
-      if (points_[*high][j] - points_[*low][j] > width) {
-        width = points_[*high][j] - points_[*low][j];
-        widest = j;
-      }
+  // A stable partition at the median of (coordinate, row). Returns the second half's first slot.
+  Slot halve(const Cell& cell, std::size_t axis, Runtime& runtime) {
+    const std::size_t size = cell.size();
+    Row* rows = rows_ + cell.begin;
+    Buffer<double> values(size);
+    runtime.for_pieces(size, 5, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) values[i] = points_[rows[i]][axis];
+    });
+    std::vector<double> ordered(values.data(), values.data() + size);
+    const auto middle = ordered.begin() + static_cast<std::ptrdiff_t>(size / 2);
+    std::nth_element(ordered.begin(), middle, ordered.end());
+    runtime.checkpoint();
+    const double median = *middle;
+    auto ties_left = std::count(ordered.begin(), middle, median);
+
+    Row* moved = &moved_[cell.begin];
+    std::array<Row*, 2> next{moved, moved + size / 2};
+    for (std::size_t i = 0; i < size; ++i) {
+      const bool first = values[i] == median ? ties_left-- > 0 : values[i] < median;
+      *next[first ? 0 : 1]++ = rows[i];
     }
-    std::nth_element(first, first + cell.size() / 2, last, before_on(widest));
+    std::copy_n(moved, size, rows);
+    return static_cast<Slot>(cell.begin + size / 2);
   }
 
   const Matrix& points_;
