@@ -123,17 +123,23 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
     }
   }
 
-  void recheck(std::size_t i, Slot slot) {
-    auto cursor = found_[i].open(1);
-    cursor.add(geometry_.point(slot, batch_[i]), slot);
+  // Among ties whole blocks survive, so those that share a block are measured together.
+  void recheck(std::size_t i, const Slot* slots, std::size_t count) {
+    auto cursor = found_[i].open(count);
+    for (std::size_t s = 0; s < count;) {
+      const std::size_t block = slots[s] / kLanes;
+      unsigned lanes = 0;
+      for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
+      cursor.add(lanes, geometry_.points(block, batch_[i], kInfinity), block);
+    }
     found_[i].close(cursor);
+    this->spend(count * this->dimension());
   }
 
   // Ties, or points too far from the tile's centre for the filter, would fill memory if kept.
   void recheck_early(std::size_t i) {
     Survivors& survivors = survivors_[i];
-    for (std::size_t s = 0; s < survivors.size; ++s) recheck(i, survivors.slots[s]);
-    this->spend(survivors.size * this->dimension());
+    recheck(i, survivors.slots.data(), survivors.size);
     found_[i].thin_if_due();
     survivors.limit = std::min(survivors.limit, Quantisation::widen(found_[i].limit()));
     survivors.size = 0;
@@ -163,10 +169,7 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
         pairs[next[slot >> shift]++] = {static_cast<std::uint32_t>(i), slot};
       }
     }
-    for (std::size_t p = 0; p < total; ++p) {
-      recheck(pairs[p].query, pairs[p].slot);
-      this->spend(this->dimension());
-    }
+    for (std::size_t p = 0; p < total; ++p) recheck(pairs[p].query, &pairs[p].slot, 1);
   }
 
   struct Pair {
