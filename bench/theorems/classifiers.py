@@ -38,7 +38,7 @@ def fixed_k(rng: Generator, ax: Axes) -> Iterator[Finding]:
         yield Finding(
             "Theorem 18.1", f"L_{k}NN", "constant", limit, curve.means[-1], curve.errors[-1]
         )
-    ax.set_ylim(top=0.32)
+    ax.set_ylim(BAYES_ERROR - 0.005, 0.32)
     label_errors(ax, "Theorem 18.1: fixed k")
 
 
