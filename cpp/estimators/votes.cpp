@@ -11,12 +11,19 @@ namespace {
 constexpr std::size_t kFewClasses = 16;
 
 // The portable build has no instruction for it, and the library's fallback is a call.
-std::uint32_t count_bits(std::uint64_t bits) {
+constexpr std::uint32_t count_bits(std::uint64_t bits) {
   bits -= bits >> 1 & 0x5555555555555555;
   bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
   bits = (bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F;
   return static_cast<std::uint32_t>(bits * 0x0101010101010101 >> 56);
 }
+
+constexpr auto kBitsInByte = [] {
+  std::array<std::uint8_t, 256> counts{};
+  for (std::size_t byte = 0; byte < counts.size(); ++byte)
+    counts[byte] = static_cast<std::uint8_t>(count_bits(byte));
+  return counts;
+}();
 
 }  // namespace
 
@@ -54,7 +61,7 @@ void Labels::count(const Ball& ball, std::uint32_t* counts) const {
     std::uint32_t count = 0;
     for (const Ball::Run run : ball.runs) count += before(run.end) - before(run.begin);
     for (const Ball::PartBlock part : ball.blocks) {
-      count += count_bits(words[part.block / 8].members >> (part.block % 8 * kLanes) & part.lanes);
+      count += kBitsInByte[words[part.block / 8].members >> (part.block % 8 * kLanes) & part.lanes];
     }
     counts[c] = count;
     rest -= count;

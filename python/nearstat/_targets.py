@@ -58,6 +58,10 @@ def _refuse_missing(labels: NDArray[Any], name: str) -> None:
 
 def encode(column: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], Integers]:
     """The sorted distinct labels, and each row's position among them."""
+    if column.dtype.kind in "biu" and len(column) and 0 <= column.min() <= column.max() < 2**16:
+        numbers = column.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0  # Several times faster than np.unique.
+        return np.flatnonzero(present).astype(column.dtype), (np.cumsum(present) - 1)[numbers]
     if column.dtype.kind != "O":
         classes = np.unique(column)
         return classes, np.searchsorted(classes, column).astype(np.int64, copy=False)

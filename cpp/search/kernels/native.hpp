@@ -77,6 +77,7 @@ NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
 // For each set of eight bits, the numbers of the set ones, in order.
 struct LaneLists {
   alignas(32) std::uint32_t lanes[256][8];
+  alignas(32) std::uint32_t halves[16][8];  // The same for the 32-bit halves of four doubles.
 };
 constexpr LaneLists make_lane_lists() {
   LaneLists lists{};
@@ -85,6 +86,9 @@ constexpr LaneLists make_lane_lists() {
     for (unsigned lane = 0; lane < 8; ++lane) {
       if ((bits >> lane & 1U) != 0) lists.lanes[bits][count++] = lane;
     }
+  }
+  for (unsigned bits = 0; bits < 16; ++bits) {
+    for (unsigned i = 0; i < 8; ++i) lists.halves[bits][i] = 2 * lists.lanes[bits][i / 2] + i % 2;
   }
   return lists;
 }
@@ -117,9 +121,7 @@ NEARSTAT_INLINE double least(Doubles a) {
   return min(a, _mm256_permute_pd(a, 5))[0];
 }
 NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
-  // Doubles each bit, so that a lane moves as its two 32-bit halves.
-  const auto doubled = (0x3F3C33300F0C0300ULL >> (bits % 8 * 8) & 0xFF) | bits / 8 * 0xC0ULL;
-  const auto halves = load<__m256i>(kLaneLists.lanes[doubled]);
+  const auto halves = load<__m256i>(kLaneLists.halves[bits]);
   _mm256_storeu_pd(target, Doubles(_mm256_permutevar8x32_ps(Floats(a), halves)));
 }
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
