@@ -1,6 +1,7 @@
 #include "estimators/queries.hpp"
 
 #include "bindings/call.hpp"
+#include "search/line.hpp"
 
 namespace nearstat::bindings {
 namespace {
@@ -36,6 +37,19 @@ Integers count_neighbours(const py::tuple& description, const Doubles& radii, bo
   return counts;
 }
 
+Integers count_on_line(const Doubles& ordered, const Doubles& queries, const Doubles& radii,
+                       const py::object& host) {
+  require(ordered.size() > 0 && queries.size() == radii.size(),
+          "There must be points, and a radius for each query.");
+  Integers counts(queries.size());
+  std::int64_t* target = counts.mutable_data();
+  run(host, [&](Runtime& runtime) {
+    count_closer(ordered.data(), static_cast<std::size_t>(ordered.size()), queries.data(),
+                 radii.data(), static_cast<std::size_t>(queries.size()), target, runtime);
+  });
+  return counts;
+}
+
 py::tuple list_neighbours(const py::tuple& description, const Doubles& radii, bool closed,
                           const Integers& offsets) {
   const Queries queries(description);
@@ -58,6 +72,7 @@ void register_queries(py::module_& module) {
   module.def("k_nearest", nearest);
   module.def("kth_distances", kth);
   module.def("count_within", count_neighbours);
+  module.def("count_closer", count_on_line);
   module.def("list_within", list_neighbours);
 }
 

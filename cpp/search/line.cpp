@@ -36,6 +36,21 @@ Slot gallop(std::size_t guess, std::size_t count, const Predicate& holds) {
   }
 }
 
+constexpr std::size_t kInStep = 32;
+
+// bisect() over [0, size) for several queries in step, so that their cache misses overlap.
+template <class Predicate>
+std::array<std::size_t, kInStep> bisect_in_step(std::size_t size, const Predicate& holds) {
+  std::array<std::size_t, kInStep> low{};
+  for (std::size_t length = size; length > 1; length -= length / 2) {
+    const std::size_t half = length / 2;
+    for (std::size_t i = 0; i < kInStep; ++i)
+      low[i] += half * static_cast<std::size_t>(holds(i, low[i] + half));
+  }
+  for (std::size_t i = 0; i < kInStep; ++i) low[i] += static_cast<std::size_t>(holds(i, low[i]));
+  return low;
+}
+
 // Rounding is monotone, so the computed distance falls and then rises along the sorted points, and
 // any ball is a run of slots.
 class LineSearcher final : public Searcher {
@@ -194,6 +209,26 @@ class LineSearcher final : public Searcher {
 
 std::unique_ptr<Searcher> make_line_searcher(const Index& index, Runtime& runtime) {
   return std::make_unique<LineSearcher>(index, runtime);
+}
+
+void count_closer(const double* ordered, std::size_t size, const double* queries,
+                  const double* radii, std::size_t count, std::int64_t* counts, Runtime& runtime) {
+  runtime.for_pieces(count, 40, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t first = begin; first < end; first += kInStep) {
+      const std::size_t present = std::min(kInStep, end - first);
+      std::array<double, kInStep> q{};
+      std::array<double, kInStep> r{};
+      std::copy_n(queries + first, present, q.begin());
+      std::copy_n(radii + first, present, r.begin());
+      const auto low = bisect_in_step(
+          size, [&](std::size_t i, std::size_t s) { return q[i] - ordered[s] >= r[i]; });
+      const auto high = bisect_in_step(
+          size, [&](std::size_t i, std::size_t s) { return ordered[s] - q[i] < r[i]; });
+      for (std::size_t i = 0; i < present; ++i) {
+        counts[first + i] = static_cast<std::int64_t>(high[i] - std::min(high[i], low[i]));
+      }
+    }
+  });
 }
 
 }  // namespace nearstat

@@ -188,15 +188,18 @@ def _frenzel_pompe_terms(
     """ψ(k) + ψ(n_z + 1) − ψ(n_xz + 1) − ψ(n_yz + 1), counting inside each row's joint k-ball."""
 
     def rows_of(columns: list[Floats]) -> Any:
-        points = columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
-        return Index(points, _MAX_NORM, host).left_out(None)
+        return Index(np.column_stack(columns), _MAX_NORM, host).left_out(None)
 
     radii = _core.kth_distances(rows_of(x + y + z), [k])[:, 0]
 
     def digamma_of_counts(columns: list[Floats]) -> Floats | float:
         if not columns:
             return float(digamma(len(radii)))
-        counts = _core.count_within(rows_of(columns), radii, False)
+        if len(columns) == 1:
+            counts = _core.count_closer(np.sort(columns[0]), columns[0], radii, host)
+            counts -= radii > 0  # The row itself.
+        else:
+            counts = _core.count_within(rows_of(columns), radii, False)
         table: Floats = digamma(np.arange(1.0, counts.max() + 2))
         return table[counts]
 
