@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the C++ tests under AddressSanitizer with UBSan, and under ThreadSanitizer. Unless the argument
 # is "short", the Python property tests then run under the first, and the threaded ones under the
-# second. Needs GCC on Linux.
+# second; the short form also leaves out the slow search test under the second. Needs GCC on Linux.
 source "$(dirname "$0")/environment.sh"
 pip install --quiet --group build --group test scikit-learn tqdm
 form=${1:-full}
@@ -14,7 +14,9 @@ check() {
   cmake --build "$folder" --target test_index test_runtime test_search | tail -n 20
   # ThreadSanitizer cannot start under the widest address randomisation.
   local launch=(setarch "$(uname -m)" --addr-no-randomize)
-  "${launch[@]}" ctest --test-dir "$folder" --parallel 2 --output-on-failure
+  local skipped='^$'
+  [ "$form $2" != "short tsan" ] || skipped=search
+  "${launch[@]}" ctest --test-dir "$folder" --parallel 2 --output-on-failure -E "$skipped"
   [ "$form" != short ] || return 0
 
   cmake --build "$folder" --target _core | tail -n 20
