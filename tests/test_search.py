@@ -171,3 +171,8 @@ def test_index_size(d):
     tree = KDTree(sample("normal", 30_000, d))
     tree.query(sample("normal", 300, d, 1))
     assert tree.nbytes <= 30_000 * (16 * d + 24)
+
+
+def test_a_ladder_over_one_value_computed_in_two_ways(strategy):
+    tree = KDTree([5, 4.5] + [0.3] * 7 + [0.1 + 0.2] * 7)
+    assert_array_equal(tree.kth_distance([5], [1, 2, 13]), [[0, 0.5, 4.7]])

@@ -217,3 +217,12 @@ def test_bayes_error_is_bracketed():
     assert nearstat.bayes_error(X, rng.integers(0, 4, 20_000)).lower == pytest.approx(
         0.75, abs=0.09
     )
+
+
+def test_default_fits_on_one_column_of_summed_decimals():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000).round(1) + rng.normal(size=1000).round(1)
+    y = x + rng.normal(size=1000)
+    for model in (KNNRegressor(), nearstat.KernelRegressor()):
+        assert model.fit(x[:, None], y).predict([[1]]) == pytest.approx(1, abs=0.3)
+    assert select_features(np.column_stack([x, rng.normal(size=1000)]), y).features == [0]

@@ -58,19 +58,19 @@ class LineSearcher final : public Searcher {
   LineSearcher(const Index& index, Runtime& runtime)
       : Searcher(index, runtime), x_(index.block(0)), rows_(index.rows()), n_(index.size()) {}
 
-  Neighbours nearest(std::size_t i, std::size_t k) override {
+  void nearest(std::size_t i, std::size_t k, NeighbourList& found) override {
     ball(i, k, 0, members_);
-    if (members_.runs.size() == 1 && members_.slots.empty()) return ranked(members_.runs[0]);
+    Neighbour* first = found.reset(k);
+    if (members_.runs.size() == 1 && members_.slots.empty()) return rank(members_.runs[0], first);
     // The members tied at the edge follow those strictly inside.
     const Ball::Run inside = run_within(just_below(members_.radius));
-    found_.at_least(k);
-    Neighbour* edge = found_.data() + ranked(inside).size();
+    rank(inside, first);
+    Neighbour* edge = first + (inside.end - inside.begin);
     Neighbour* next = edge;
     members_.for_each_slot([&](Slot slot) {
       if (slot < inside.begin || slot >= inside.end) *next++ = neighbour(slot);
     });
     sort_neighbours(edge, next);
-    return {found_.data(), k};
   }
 
   void ball(std::size_t i, std::size_t k, std::size_t /*rung*/, Ball& ball) override {
@@ -98,13 +98,12 @@ class LineSearcher final : public Searcher {
     ball.add_run(hole.end, all.end);
   }
 
-  Neighbours within(std::size_t i, double radius, bool in_order) override {
+  void within(std::size_t i, double radius, bool ranked, NeighbourList& found) override {
     select(i);
     const Ball::Run run = run_within(radius);
-    if (in_order) return ranked(run);
-    Neighbour* found = found_.at_least(run.end - run.begin);
-    for (Slot slot = run.begin; slot < run.end; ++slot) *found++ = neighbour(slot);
-    return {found_.data(), run.end - run.begin};
+    Neighbour* next = found.reset(run.end - run.begin);
+    if (ranked) return rank(run, next);
+    for (Slot slot = run.begin; slot < run.end; ++slot) *next++ = neighbour(slot);
   }
 
  private:
@@ -157,7 +156,7 @@ class LineSearcher final : public Searcher {
       return;
     }
     // Distinct points whose distances round to the same number.
-    Neighbour* tied = found_.at_least(left + right);
+    Neighbour* tied = tied_.at_least(left + right);
     Neighbour* next = tied;
     for (Slot slot = all.begin; slot < inside.begin; ++slot) *next++ = neighbour(slot);
     for (Slot slot = inside.end; slot < all.end; ++slot) *next++ = neighbour(slot);
@@ -169,26 +168,24 @@ class LineSearcher final : public Searcher {
   }
 
   // Merges inwards from the two ends, farthest first, then puts each group of ties in row order.
-  Neighbours ranked(Ball::Run run) {
+  void rank(Ball::Run run, Neighbour* found) const {
     const std::size_t count = run.end - run.begin;
-    Neighbour* found = found_.at_least(count);
     Slot left = run.begin;
     Slot right = run.end - 1;
     bool tied = false;
     double previous = -1;
-    for (std::size_t rank = count; rank-- > 0;) {
+    for (std::size_t place = count; place-- > 0;) {
       const auto from_left = static_cast<Slot>(distance(left) > distance(right));
-      found[rank] = neighbour(right + ((left - right) & (0U - from_left)));
+      found[place] = neighbour(right + ((left - right) & (0U - from_left)));
       left += from_left;
       right -= 1 - from_left;
-      tied |= found[rank].distance == previous;
-      previous = found[rank].distance;
+      tied |= found[place].distance == previous;
+      previous = found[place].distance;
     }
     for (std::size_t first = 0, last = 0; tied && first < count; first = last) {
       while (last < count && found[last].distance == found[first].distance) ++last;
       if (last - first > 1) sort_neighbours(found + first, found + last);
     }
-    return {found, count};
   }
 
   const double* x_;
@@ -202,7 +199,7 @@ class LineSearcher final : public Searcher {
   double density_ = 0;
   unsigned searches_ = 0;
   Ball members_;
-  Buffer<Neighbour> found_;
+  Buffer<Neighbour> tied_;
 };
 
 }  // namespace

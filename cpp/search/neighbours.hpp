@@ -1,6 +1,7 @@
 // What a search hands to a reducer.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <vector>
@@ -30,7 +31,7 @@ inline double just_below(double distance) {
   return distance;
 }
 
-// A view that lasts until the searcher's next call of the same kind.
+// A view of part of a NeighbourList.
 struct Neighbours {
   const Neighbour* data = nullptr;
   std::size_t count = 0;
@@ -40,6 +41,33 @@ struct Neighbours {
   const Neighbour* end() const { return data + count; }
   const Neighbour& operator[](std::size_t i) const { return data[i]; }
   const Neighbour& back() const { return data[count - 1]; }
+};
+
+// Where a search writes its answer. The caller owns it and a searcher keeps no reference to it, so
+// no later search can move or overwrite the answer, unless it is handed this same list.
+class NeighbourList {
+ public:
+  NeighbourList() = default;
+  NeighbourList(const NeighbourList& other) {
+    std::copy_n(other.entries_.data(), other.count_, reset(other.count_));
+  }
+  NeighbourList& operator=(const NeighbourList&) = delete;
+
+  // Discards the contents, and makes room for `count`.
+  Neighbour* reset(std::size_t count) {
+    count_ = count;
+    return entries_.at_least(count);
+  }
+  void truncate(std::size_t count) { count_ = count; }
+
+  Neighbour* data() { return entries_.data(); }
+  std::size_t size() const { return count_; }
+  Neighbours view() const& { return {entries_.data(), count_}; }
+  Neighbours view() const&& = delete;
+
+ private:
+  Buffer<Neighbour> entries_;
+  std::size_t count_ = 0;
 };
 
 // A set of points in no order, described without listing them all.

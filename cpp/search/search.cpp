@@ -161,7 +161,7 @@ void Search::run(const Request& request, bool radii_only,
   const Plan plan = plan_search(index_, full, moderate_, count_, probes, runtime_);
 
   struct State {
-    Neighbours ranked;
+    NeighbourList ranked;
     std::vector<Neighbour> others;
     std::vector<Ball> balls;
     std::vector<Ball> balls_of_others;
@@ -170,13 +170,13 @@ void Search::run(const Request& request, bool radii_only,
   serve_all(plan, full.largest_k(),
             [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
               if (!turn.repeats) {
-                if (full.ranked > 0) state.ranked = searcher.nearest(turn.i, full.ranked);
+                if (full.ranked > 0) searcher.nearest(turn.i, full.ranked, state.ranked);
                 state.balls.resize(full.balls.size());
                 for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
                   searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
                 }
               }
-              Found found{state.ranked, state.balls.data()};
+              Found found{state.ranked.view(), state.balls.data()};
               if (turn.own) found.ranked = without(found.ranked, *turn.own, state.others);
               if (turn.own && !radii_only) {
                 state.balls_of_others = state.balls;
@@ -228,10 +228,10 @@ void Search::run_within(const Radii& radii, bool ranked,
                         const std::function<void(Query, Neighbours)>& reducer) {
   check_radii(radii, count_);
   serve_all(plan_radius_search(index_, moderate_), 1,
-            [&, reducer, others = std::vector<Neighbour>()](Searcher& searcher,
-                                                            const Turn& turn) mutable {
-              const Neighbours found =
-                  searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked);
+            [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
+                Searcher& searcher, const Turn& turn) mutable {
+              searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked, list);
+              const Neighbours found = list.view();
               reducer(turn.query, turn.own ? without(found, *turn.own, others) : found);
               searcher.spend(16 * found.size());
             });

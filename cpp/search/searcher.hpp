@@ -14,7 +14,8 @@ enum class Strategy : std::uint8_t {
   scan,   // Every point against a batch of queries, in cache-sized tiles.
 };
 
-// One thread's search state. Every strategy gives the same neighbours.
+// One thread's search state. Every strategy gives the same neighbours. Answers are written to the
+// caller's lists and balls, never returned as views of the searcher's own memory.
 class Searcher {
  public:
   Searcher(const Index& index, Runtime& runtime) : index_(index), runtime_(runtime) {}
@@ -27,13 +28,13 @@ class Searcher {
   virtual void start(const Matrix& batch, std::size_t /*k*/) { batch_ = batch; }
 
   // The k nearest to query i of the batch, in rank order.
-  virtual Neighbours nearest(std::size_t i, std::size_t k) = 0;
+  virtual void nearest(std::size_t i, std::size_t k, NeighbourList& found) = 0;
   // The same as a set. Successive queries with the same `rung` should have the same k.
   virtual void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) = 0;
   // The points whose distance is in (inner, outer], as a set.
   virtual void ring(std::size_t i, double inner, double outer, Ball& ball) = 0;
   // The points at distance at most `radius`.
-  virtual Neighbours within(std::size_t i, double radius, bool ranked) = 0;
+  virtual void within(std::size_t i, double radius, bool ranked, NeighbourList& found) = 0;
 
   // Counts work, in units of about one vector operation on one axis, and polls now and then.
   void spend(std::size_t work) {

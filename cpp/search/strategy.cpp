@@ -87,14 +87,15 @@ class Rivals {
 
     winner = Strategy::scan;
     std::size_t reached = 0;
+    NeighbourList found;
     for (std::size_t i = 0; i < probes.rows; ++i) {
       // Enough that one hard query does not decide.
       const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
       searcher->limit_work(static_cast<std::size_t>(budget));
       searcher->start({probes[i], 1, probes.columns}, k);
-      const Neighbours found = searcher->nearest(0, k);
+      searcher->nearest(0, k, found);
       if (real(searcher->work()) > budget) return worst_scan;
-      reached += reached_by_scan(index_, 0, probes[i], found.back().distance);
+      reached += reached_by_scan(index_, 0, probes[i], found.view().back().distance);
     }
     const double by_tree = tree(real(searcher->work()) / real(probes.rows));
     // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.

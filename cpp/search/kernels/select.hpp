@@ -113,21 +113,19 @@ class Sorter {
  public:
   Sorter(const Row* rows, Runtime& runtime) : rows_(rows), runtime_(runtime) {}
 
-  const Neighbour* sort(const double* distances, const Slot* slots, std::size_t count) {
-    Neighbour* sorted = sorted_.at_least(std::max(count, kFew));
+  void sort(const double* distances, const Slot* slots, std::size_t count, NeighbourList& list) {
+    Neighbour* sorted = list.reset(count);
     if (count <= kFew) {
       place_by_counting(distances, slots, count, sorted);
     } else {
       place_in_buckets(distances, slots, count, sorted);
       finish_by_insertion(sorted, count);
     }
-    return sorted;
   }
 
-  const Neighbour* list(const double* distances, const Slot* slots, std::size_t count) {
-    Neighbour* listed = sorted_.at_least(count);
+  void copy(const double* distances, const Slot* slots, std::size_t count, NeighbourList& list) {
+    Neighbour* listed = list.reset(count);
     for (std::size_t i = 0; i < count; ++i) listed[i] = {distances[i], rows_[slots[i]], slots[i]};
-    return listed;
   }
 
  private:
@@ -241,7 +239,6 @@ class Sorter {
 
   const Row* rows_;
   Runtime& runtime_;
-  Buffer<Neighbour> sorted_;
   Buffer<std::uint32_t> bucket_;
   Buffer<std::uint32_t> next_;
 };

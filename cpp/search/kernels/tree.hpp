@@ -28,13 +28,13 @@ class TreeSearcher : public Searcher {
     group_rung_ = SIZE_MAX;
   }
 
-  Neighbours nearest(std::size_t i, std::size_t k) final {
+  void nearest(std::size_t i, std::size_t k, NeighbourList& list) final {
     Collector<Metric>& found = collect(i, k, 0);
-    if (found.size() < k) return {};
+    if (found.size() < k) return list.truncate(0);
     if (found.size() > std::max(k, std::min(kFew, 2 * k))) found.trim();
-    const Neighbour* sorted = sorter_.sort(to_distances(found), found.slots(), found.size());
-    record(0, k, sorted[k - 1].distance);
-    return {sorted, k};
+    sorter_.sort(to_distances(found), found.slots(), found.size(), list);
+    list.truncate(k);
+    record(0, k, list.view().back().distance);
   }
 
   void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) final {
@@ -51,15 +51,14 @@ class TreeSearcher : public Searcher {
     spend(walk_.work());
   }
 
-  Neighbours within(std::size_t i, double radius, bool ranked) final {
+  void within(std::size_t i, double radius, bool ranked, NeighbourList& list) final {
     found_.reset(kMaxRows + 1, Metric::last_key(radius));
     descend(0, batch_[i]);
-    const std::size_t count = found_.size();
-    if (count == 0) return {};
-    const double* distances = to_distances(found_);
-    return {ranked ? sorter_.sort(distances, found_.slots(), count)
-                   : sorter_.list(distances, found_.slots(), count),
-            count};
+    if (ranked && found_.size() > 0) {
+      sorter_.sort(to_distances(found_), found_.slots(), found_.size(), list);
+    } else {
+      sorter_.copy(to_distances(found_), found_.slots(), found_.size(), list);
+    }
   }
 
  protected:
