@@ -153,3 +153,29 @@ def test_progress_bars_show_only_inside_the_block():
     assert "nearstat: 100%" in shown
     assert_array_equal(model.predict(X), inside)
     assert screen.getvalue() == shown
+
+
+TIGHT_CAP = """
+    import os, resource, numpy as np
+    from nearstat import KDTree
+    X = np.random.default_rng(0).normal(size=(60_000, 3))
+    for attempt in range(200):
+        if os.fork() == 0:  # The parent has started no thread, so it has no stack to hand down.
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            cap = size + attempt * 200 * 1024
+            resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+            try:
+                KDTree(X, n_jobs=2 + attempt % 2).query(X[:9000], 100)
+            except MemoryError:
+                os._exit(3)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_search_under_a_tight_cap_finishes_or_raises(run_script):
+    assert set(run_script(TIGHT_CAP, env={**os.environ, "OPENBLAS_NUM_THREADS": "1"}).split()) == {
+        "0",
+        "3",
+    }

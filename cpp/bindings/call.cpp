@@ -5,8 +5,14 @@
 #include <stdexcept>
 #include <thread>
 
+#include "runtime/crew.hpp"
+
 namespace nearstat::bindings {
 namespace {
+
+[[noreturn]] void park() {
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+}
 
 // Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
 // stack, which aborts the process in C++ frames. This parks the thread, as later Pythons do.
@@ -15,7 +21,7 @@ void parking_at_shutdown(const Body& body) {
   struct Guard {
     bool armed = true;
     ~Guard() {
-      while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
+      if (armed) park();
     }
   } guard;
   body();
@@ -46,6 +52,8 @@ Matrix as_matrix(const Doubles& array) {
 }
 
 void with_gil(const std::function<void()>& body) {
+  // Late in shutdown Python has forgotten this thread, and has no interpreter to give it.
+  if (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) park();
   std::exception_ptr error;
   parking_at_shutdown([&] {
     const PyGILState_STATE state = PyGILState_Ensure();
@@ -56,6 +64,7 @@ void with_gil(const std::function<void()>& body) {
 }
 
 void run(const py::object& host, const std::function<void(Runtime&)>& body) {
+  prepare_to_throw();
   bool reported = false;
   const auto thread_count = [&] {
     std::size_t count = 1;

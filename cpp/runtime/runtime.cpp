@@ -1,12 +1,11 @@
 #include "runtime/runtime.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <utility>
-#include <vector>
+
+#include "runtime/crew.hpp"
 
 namespace nearstat {
 namespace {
@@ -49,8 +48,6 @@ void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
 
   std::atomic<std::size_t> next{0};
   std::mutex mutex;
-  std::condition_variable helper_finished;
-  std::size_t finished = 0;
   std::exception_ptr error;
 
   const auto guarded = [&](const auto& body) {
@@ -71,30 +68,13 @@ void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
     }
   };
 
-  std::vector<std::thread> helpers;
-  helpers.reserve(threads - 1);
-  guarded([&] {
-    while (helpers.size() + 1 < threads) {
-      try {
-        helpers.emplace_back([&] {
-          guarded(work);
-          const std::scoped_lock lock(mutex);
-          ++finished;
-          helper_finished.notify_one();
-        });
-      } catch (const std::system_error&) {
-        break;  // Out of threads: those that did start share the work.
-      }
-    }
-    work();
-    const auto helpers_done = [&] {
-      std::unique_lock lock(mutex);
-      return helper_finished.wait_for(lock, kPollInterval,
-                                      [&] { return finished == helpers.size(); });
-    };
-    while (!helpers.empty() && !helpers_done()) checkpoint();
-  });
-  for (std::thread& helper : helpers) helper.join();
+  {
+    Crew crew(threads - 1, [&] { guarded(work); });
+    guarded([&] {
+      work();
+      while (!crew.wait_for(kPollInterval)) checkpoint();
+    });
+  }
   if (error) std::rethrow_exception(error);
 }
 
