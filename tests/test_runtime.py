@@ -51,7 +51,10 @@ def test_a_forked_child_can_query(run_script):
 
 def test_exit_while_daemon_threads_search(run_script):
     printed = run_script("""
-        import threading, time, numpy as np, nearstat
+        import ctypes, sys, threading, time, numpy as np, nearstat
+        if sys.platform == "linux":  # Keeps the process, and its threads, alive after Python.
+            libc = ctypes.CDLL(None)
+            libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(300_000), None)
         X = np.random.default_rng(0).normal(size=(100_000, 8))
         tree = nearstat.KDTree(X, n_jobs=2)
         def search(Q):

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "search/lowest_rows.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -156,15 +158,9 @@ class LineSearcher final : public Searcher {
       return;
     }
     // Distinct points whose distances round to the same number.
-    Neighbour* tied = tied_.at_least(left + right);
-    Neighbour* next = tied;
-    for (Slot slot = all.begin; slot < inside.begin; ++slot) *next++ = neighbour(slot);
-    for (Slot slot = inside.end; slot < all.end; ++slot) *next++ = neighbour(slot);
-    select_neighbours(tied, tied + wanted - 1, next);
     ball.add_run(inside.begin, inside.end);
-    for (std::size_t j = 0; j < wanted; ++j) ball.slots.push_back(tied[j].slot);
-    ball.size = k;
-    spend(8 * (left + right));
+    lowest_rows_.add({{{all.begin, inside.begin}, {inside.end, all.end}}}, wanted, ball);
+    spend(16 * (wanted + index_.leaf_size()));
   }
 
   // Merges inwards from the two ends, farthest first, then puts each group of ties in row order.
@@ -199,7 +195,7 @@ class LineSearcher final : public Searcher {
   double density_ = 0;
   unsigned searches_ = 0;
   Ball members_;
-  Buffer<Neighbour> tied_;
+  LowestRows lowest_rows_{index_};
 };
 
 }  // namespace
