@@ -26,9 +26,22 @@ def ranked(X, Q=None, metric="euclidean", **options):
     distances = cdist(
         X if Q is None else Q, X, {"manhattan": "cityblock"}.get(metric, metric), **options
     )
+    return in_rank_order(distances, Q is None)
+
+
+def ranked_at_any_scale(X, Q=None):
+    """Euclidean, with each pair's gaps brought near one by a power of two."""
+    with np.errstate(over="ignore"):
+        gaps = np.abs((X if Q is None else Q)[:, None] - X)
+        exponents = np.frexp(gaps.max(axis=2))[1]
+        squares = np.cumsum(np.ldexp(gaps, -exponents[:, :, None]) ** 2, axis=2)[:, :, -1]
+        return in_rank_order(np.ldexp(np.sqrt(squares), exponents), Q is None)
+
+
+def in_rank_order(distances, leave_out):
     rows = np.argsort(distances, axis=1, kind="stable")
-    if Q is None:
-        rows = rows[rows != np.arange(len(X))[:, None]].reshape(len(X), -1)
+    if leave_out:
+        rows = rows[rows != np.arange(len(rows))[:, None]].reshape(len(rows), -1)
     return np.take_along_axis(distances, rows, axis=1), rows
 
 

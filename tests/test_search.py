@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearstat import KDTree
-from reference import KINDS, METRICS, ranked, sample
+from reference import KINDS, METRICS, ranked, ranked_at_any_scale, sample
 
 
 def assert_nearest(tree, Q, expected, ks):
@@ -176,3 +176,17 @@ def test_index_size(d):
 def test_a_ladder_over_one_value_computed_in_two_ways(strategy):
     tree = KDTree([5, 4.5] + [0.3] * 7 + [0.1 + 0.2] * 7)
     assert_array_equal(tree.kth_distance([5], [1, 2, 13]), [[0, 0.5, 4.7]])
+
+
+@pytest.mark.parametrize("d", [2, 3, 20])
+@pytest.mark.parametrize("extreme", [5e-324, 1e-200, 1e-140, 1e160, 1.7e308])
+def test_a_few_extreme_values_among_ordinary_ones(isa, strategy, d, extreme):
+    X = sample("lattice", 600, d)
+    X[300:] = X[:300]
+    X[::7, 0] = np.where(X[::7, 0] == 0, extreme * np.linspace(0.3, 1, 86), X[::7, 0])
+    tree = KDTree(X)
+    for Q in (X[250:400], None):
+        distances, rows = ranked_at_any_scale(X, Q)
+        assert_nearest(tree, Q, (distances, rows), [1, 3, 200, 599])
+        for r in (0, extreme / 2, 1, np.inf):
+            assert_array_equal(tree.count_within(Q, r), (distances <= r).sum(axis=1))

@@ -59,7 +59,7 @@ void scan(benchmark::State& state, bool filtered) {
   const std::vector<double> queries = normals(m * d, 2);
   Runtime runtime;
   const Index index({points.data(), n, d}, 2, runtime);
-  const Plan plan{Strategy::scan, true, filtered ? index.tiles(runtime) : nullptr};
+  const Plan plan{Strategy::scan, false, filtered ? index.tiles(runtime) : nullptr};
   const auto searcher = make_searcher(index, plan, runtime);
   for ([[maybe_unused]] auto _ : state) searcher->start({queries.data(), m, d}, 1);
   count_items(state, n * m);

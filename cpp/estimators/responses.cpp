@@ -12,7 +12,7 @@ Responses::Responses(const Index& index, const Matrix& values, Runtime& runtime)
   if (size_ != index.size() || outputs_ == 0) {
     throw std::invalid_argument("y must have a row for each row of X, and at least one column.");
   }
-  if (!has_moderate_values(values, "y", runtime) &&
+  if (find_extremes(values, "y", runtime).huge_rows > 0 &&
       std::any_of(values.data, values[size_], [](double y) { return std::abs(y) > 0x1p900; })) {
     unit_ = kLargeUnit;
   }

@@ -80,7 +80,7 @@ Index::Index(const Matrix& points, double p, Runtime& runtime)
     : dimension_(points.columns), p_(p), leaf_size_(leaf_size_for(points.columns)) {
   check_shape(points);
   if (!(p >= 1)) throw std::invalid_argument("p must be at least 1.");
-  moderate_ = has_moderate_values(points, "X", runtime);
+  extremes_ = find_extremes(points, "X", runtime);
 
   const std::size_t block_size = kLanes * dimension_;
   points_ = Buffer<double>((points.rows + kLanes - 1) / kLanes * block_size);

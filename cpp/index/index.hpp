@@ -43,7 +43,7 @@ class Index {
   std::size_t dimension() const { return dimension_; }
   double p() const { return p_; }
   std::size_t leaf_size() const { return leaf_size_; }
-  bool is_moderate() const { return moderate_; }  // See has_moderate_values.
+  const Extremes& extremes() const { return extremes_; }
   std::size_t bytes() const;
 
   const Row* rows() const { return rows_.data(); }
@@ -76,7 +76,7 @@ class Index {
   std::size_t dimension_;
   double p_;
   std::size_t leaf_size_;
-  bool moderate_ = true;
+  Extremes extremes_;
   Buffer<Row> rows_;
   Buffer<double> points_;
   std::vector<Node> nodes_;

@@ -26,17 +26,24 @@ bool all_moderate(const double* values, std::size_t count) {
 
 }  // namespace
 
-bool has_moderate_values(const Matrix& values, const char* name, Runtime& runtime) {
+Extremes find_extremes(const Matrix& values, const char* name, Runtime& runtime) {
   const std::size_t count = values.rows * values.columns;
   std::atomic<bool> moderate{true};
   runtime.for_pieces(count, 0.3, [&](std::size_t begin, std::size_t end) {
     if (!all_moderate(values.data + begin, end - begin)) moderate = false;
   });
-  if (moderate) return true;
+  if (moderate) return {};
 
   const double* end = values.data + count;
   const double* bad = std::find_if(values.data, end, [](double x) { return !std::isfinite(x); });
-  if (bad == end) return false;
+  if (bad == end) {
+    const auto is_huge = [](double x) { return std::abs(x) > Extremes::kHuge; };
+    Extremes extremes{true};
+    for (std::size_t row = 0; row < values.rows; ++row) {
+      extremes.huge_rows += std::any_of(values[row], values[row + 1], is_huge) ? 1 : 0;
+    }
+    return extremes;
+  }
   const auto position = static_cast<std::size_t>(bad - values.data);
   throw std::invalid_argument(
       std::string(name) + " contains " + (std::isnan(*bad) ? "NaN" : "infinity") + " in row " +

@@ -24,10 +24,18 @@ struct Matrix {
   const double* operator[](std::size_t row) const { return data + row * columns; }
 };
 
-// Whether every value is zero or of a size between 2^-450 and 2^490. The difference of two such
+// Values outside the moderate sizes, from kTiny to kHuge or zero. The difference of two moderate
 // values has a square that is zero or a normal float64, and so has a sum of kMaxColumns squares.
+struct Extremes {
+  static constexpr double kTiny = 0x1p-450;
+  static constexpr double kHuge = 0x1p490;
+
+  bool any = false;
+  std::size_t huge_rows = 0;
+};
+
 // Throws std::invalid_argument, naming `name` and the first bad row, on NaN or infinity.
-bool has_moderate_values(const Matrix& values, const char* name, Runtime& runtime);
+Extremes find_extremes(const Matrix& values, const char* name, Runtime& runtime);
 
 // Writes map * (point - origin) for each point. Unlike a BLAS product, a row's result does not
 // depend on which other rows come with it.

@@ -107,8 +107,7 @@ bool Tiles::join_last_tile(const Index& index, std::size_t node_id, std::size_t 
   return true;
 }
 
-// Medians of a few points, which outliers do not move. The centre's coordinates are data values, so
-// centred coordinates of moderate data have normal squares.
+// Medians of a few points, which outliers do not move.
 void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
   Tile& tile = tiles_[tile_id];
   double* middle = &frames_[3 * tile_id * padded_dimension()];
@@ -122,7 +121,7 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
   double width = 0;
   for (std::size_t j = 0; j < dimension_; ++j) {
     for (std::size_t i = 0; i < kFrameSample; ++i) values[i] = sample[i][j * kLanes];
-    middle[j] = median(values);
+    middle[j] = std::clamp(median(values), -Extremes::kHuge, Extremes::kHuge);
     for (std::size_t i = 0; i < kFrameSample; ++i) {
       const double offset = sample[i][j * kLanes] - middle[j];
       squares[i] += offset * offset;
@@ -130,7 +129,9 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
     width = std::max(width, high(tile_id)[j] - low(tile_id)[j]);
   }
   const double typical = std::sqrt(median(squares));
-  if (width > 0) tile.unit = typical > 0 ? typical : width;
+  if (width > 0)
+    tile.unit =
+        std::clamp(typical > 0 ? typical : width, Quantisation::kLeastUnit, Extremes::kHuge);
 }
 
 void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) {

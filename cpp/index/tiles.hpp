@@ -26,11 +26,13 @@ namespace nearstat {
 // five float32 roundings of 2^-24 each, on terms of at most |a|^2 and 2 s t S^2; centring, the
 // norms and the exact distance itself take under (d + 8) 2^-53 <= 2^-32 of |a|^2 + |b|^2 each in
 // float64. Norms count as at least kLeastNorm, so no product underflows, and a point or query whose
-// norm exceeds kGreatestNorm skips the filter, so none overflows.
+// norm exceeds kGreatestNorm skips the filter, so none overflows. A unit of at least kLeastUnit
+// keeps the slack, in the data's own units, above 2^-1000, which covers any square that underflows.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;
   static constexpr double kLeastNorm = 0x1p-30;
+  static constexpr double kLeastUnit = 0x1p-460;
   static constexpr double kGreatestNorm = 0x1p40;
 
   static std::int32_t dot_error(std::size_t dimension) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "index/partition.hpp"
+#include "search/rescaling.hpp"
 
 namespace nearstat {
 namespace {
@@ -56,7 +57,7 @@ Search::Search(const Index& index, const Matrix& points, Runtime& runtime)
     throw std::invalid_argument("Q has more than " + std::to_string(kMaxRows) +
                                 " rows. Pass it in parts.");
   }
-  moderate_ = has_moderate_values(points, "Q", runtime);
+  extreme_queries_ = find_extremes(points, "Q", runtime).any;
   // Successive queries then share cache lines, and have much the same k-th distance.
   constexpr std::size_t kQueriesToCell = 48;
   if (count_ > 2 * kQueriesToCell) {
@@ -105,26 +106,60 @@ void Search::copy_query(std::size_t position, double* point) const {
   for (std::size_t j = 0; j < points_.columns; ++j) point[j] = source[j];
 }
 
-void Search::serve_all(const Plan& plan, std::size_t k, const Serve& serve) {
+std::vector<Search::Pass> Search::passes(bool all_rescale) {
+  const bool squares = index_.p() == 2 && index_.dimension() > 1;
+  if (!squares || all_rescale || !(extreme_queries_ || index_.extremes().any)) {
+    return {{squares && all_rescale, count_, {}}};
+  }
+  std::vector<std::uint8_t> rescales(count_);
+  const auto cost = static_cast<double>(50 * index_.dimension());
+  runtime_.for_pieces(count_, cost, [&](std::size_t begin, std::size_t end) {
+    std::vector<double> point(index_.dimension());
+    for (std::size_t position = begin; position < end; ++position) {
+      copy_query(position, point.data());
+      rescales[position] = needs_rescaling(index_, point.data()) ? 1 : 0;
+    }
+  });
+  std::vector<Pass> both{{false, 0, {}}, {true, 0, {}}};
+  for (std::uint32_t position = 0; position < count_; ++position) {
+    Pass& pass = both[rescales[position]];
+    pass.positions.push_back(position);
+    ++pass.size;
+  }
+  both.erase(
+      std::remove_if(both.begin(), both.end(), [](const Pass& pass) { return pass.size == 0; }),
+      both.end());
+  return both;
+}
+
+void Search::serve_within(const Radii& radii, const Serve& serve) {
+  check_radii(radii, count_);
+  const double widest = *std::max_element(radii.values, radii.values + radii.count);
+  for (const Pass& pass : passes(radius_needs_rescaling(index_, widest))) {
+    serve_all(pass, plan_radius_search(index_, pass.rescales), 1, serve);
+  }
+}
+
+void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Serve& serve) {
   const std::size_t d = index_.dimension();
-  const std::size_t size = batch_size(index_, plan, k, count_);
-  const std::size_t batches = (count_ + size - 1) / size;
+  const std::size_t size = batch_size(index_, plan, k, pass.size);
+  const std::size_t batches = (pass.size + size - 1) / size;
   const std::size_t tasks = std::min(batches, kMaxTasks);
-  const double nanoseconds = plan.query_nanoseconds * static_cast<double>(count_);
+  const double nanoseconds = plan.query_nanoseconds * static_cast<double>(pass.size);
   runtime_.for_each_with_state(tasks, nanoseconds, [&] {
     const std::shared_ptr<Searcher> searcher = make_searcher(index_, plan, runtime_);
     return [&, searcher, serve, points = std::vector<double>(size * d)](std::size_t task) mutable {
       for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
         const std::size_t first = b * size;
-        const Matrix batch{points.data(), std::min(size, count_ - first), d};
-        for (std::size_t i = 0; i < batch.rows; ++i) copy_query(first + i, &points[i * d]);
+        const Matrix batch{points.data(), std::min(size, pass.size - first), d};
+        for (std::size_t i = 0; i < batch.rows; ++i) copy_query(pass[first + i], &points[i * d]);
         searcher->start(batch, k);
         for (std::size_t i = 0; i < batch.rows; ++i) {
-          const std::size_t position = first + i;
+          const std::size_t position = pass[first + i];
           // The first writes to a large output can each wait for a huge page.
           if (i % 16 == 15) runtime_.checkpoint();
           const Query query{id_at(position), task,
-                            id_at(std::min(position + kLookAhead, count_ - 1))};
+                            id_at(pass[std::min(first + i + kLookAhead, pass.size - 1)])};
           const bool repeats = i > 0 && std::equal(batch[i - 1], batch[i], batch[i]);
           serve(*searcher,
                 {query, i, repeats, left_out_ ? std::optional(slot_at(position)) : std::nullopt});
@@ -148,18 +183,6 @@ void Search::run(const Request& request, bool radii_only,
   if (request.ranked > 0) full.ranked += extra;
   for (std::size_t& k : full.balls) k += extra;
 
-  std::vector<double> probe_points;
-  const auto probes = [&] {
-    const std::size_t d = index_.dimension();
-    const std::size_t count = std::clamp<std::size_t>(count_ / 32, 1, kProbes);
-    probe_points.resize(count * d);
-    for (std::size_t i = 0; i < count; ++i) {
-      copy_query((2 * i + 1) * count_ / (2 * count), &probe_points[i * d]);
-    }
-    return Matrix{probe_points.data(), count, d};
-  };
-  const Plan plan = plan_search(index_, full, moderate_, count_, probes, runtime_);
-
   struct State {
     NeighbourList ranked;
     std::vector<Neighbour> others;
@@ -167,34 +190,46 @@ void Search::run(const Request& request, bool radii_only,
     std::vector<Ball> balls_of_others;
     Ball rim;
   };
-  serve_all(plan, full.largest_k(),
-            [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
-              if (!turn.repeats) {
-                if (full.ranked > 0) searcher.nearest(turn.i, full.ranked, state.ranked);
-                state.balls.resize(full.balls.size());
-                for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
-                  searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
-                }
-              }
-              Found found{state.ranked.view(), state.balls.data()};
-              if (turn.own) found.ranked = without(found.ranked, *turn.own, state.others);
-              if (turn.own && !radii_only) {
-                state.balls_of_others = state.balls;
-                for (Ball& ball : state.balls_of_others) leave_out(ball, *turn.own, index_.rows());
-                found.balls = state.balls_of_others.data();
-              }
-              if (found.ranked.size() > request.ranked) {
-                const double next = found.ranked[--found.ranked.count].distance;
-                if (next == found.ranked.back().distance) {
-                  searcher.ring(turn.i, just_below(next), next, state.rim);
-                  if (turn.own) state.rim.erase(*turn.own);
-                  found.rim = &state.rim;
-                }
-              }
-              reducer(turn.query, found);
-              searcher.spend(16 * request.ranked + full.largest_k() / 8 +
-                             (found.rim ? found.rim->size : 0));
-            });
+  const Serve serve = [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
+    if (!turn.repeats) {
+      if (full.ranked > 0) searcher.nearest(turn.i, full.ranked, state.ranked);
+      state.balls.resize(full.balls.size());
+      for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
+        searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
+      }
+    }
+    Found found{state.ranked.view(), state.balls.data()};
+    if (turn.own) found.ranked = without(found.ranked, *turn.own, state.others);
+    if (turn.own && !radii_only) {
+      state.balls_of_others = state.balls;
+      for (Ball& ball : state.balls_of_others) leave_out(ball, *turn.own, index_.rows());
+      found.balls = state.balls_of_others.data();
+    }
+    if (found.ranked.size() > request.ranked) {
+      const double next = found.ranked[--found.ranked.count].distance;
+      if (next == found.ranked.back().distance) {
+        searcher.ring(turn.i, just_below(next), next, state.rim);
+        if (turn.own) state.rim.erase(*turn.own);
+        found.rim = &state.rim;
+      }
+    }
+    reducer(turn.query, found);
+    searcher.spend(16 * request.ranked + full.largest_k() / 8 + (found.rim ? found.rim->size : 0));
+  };
+  for (const Pass& pass : passes(rank_needs_rescaling(index_, full.largest_k()))) {
+    std::vector<double> probe_points;
+    const auto probes = [&] {
+      const std::size_t d = index_.dimension();
+      const std::size_t count = std::clamp<std::size_t>(pass.size / 32, 1, kProbes);
+      probe_points.resize(count * d);
+      for (std::size_t i = 0; i < count; ++i) {
+        copy_query(pass[(2 * i + 1) * pass.size / (2 * count)], &probe_points[i * d]);
+      }
+      return Matrix{probe_points.data(), count, d};
+    };
+    serve_all(pass, plan_search(index_, full, pass.rescales, pass.size, probes, runtime_),
+              full.largest_k(), serve);
+  }
 }
 
 void Search::run_ladder(const std::vector<std::size_t>& ladder,
@@ -214,27 +249,23 @@ void Search::run_ladder(const std::vector<std::size_t>& ladder,
 
 void Search::run_within(const Radii& radii,
                         const std::function<void(Query, const Ball&)>& reducer) {
-  check_radii(radii, count_);
-  serve_all(plan_radius_search(index_, moderate_), 1,
-            [&, reducer, ball = Ball()](Searcher& searcher, const Turn& turn) mutable {
-              if (radii.count > 1) __builtin_prefetch(radii.values + turn.query.upcoming_id);
-              searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
-              if (turn.own) ball.erase(*turn.own);
-              reducer(turn.query, ball);
-            });
+  serve_within(radii, [&, reducer, ball = Ball()](Searcher& searcher, const Turn& turn) mutable {
+    if (radii.count > 1) __builtin_prefetch(radii.values + turn.query.upcoming_id);
+    searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
+    if (turn.own) ball.erase(*turn.own);
+    reducer(turn.query, ball);
+  });
 }
 
 void Search::run_within(const Radii& radii, bool ranked,
                         const std::function<void(Query, Neighbours)>& reducer) {
-  check_radii(radii, count_);
-  serve_all(plan_radius_search(index_, moderate_), 1,
-            [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
-                Searcher& searcher, const Turn& turn) mutable {
-              searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked, list);
-              const Neighbours found = list.view();
-              reducer(turn.query, turn.own ? without(found, *turn.own, others) : found);
-              searcher.spend(16 * found.size());
-            });
+  serve_within(radii, [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
+                          Searcher& searcher, const Turn& turn) mutable {
+    searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked, list);
+    const Neighbours found = list.view();
+    reducer(turn.query, turn.own ? without(found, *turn.own, others) : found);
+    searcher.spend(16 * found.size());
+  });
 }
 
 }  // namespace nearstat

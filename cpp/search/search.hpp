@@ -71,7 +71,18 @@ class Search {
   // Leaving a row out of a ball changes no radius, so a reducer that reads no more can skip it.
   void run(const Request& request, bool radii_only,
            const std::function<void(Query, const Found&)>& reducer);
-  void serve_all(const Plan& plan, std::size_t k, const Serve& serve);
+  // Queries that share a plan: those at the positions listed, or all.
+  struct Pass {
+    bool rescales;
+    std::size_t size;
+    std::vector<std::uint32_t> positions;
+
+    std::size_t operator[](std::size_t i) const { return positions.empty() ? i : positions[i]; }
+  };
+
+  std::vector<Pass> passes(bool all_rescale);
+  void serve_within(const Radii& radii, const Serve& serve);
+  void serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Serve& serve);
   std::size_t id_at(std::size_t position) const;
   Slot slot_at(std::size_t position) const;
   void copy_query(std::size_t position, double* point) const;
@@ -81,7 +92,7 @@ class Search {
   Matrix points_;
   std::size_t count_;
   bool left_out_;
-  bool moderate_ = true;
+  bool extreme_queries_ = false;
   // The queries in the order served, close ones together. Empty where that order is implied.
   Buffer<std::uint32_t> ids_;
   std::vector<Slot> slots_;

@@ -62,7 +62,7 @@ class Searcher {
 // What a searcher is made for.
 struct Plan {
   Strategy strategy = Strategy::tree;
-  bool moderate = true;                // Of the data and the queries; see has_moderate_values.
+  bool rescales = false;               // See rescaling.hpp.
   std::shared_ptr<const Tiles> tiles;  // For a scan that filters.
   double query_nanoseconds = 0;
 };

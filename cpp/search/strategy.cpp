@@ -36,7 +36,9 @@ double ball_cost(const Index& index, std::size_t k) {
   return std::min(0.7 * ranked_cost(index, k), 100 * d + 18 * d * d * std::pow(real(k), 1 - 1 / d));
 }
 
-bool can_filter(const Index& index, const Plan& plan) { return index.p() == 2 && plan.moderate; }
+bool can_filter(const Index& index, const Plan& plan) {
+  return index.p() == 2 && index.dimension() > 1 && !plan.rescales;
+}
 
 // How many points lie in tiles that a Euclidean ball reaches.
 std::size_t reached_by_scan(const Index& index, std::size_t id, const double* query,
@@ -146,17 +148,17 @@ double cost_of(const Index& index, const Request& request) {
   return cost;
 }
 
-Plan plan_radius_search(const Index& index, bool moderate_queries) {
+Plan plan_radius_search(const Index& index, bool rescales) {
   const bool line =
       index.dimension() == 1 && (forced() == Strategy::automatic || forced() == Strategy::line);
-  return {line ? Strategy::line : Strategy::tree, moderate_queries && index.is_moderate(), nullptr,
+  return {line ? Strategy::line : Strategy::tree, rescales, nullptr,
           ranked_cost(index, 16) + real(index.size() * (index.dimension() - 1)) / 1000};
 }
 
-Plan plan_search(const Index& index, const Request& request, bool moderate_queries,
-                 std::size_t query_count, const std::function<Matrix()>& probes, Runtime& runtime) {
+Plan plan_search(const Index& index, const Request& request, bool rescales, std::size_t query_count,
+                 const std::function<Matrix()>& probes, Runtime& runtime) {
   const std::size_t k = request.largest_k();
-  Plan plan = plan_radius_search(index, moderate_queries);
+  Plan plan = plan_radius_search(index, rescales);
   plan.query_nanoseconds = cost_of(index, request);
 
   if (forced() != Strategy::automatic) {

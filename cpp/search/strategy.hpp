@@ -26,11 +26,11 @@ Request request_for_ladder(const Index& index, const std::vector<std::size_t>& l
 double cost_of(const Index& index, const Request& request);
 
 // `probes` are a few of the queries, spread over all `query_count` of them.
-Plan plan_search(const Index& index, const Request& request, bool moderate_queries,
-                 std::size_t query_count, const std::function<Matrix()>& probes, Runtime& runtime);
+Plan plan_search(const Index& index, const Request& request, bool rescales, std::size_t query_count,
+                 const std::function<Matrix()>& probes, Runtime& runtime);
 
 // For searches by radius.
-Plan plan_radius_search(const Index& index, bool moderate_queries);
+Plan plan_radius_search(const Index& index, bool rescales);
 
 // How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
 // change a sum.

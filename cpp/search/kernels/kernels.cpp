@@ -60,10 +60,10 @@ std::unique_ptr<Searcher> make_unrolled(const Index& index, const Plan& plan, Ru
 }
 
 std::unique_ptr<Searcher> make(const Index& index, const Plan& plan, Runtime& runtime) {
-  if (index.p() == 2 && plan.moderate) return make_unrolled<Euclidean>(index, plan, runtime);
+  if (index.p() == 1 || index.dimension() == 1) return make_for<Manhattan>(index, plan, runtime);
+  if (index.p() == 2 && !plan.rescales) return make_unrolled<Euclidean>(index, plan, runtime);
   if (index.p() == 2) return make_for<WideEuclidean>(index, plan, runtime);
   if (index.p() == kInfinity) return make_unrolled<Chebyshev>(index, plan, runtime);
-  if (index.p() == 1 || index.dimension() == 1) return make_for<Manhattan>(index, plan, runtime);
   return make_for<Minkowski>(index, plan, runtime);
 }
 

@@ -33,7 +33,7 @@ NEARSTAT_INLINE Lanes sum_of_squares(const Gap& gap, std::size_t d) {
   return sum;
 }
 
-// For moderate values only.
+// For queries that need no rescaling.
 struct Euclidean {
   static constexpr double kSlack = 0;
 
@@ -49,7 +49,7 @@ struct Euclidean {
   static double tie_limit(double key) { return key * (1 + 0x1p-50); }
   static double last_key(double distance) {
     if (distance < 0) return -1;
-    // Keys are zero or normal, and finite.
+    // The keys of points that such a search can reach are zero or normal, and finite.
     if (distance < 0x1p-510) return 0;
     if (distance > 0x1p510) return kInfinity;
     double key = tie_limit(distance * distance);
