@@ -3,6 +3,8 @@ project(nearstat LANGUAGES CXX)
 
 option(NEARSTAT_TESTS "Build the C++ tests" OFF)
 option(NEARSTAT_BENCHMARKS "Build the C++ unit benchmarks, with Google Benchmark" OFF)
+option(NEARSTAT_EMULATE "Add kernels with the layout of AVX-512 that run anywhere, for tests" OFF)
+option(NEARSTAT_NATIVE "Add kernels for AVX2 and AVX-512 on x86-64" ON)
 set(NEARSTAT_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
@@ -45,9 +47,13 @@ check_cxx_source_compiles("
   #error
   #endif
   int main() { return __builtin_cpu_supports(\"avx512bw\"); }" NEARSTAT_CAN_DISPATCH)
-if(NEARSTAT_CAN_DISPATCH)
+if(NEARSTAT_CAN_DISPATCH AND NEARSTAT_NATIVE)
   list(APPEND targets avx2 avx512)
   target_compile_definitions(nearstat_core PRIVATE NEARSTAT_X86_KERNELS)
+endif()
+if(NEARSTAT_EMULATE)
+  list(APPEND targets emulated)
+  target_compile_definitions(nearstat_core PRIVATE NEARSTAT_EMULATED_KERNELS)
 endif()
 foreach(target IN LISTS targets)
   string(TOUPPER ${target} macro)
@@ -56,6 +62,10 @@ foreach(target IN LISTS targets)
   target_compile_definitions(kernels_${target} PRIVATE NEARSTAT_TARGET=${target} NEARSTAT_${macro})
   target_sources(nearstat_core PRIVATE $<TARGET_OBJECTS:kernels_${target}>)
 endforeach()
+if(NEARSTAT_EMULATE)
+  # Its speed does not matter, and none of its wide vectors crosses the library's boundary.
+  target_compile_options(kernels_emulated PRIVATE -Og -Wno-psabi)
+endif()
 
 find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)

@@ -18,6 +18,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+ISAS = ("baseline", "avx2", "avx512", "emulated")
+
+
+def pytest_terminal_summary(terminalreporter):
+    missing = [name for name in ISAS if name not in _core.supported_isas()]
+    terminalreporter.write_line(
+        f"Instruction sets run: {', '.join(_core.supported_isas())}. "
+        f"Not run, for want of the processor or the build: {', '.join(missing) or 'none'}."
+    )
+
+
 @pytest.fixture(params=_core.supported_isas())
 def isa(request):
     before = _core.active_isa()

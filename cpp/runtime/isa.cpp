@@ -8,7 +8,7 @@
 namespace nearstat {
 namespace {
 
-constexpr std::array<const char*, 3> kNames{"baseline", "avx2", "avx512"};
+constexpr std::array<const char*, 4> kNames{"baseline", "avx2", "avx512", "emulated"};
 
 Isa fastest_isa() {
 #ifdef NEARSTAT_X86_KERNELS
@@ -32,7 +32,12 @@ std::atomic<Isa>& active() {
 }  // namespace
 
 std::vector<std::string> supported_isas() {
-  return {kNames.begin(), kNames.begin() + static_cast<int>(fastest_isa()) + 1};
+  std::vector<std::string> names(kNames.begin(),
+                                 kNames.begin() + static_cast<int>(fastest_isa()) + 1);
+#ifdef NEARSTAT_EMULATED_KERNELS
+  names.emplace_back(kNames.back());
+#endif
+  return names;
 }
 
 Isa active_isa() { return active().load(std::memory_order_relaxed); }
@@ -41,13 +46,12 @@ std::string active_isa_name() { return kNames.at(static_cast<std::size_t>(active
 
 void use_isa(const std::string& name) {
   const std::vector<std::string> names = supported_isas();
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) {
+  if (std::find(names.begin(), names.end(), name) == names.end()) {
     std::string message = "NEARSTAT_ISA is '" + name + "', but this processor runs only:";
     for (const std::string& supported : names) message += " " + supported;
     throw std::invalid_argument(message);
   }
-  active() = static_cast<Isa>(found - names.begin());
+  active() = static_cast<Isa>(std::find(kNames.begin(), kNames.end(), name) - kNames.begin());
 }
 
 }  // namespace nearstat

@@ -6,9 +6,10 @@
 
 namespace nearstat {
 
-enum class Isa : std::uint8_t { baseline, avx2, avx512 };
+enum class Isa : std::uint8_t { baseline, avx2, avx512, emulated };
 
-// The names of the instruction sets that this processor runs, slowest first.
+// The names of the instruction sets that this processor runs, slowest first. A build with
+// NEARSTAT_EMULATE ends the list with "emulated": the layout of AVX-512 in portable code.
 std::vector<std::string> supported_isas();
 
 // The fastest supported set, until `use_isa` names another.

@@ -14,8 +14,14 @@ extern const Kernels kKernels;
 namespace avx512 {
 extern const Kernels kKernels;
 }
+namespace emulated {
+extern const Kernels kKernels;
+}
 
 const Kernels& kernels() {
+#ifdef NEARSTAT_EMULATED_KERNELS
+  if (active_isa() == Isa::emulated) return emulated::kKernels;
+#endif
 #ifdef NEARSTAT_X86_KERNELS
   if (active_isa() == Isa::avx512) return avx512::kKernels;
   if (active_isa() == Isa::avx2) return avx2::kKernels;

@@ -1,5 +1,6 @@
-foreach(name IN ITEMS index runtime search)
+foreach(name IN ITEMS filter index runtime search)
   add_executable(test_${name} test_${name}.cpp)
   target_link_libraries(test_${name} PRIVATE nearstat_core)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+target_compile_options(test_filter PRIVATE -Wno-psabi)

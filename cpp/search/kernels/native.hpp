@@ -5,7 +5,9 @@
 
 namespace nearstat::NEARSTAT_TARGET::native {
 
-#if defined(NEARSTAT_AVX512)
+// The target `emulated` has the vectors of AVX-512 and none of its instructions, so that tests can
+// run that layout on any processor.
+#if defined(NEARSTAT_AVX512) || defined(NEARSTAT_EMULATED)
 constexpr std::size_t kBytes = 64;
 #elif defined(NEARSTAT_AVX2)
 constexpr std::size_t kBytes = 32;
@@ -136,18 +138,27 @@ NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
 NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
 NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
 NEARSTAT_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
-NEARSTAT_INLINE Doubles sqrt(Doubles a) { return Doubles{std::sqrt(a[0]), std::sqrt(a[1])}; }
-NEARSTAT_INLINE Doubles blend(unsigned bits, Doubles a, Doubles b) {
-  return Doubles{(bits & 1U) != 0 ? a[0] : b[0], (bits & 2U) != 0 ? a[1] : b[1]};
+NEARSTAT_INLINE Doubles sqrt(Doubles a) {
+  for (std::size_t i = 0; i < kDoubles; ++i) a[i] = std::sqrt(a[i]);
+  return a;
 }
-NEARSTAT_INLINE double least(Doubles a) { return a[0] < a[1] ? a[0] : a[1]; }
+NEARSTAT_INLINE Doubles blend(unsigned bits, Doubles a, Doubles b) {
+  for (std::size_t i = 0; i < kDoubles; ++i) a[i] = (bits >> i & 1U) != 0 ? a[i] : b[i];
+  return a;
+}
+NEARSTAT_INLINE double least(Doubles a) {
+  double low = a[0];
+  for (std::size_t i = 1; i < kDoubles; ++i) low = low < a[i] ? low : a[i];
+  return low;
+}
 NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
-  target[0] = a[0];
-  target[bits & 1U] = a[1];
+  // As much as the real instructions write, for the sanitizer to see.
+  if (kDoubles > 2) std::memcpy(target, &a, sizeof a);
+  for (std::size_t i = 0; i < kDoubles; target += bits >> i++ & 1U) *target = a[i];
 }
 NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) { return a * b - c; }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(NEARSTAT_EMULATED)
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   return static_cast<unsigned>(_mm_movemask_pd(Doubles(a <= b)));
 }
@@ -159,12 +170,16 @@ NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
 }
 #else
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
-  const Longs bits = Longs(a <= b) & Longs{1, 2};
-  return static_cast<unsigned>(bits[0] | bits[1]);
+  const auto holds = Longs(a <= b);
+  unsigned bits = 0;
+  for (unsigned i = 0; i < kDoubles; ++i) bits |= static_cast<unsigned>(holds[i]) & 1U << i;
+  return bits;
 }
 NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
-  const Ints bits = Ints(a >= b) & Ints{1, 2, 4, 8};
-  return static_cast<unsigned>(bits[0] | bits[1] | bits[2] | bits[3]);
+  const auto holds = Ints(a >= b);
+  unsigned bits = 0;
+  for (unsigned i = 0; i < kFloats; ++i) bits |= static_cast<unsigned>(holds[i]) & 1U << i;
+  return bits;
 }
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
   using Unsigned = std::uint32_t __attribute__((vector_size(kBytes)));
