@@ -6,7 +6,8 @@ namespace {
 
 Labels build_labels(const Index& index, const Integers& codes, std::size_t classes) {
   require(static_cast<std::size_t>(codes.size()) == index.size(), "There must be one label a row.");
-  return {codes.data(), index.rows(), index.size(), classes};
+  Runtime runtime;
+  return {codes.data(), index.rows(), index.size(), classes, nullptr, runtime};
 }
 
 Queries queries_for(const py::tuple& description, const Labels& labels) {
@@ -35,8 +36,9 @@ py::tuple vote_ranked(const Integers& codes, std::size_t classes, const WeightRu
   const std::int64_t* code_data = codes.data();
   std::int64_t* winner_data = winners.mutable_data();
   double* share_data = with_shares ? shares.mutable_data() : nullptr;
-  run(host, [&](Runtime& /*runtime*/) {
-    classify_ranked(Labels(code_data, nullptr, size, classes), rule, winner_data, share_data);
+  run(host, [&](Runtime& runtime) {
+    classify_ranked(Labels(code_data, nullptr, size, classes, nullptr, runtime), rule, winner_data,
+                    share_data);
   });
   return py::make_tuple(winners, shares);
 }

@@ -10,7 +10,8 @@ std::unique_ptr<Responses> build_responses(const Index& index, const Doubles& va
                                            const py::object& host) {
   const Matrix matrix = as_matrix(values);
   std::unique_ptr<Responses> y;
-  run(host, [&](Runtime& runtime) { y = std::make_unique<Responses>(index, matrix, runtime); });
+  run(host,
+      [&](Runtime& runtime) { y = std::make_unique<Responses>(index, matrix, nullptr, runtime); });
   return y;
 }
 

@@ -54,7 +54,7 @@ void count_within(Search& search, const Radii& radii, std::int64_t* counts) {
 
 void list_within(Search& search, const Radii& radii, const std::int64_t* offsets, double* distances,
                  std::int64_t* rows) {
-  search.run_within(radii, true, [=, &search](Query query, Neighbours found) {
+  search.run_within(radii, [=, &search](Query query, Neighbours found) {
     const std::int64_t first = offsets[query.id];
     if (static_cast<std::int64_t>(found.size()) != offsets[query.id + 1] - first) {
       throw std::runtime_error("The queries or radii changed during the search.");

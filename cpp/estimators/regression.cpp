@@ -15,32 +15,6 @@ void write_means(const Responses& y, const Neighbourhood& neighbourhood, double*
   }
 }
 
-template <class Visit>
-void for_each_weight(const Weighted& weighted, const Visit& visit) {
-  for (std::size_t i = 0; i < weighted.neighbours.size(); ++i) {
-    visit(weighted.neighbours[i].slot, weighted.weights[i]);
-  }
-  if (weighted.rim == nullptr) return;
-  weighted.rim->for_each_slot([&](Slot slot) { visit(slot, weighted.rim_weight); });
-}
-
-// Deviations are scaled by the largest, so that their squares stay in range.
-double standard_deviation(const Responses& y, const Weighted& weighted, std::size_t output) {
-  const double* values = y.column(output);
-  const double mean = y.mean(weighted, output);
-  double largest = std::numeric_limits<double>::min();
-  for_each_weight(weighted, [&](Slot slot, double /*weight*/) {
-    largest = std::max(largest, std::abs(values[slot] - mean));
-  });
-  const double scale = 1 / largest;
-  double squares = 0;
-  for_each_weight(weighted, [&](Slot slot, double weight) {
-    const double deviation = (values[slot] - mean) * scale;
-    squares += weight * deviation * deviation;
-  });
-  return largest * std::sqrt(squares / weighted.total / (1 - weighted.sum_of_squares()));
-}
-
 // How far, in bandwidths squared, past the nearest point a Gaussian weight can still matter: there
 // all points together, with the largest response, fall below 1e-13 of a typical response's weight.
 double gaussian_reach(const Responses& y) {
@@ -68,15 +42,30 @@ double gaussian_reach(const Responses& y) {
 template <class Weight>
 void regress_within(Search& search, const Responses& y, const Radii& radii, const Weight& weight,
                     double* estimates) {
-  search.run_within(radii, false,
-                    [&, weights = std::vector<double>()](Query query, Neighbours found) mutable {
-                      weights.resize(found.size());
-                      Weighted weighted{found, weights.data()};
-                      weighted.total = sum_of(found.size(), [&](std::size_t i) {
-                        return weights[i] = weight(query, found[i].distance);
-                      });
-                      write_means(y, weighted, estimates + query.id * y.outputs());
-                    });
+  const RowWeights* rows = y.row_weights();
+  search.run_within(radii, [&, weights = std::vector<double>()](
+                               Query query, Neighbours found,
+                               const std::vector<Copies>& copies) mutable {
+    weights.resize(found.size() + copies.size());
+    double* copy_weights = weights.data() + found.size();
+    double total = sum_of(found.size(), [&](std::size_t i) {
+      weights[i] = weight(query, found[i].distance);
+      return rows == nullptr ? weights[i] : weights[i] * rows->plain[found[i].slot];
+    });
+    total += sum_of(copies.size(), [&](std::size_t i) {
+      const Ball::Run run = copies[i].slots;
+      copy_weights[i] = weight(query, copies[i].distance);
+      return copy_weights[i] * (rows == nullptr ? run.end - run.begin : rows->plain.sum(run));
+    });
+    for (std::size_t output = 0; output < y.outputs(); ++output) {
+      const SumTree& sums = y.sums(output);
+      const double sum =
+          sum_of(found.size(), [&](std::size_t i) { return weights[i] * sums[found[i].slot]; }) +
+          sum_of(copies.size(),
+                 [&](std::size_t i) { return copy_weights[i] * sums.sum(copies[i].slots); });
+      estimates[query.id * y.outputs() + output] = sum / total * y.unit();
+    }
+  });
 }
 
 }  // namespace
@@ -85,7 +74,7 @@ void regress(Search& search, const Responses& y, const WeightRule& rule, double*
   // A few responses are cheap to sum in rank order, which fixes even the last bit.
   const bool as_set = rule.is_plain() && rule.k > 128;
   search.run(as_set ? rule.request() : Request{rule.k, {}, rule.average_ties},
-             [&, weigh = Weigher()](Query query, const Found& found) mutable {
+             [&, weigh = Weigher(y.row_weights())](Query query, const Found& found) mutable {
                double* row = estimates + query.id * y.outputs();
                if (as_set) {
                  write_means(y, found.balls[0], row);
@@ -98,7 +87,7 @@ void regress(Search& search, const Responses& y, const WeightRule& rule, double*
 void regress_ranked(const double* values, std::size_t queries, std::size_t outputs,
                     const WeightRule& rule, double* estimates) {
   const std::vector<Neighbour> ranks(rule.k);
-  Weigher weigh;
+  Weigher weigh(nullptr);
   const Weighted weighted = weigh(rule, {{ranks.data(), rule.k}});
   for (std::size_t i = 0; i < queries * outputs; ++i) {
     const double* first = values + i / outputs * rule.k * outputs + i % outputs;
@@ -119,14 +108,15 @@ void regress_with_error(Search& search, const Responses& y, const WeightRule& ru
   equal.k = std::max<std::size_t>(rule.k, 2);
   equal.average_ties = rule.average_ties;
   search.run({equal.k, {}, rule.average_ties},
-             [&, weigh = Weigher()](Query query, const Found& found) mutable {
+             [&, weigh = Weigher(y.row_weights())](Query query, const Found& found) mutable {
                const std::size_t row = query.id * y.outputs();
                const Weighted weighted = weigh(rule, found);
                write_means(y, weighted, estimates + row);
                const double factor = std::sqrt(weighted.sum_of_squares()) * y.unit();
                const Weighted plain = weigh(equal, found);
+               const double freedom = std::sqrt(std::max(1 - plain.sum_of_squares(), 0x1p-52));
                for (std::size_t output = 0; output < y.outputs(); ++output) {
-                 errors[row + output] = factor * standard_deviation(y, plain, output);
+                 errors[row + output] = factor * (y.deviation(plain, output) / freedom);
                }
              });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "estimators/weights.hpp"
 
 namespace nearstat {
@@ -9,31 +11,46 @@ class Responses {
  public:
   static constexpr double kLargeUnit = 0x1p100;
 
-  // `values` has a row for each row of the index, and a column for each output.
-  Responses(const Index& index, const Matrix& values, Runtime& runtime);
+  // `values` has a row for each row of the index, and a column for each output. `weights` may be
+  // null.
+  Responses(const Index& index, const Matrix& values, std::shared_ptr<const RowWeights> weights,
+            Runtime& runtime);
 
   std::size_t size() const { return size_; }
-  std::size_t outputs() const { return outputs_; }
+  std::size_t outputs() const { return sums_.size(); }
+  const RowWeights* row_weights() const { return weights_.get(); }
 
-  // Values are stored, and all the sums below are given, in this unit. It is one unless a sum of
+  // Values are stored, and all the results below are given, in this unit. It is one unless a sum of
   // the responses could overflow.
   double unit() const { return unit_; }
-  const double* column(std::size_t output) const { return levels_[output * depth_]; }
-  double sum(const Ball& ball, std::size_t output) const {
-    return kernels().sum_over(ball, &levels_[output * depth_]);
+  const double* column(std::size_t output) const {
+    return weights_ ? &unweighted_[output * size_] : sums_[output].values();
   }
+  // Of each response times its row's weight.
+  const SumTree& sums(std::size_t output) const { return sums_[output]; }
+
   double mean(const Ball& ball, std::size_t output) const {
-    return sum(ball, output) / static_cast<double>(ball.size);
+    return sums_[output].sum(ball) / mass_of(ball, row_weights());
   }
   double mean(const Weighted& weighted, std::size_t output) const;
+  // The root mean square of the deviations from that mean. The weights must not be negative.
+  double deviation(const Weighted& weighted, std::size_t output) const;
 
  private:
+  // For each output and each level of its sums: the deviation within each entry.
+  using Deviations = std::vector<std::vector<std::vector<double>>>;
+
+  std::shared_ptr<const Deviations> deviations() const;
+  template <class Visit>
+  void visit_entry(const Deviations& deviations, std::size_t output, std::size_t level,
+                   std::size_t entry, const Visit& visit) const;
+
   std::size_t size_;
-  std::size_t outputs_;
-  std::size_t depth_ = 0;
   double unit_ = 1;
-  Buffer<double> storage_;
-  std::vector<double*> levels_;
+  std::shared_ptr<const RowWeights> weights_;
+  std::vector<SumTree> sums_;
+  Buffer<double> unweighted_;
+  mutable std::shared_ptr<const Deviations> deviations_;  // Made on first use.
 };
 
 }  // namespace nearstat

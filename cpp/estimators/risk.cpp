@@ -65,7 +65,8 @@ Risks squared_risks(Search& search, const Responses& y, const std::vector<Weight
   const std::vector<std::size_t>& ks = candidates.ks;
   const double share = 1 / static_cast<double>(y.outputs());
   return average(search, candidates,
-                 [&, weigh = Weigher()](Query query, const Found& found, double* losses) mutable {
+                 [&, weigh = Weigher(y.row_weights())](Query query, const Found& found,
+                                                       double* losses) mutable {
                    __builtin_prefetch(targets[query.upcoming_id]);
                    std::fill_n(losses, ks.size(), 0.0);
                    const auto score = [&](std::size_t c, std::size_t output, double mean) {
@@ -100,7 +101,7 @@ Risks zero_one_risks(Search& search, const Labels& labels, const std::vector<Wei
   const Candidates candidates(search.index(), rules);
   const std::vector<std::size_t>& ks = candidates.ks;
   return average(search, candidates,
-                 [&, weigh = Weigher(), ballot = Ballot(labels),
+                 [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels),
                   counts = std::vector<std::uint32_t>(labels.classes())](
                      Query query, const Found& found, double* losses) mutable {
                    const auto score = [&](std::size_t c, std::uint32_t winner) {

@@ -1,53 +1,40 @@
 #pragma once
 
+#include "estimators/labels.hpp"
 #include "estimators/weights.hpp"
 
 namespace nearstat {
 
-// Class numbers in tree order. A few classes also get running counts, so that a whole subtree votes
-// at once.
-class Labels {
- public:
-  // `codes` has a number below `classes` for each row. `rows` has the row in each slot, or is null
-  // if the two are the same.
-  Labels(const std::int64_t* codes, const Row* rows, std::size_t count, std::size_t classes);
-
-  std::size_t size() const { return codes_.size(); }
-  std::size_t classes() const { return classes_; }
-  std::uint32_t operator[](Slot slot) const { return codes_[slot]; }
-
-  // Writes how many members of the ball each class has.
-  void count(const Ball& ball, std::uint32_t* counts) const;
-
- private:
-  // For one class and 64 slots: which are of that class, and how many bits earlier words hold.
-  struct Word {
-    std::uint64_t members;
-    std::uint32_t before;
-  };
-
-  std::size_t classes_;
-  std::vector<std::uint32_t> codes_;
-  std::vector<Word> words_;  // Class by class.
-  std::size_t words_per_class_ = 0;
-};
-
-// Counts one query's votes after another. The heaviest class wins, and the first of equals.
+// Counts one query's votes after another, in time that does not grow with the number of classes.
+// The heaviest class wins, and the first of equals.
 class Ballot {
  public:
-  explicit Ballot(const Labels& labels);
+  explicit Ballot(const Labels& labels) : labels_(&labels), votes_(labels.classes()) {}
 
   std::uint32_t hold(const Ball& ball);
   std::uint32_t hold(const Weighted& weighted);
 
   // Of the last vote. Negative weights can leave a class below zero; it then gets no share.
-  void write_shares(double* shares) const;
+  double share(std::size_t c) const { return votes_[c].sum / total_; }
+  // The classes that may have a share.
+  const std::vector<std::uint32_t>& contenders() const { return contenders_; }
 
  private:
+  struct Vote {
+    double sum = 0;
+    double lost = 0;  // To rounding.
+    bool contends = false;
+  };
+
+  void open();
+  void add(std::uint32_t c, double weight);
+  std::uint32_t close();
+
   const Labels* labels_;
-  std::vector<std::uint32_t> counts_;
-  std::vector<double> votes_;
-  std::vector<double> lost_;
+  std::vector<Vote> votes_;
+  std::vector<std::uint32_t> contenders_;
+  double mass_ = 0;
+  double total_ = 0;
 };
 
 // The nearest neighbour rule (Biau and Devroye, section 17.4). `shares` may be null.

@@ -37,11 +37,36 @@ void tricube(double* ratios, std::size_t count) {
 
 double Weighted::sum_of_squares() const {
   const auto square = [&](double weight) { return (weight / total) * (weight / total); };
-  return sum_of(neighbours.size(), [&](std::size_t i) { return square(weights[i]); }) +
-         rim_size() * square(rim_weight);
+  const double listed =
+      sum_of(neighbours.size(), [&](std::size_t i) { return square(weights[i]); });
+  if (rim == nullptr) return listed;
+  return listed + square(rim_weight) * (row_weights == nullptr ? static_cast<double>(rim->size)
+                                                               : row_weights->squared.sum(*rim));
 }
 
 Weighted Weigher::operator()(const WeightRule& rule, const Found& found) {
+  Weighted weighted = weigh_ranks(rule, found);
+  if (row_weights_ == nullptr || weigh_rows(weighted)) return weighted;
+  // Heavy rows at ranks of negative weight have left no positive total.
+  weighted = weigh_ranks({WeightRule::Kind::uniform, rule.k, rule.average_ties, {}, {}}, found);
+  weigh_rows(weighted);
+  return weighted;
+}
+
+bool Weigher::weigh_rows(Weighted& weighted) {
+  const std::size_t count = weighted.neighbours.size();
+  if (weights_.size() < count) weights_.resize(count);
+  weighted.total = sum_of(count, [&](std::size_t i) {
+    return weights_[i] = weighted.weights[i] * row_weights_->plain[weighted.neighbours[i].slot];
+  });
+  if (weighted.rim != nullptr)
+    weighted.total += weighted.rim_weight * mass_of(*weighted.rim, row_weights_);
+  weighted.weights = weights_.data();
+  weighted.row_weights = row_weights_;
+  return weighted.total > 0;
+}
+
+Weighted Weigher::weigh_ranks(const WeightRule& rule, const Found& found) {
   Weighted weighted{{found.ranked.data, rule.k}};
   if (rule.kind == WeightRule::Kind::by_rank) {
     if (summed_rule_ != &rule) summed_total_ = total_of(rule.rank_weights.data(), rule.k);
@@ -86,7 +111,7 @@ void Weigher::share_among_ties(const Found& found, Weighted& weighted) {
     const double share = careful_total_of(&weights_[first], std::min(last, k) - first);
     if (last == ranked.size() && found.rim != nullptr) {
       weighted.rim = found.rim;
-      weighted.rim_weight = share / weighted.rim_size();
+      weighted.rim_weight = share / static_cast<double>(found.rim->size);
       weighted.neighbours.count = first;
       return;
     }

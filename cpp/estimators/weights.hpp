@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "estimators/sum_tree.hpp"
 #include "search/search.hpp"
 
 namespace nearstat {
@@ -27,15 +28,21 @@ struct WeightRule {
 void epanechnikov(double* ratios, std::size_t count);
 void tricube(double* ratios, std::size_t count);
 
-// Weights for the first neighbours, and one more for each point of the rim, if there is one.
+// The total weight of a ball's rows. `weights` may be null.
+inline double mass_of(const Ball& ball, const RowWeights* weights) {
+  return weights == nullptr ? static_cast<double>(ball.size) : weights->plain.sum(ball);
+}
+
+// Weights for the first neighbours, their rows' own included. If there is a rim, each of its points
+// has `rim_weight` times its row's.
 struct Weighted {
   Neighbours neighbours;
   const double* weights = nullptr;
   const Ball* rim = nullptr;
   double rim_weight = 0;
   double total = 0;
+  const RowWeights* row_weights = nullptr;
 
-  double rim_size() const { return rim == nullptr ? 0 : static_cast<double>(rim->size); }
   // Of the weights scaled to sum to one.
   double sum_of_squares() const;
 };
@@ -43,13 +50,18 @@ struct Weighted {
 // Applies rules to one query after another. Its result lasts until the next call.
 class Weigher {
  public:
+  explicit Weigher(const RowWeights* row_weights) : row_weights_(row_weights) {}
+
   // `found` may rank more than the rule's k.
   Weighted operator()(const WeightRule& rule, const Found& found);
 
  private:
+  Weighted weigh_ranks(const WeightRule& rule, const Found& found);
+  bool weigh_rows(Weighted& weighted);
   void weigh_by_distance(const WeightRule& rule, Neighbours nearest);
   void share_among_ties(const Found& found, Weighted& weighted);
 
+  const RowWeights* row_weights_;
   std::vector<double> weights_;
   const WeightRule* summed_rule_ = nullptr;
   double summed_total_ = 0;

@@ -100,12 +100,29 @@ class LineSearcher final : public Searcher {
     ball.add_run(hole.end, all.end);
   }
 
-  void within(std::size_t i, double radius, bool ranked, NeighbourList& found) override {
+  void within(std::size_t i, double radius, NeighbourList& found) override {
+    select(i);
+    const Ball::Run run = run_within(radius);
+    rank(run, found.reset(run.end - run.begin));
+  }
+
+  void within(std::size_t i, double radius, NeighbourList& found,
+              std::vector<Copies>& copies) override {
+    constexpr Slot kLongRun = 32;
     select(i);
     const Ball::Run run = run_within(radius);
     Neighbour* next = found.reset(run.end - run.begin);
-    if (ranked) return rank(run, next);
-    for (Slot slot = run.begin; slot < run.end; ++slot) *next++ = neighbour(slot);
+    copies.clear();
+    for (Slot slot = run.begin, end = 0; slot < run.end; slot = end) {
+      end = std::min(slot + kLongRun, run.end);
+      if (x_[slot] == x_[end - 1]) {
+        end = bisect(end, run.end, [&](std::size_t s) { return x_[s] == x_[slot]; });
+        copies.push_back({distance(slot), {slot, end}});
+      } else {
+        for (; slot < end; ++slot) *next++ = neighbour(slot);
+      }
+    }
+    found.truncate(static_cast<std::size_t>(next - found.data()));
   }
 
  private:

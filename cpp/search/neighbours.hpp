@@ -112,6 +112,12 @@ struct Ball {
     for (const Run run : runs) {
       for (Slot slot = run.begin; slot < run.end; ++slot) visit(slot);
     }
+    for_each_loose_slot(visit);
+  }
+
+  // Those that are in no run.
+  template <class Visit>
+  void for_each_loose_slot(Visit&& visit) const {
     for (const PartBlock part : blocks) {
       for (std::uint32_t lanes = part.lanes; lanes != 0; lanes &= lanes - 1) {
         visit(static_cast<Slot>(part.block * kLanes + __builtin_ctz(lanes)));
@@ -127,6 +133,12 @@ struct Ball {
     run.begin = begin;
     run.end = end;
   }
+};
+
+// Copies of one point, all at this distance.
+struct Copies {
+  double distance;
+  Ball::Run slots;
 };
 
 // Comparison sorts, compiled once so that the order is inlined into them.

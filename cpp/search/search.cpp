@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "index/partition.hpp"
 #include "search/rescaling.hpp"
@@ -31,6 +32,18 @@ void leave_out(Ball& ball, Slot own, const Row* rows) {
     if (!last || rows[slot] > rows[*last]) last = slot;
   });
   if (last) ball.erase(*last);
+}
+
+void leave_out(NeighbourList& list, std::vector<Copies>& copies, Slot own) {
+  for (Copies& run : copies) {
+    if (own < run.slots.begin || own >= run.slots.end) continue;
+    const Copies after{run.distance, {own + 1, std::exchange(run.slots.end, own)}};
+    return copies.push_back(after);
+  }
+  const Neighbour* end =
+      std::remove_if(list.data(), list.data() + list.size(),
+                     [&](const Neighbour& neighbour) { return neighbour.slot == own; });
+  list.truncate(static_cast<std::size_t>(end - list.data()));
 }
 
 double closed_radius(const Radii& radii, std::size_t id) {
@@ -257,14 +270,25 @@ void Search::run_within(const Radii& radii,
   });
 }
 
-void Search::run_within(const Radii& radii, bool ranked,
-                        const std::function<void(Query, Neighbours)>& reducer) {
+void Search::run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer) {
   serve_within(radii, [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
                           Searcher& searcher, const Turn& turn) mutable {
-    searcher.within(turn.i, closed_radius(radii, turn.query.id), ranked, list);
+    searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
     const Neighbours found = list.view();
     reducer(turn.query, turn.own ? without(found, *turn.own, others) : found);
     searcher.spend(16 * found.size());
+  });
+}
+
+void Search::run_within(
+    const Radii& radii,
+    const std::function<void(Query, Neighbours, const std::vector<Copies>&)>& reducer) {
+  serve_within(radii, [&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
+                          Searcher& searcher, const Turn& turn) mutable {
+    searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);
+    if (turn.own) leave_out(list, copies, *turn.own);
+    reducer(turn.query, list.view(), copies);
+    searcher.spend(16 * (list.size() + copies.size()));
   });
 }
 

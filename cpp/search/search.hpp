@@ -55,8 +55,10 @@ class Search {
                   const std::function<void(Query, const double*)>& reducer);
 
   void run_within(const Radii& radii, const std::function<void(Query, const Ball&)>& reducer);
-  void run_within(const Radii& radii, bool ranked,
-                  const std::function<void(Query, Neighbours)>& reducer);
+  void run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer);
+  void run_within(
+      const Radii& radii,
+      const std::function<void(Query, Neighbours, const std::vector<Copies>&)>& reducer);
 
  private:
   // One query of the searcher's current batch.

@@ -33,8 +33,11 @@ class Searcher {
   virtual void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) = 0;
   // The points whose distance is in (inner, outer], as a set.
   virtual void ring(std::size_t i, double inner, double outer, Ball& ball) = 0;
-  // The points at distance at most `radius`.
-  virtual void within(std::size_t i, double radius, bool ranked, NeighbourList& found) = 0;
+  // The points at distance at most `radius`, in rank order.
+  virtual void within(std::size_t i, double radius, NeighbourList& found) = 0;
+  // The same in no order, with long runs of copies given apart and not listed.
+  virtual void within(std::size_t i, double radius, NeighbourList& found,
+                      std::vector<Copies>& copies) = 0;
 
   // Counts work, in units of about one vector operation on one axis, and polls now and then.
   void spend(std::size_t work) {

@@ -81,8 +81,8 @@ void check_searches(std::size_t d, unsigned levels, double p) {
 
   Runtime runtime(3);
   const Index index(points.matrix, p, runtime);
-  const Responses y(index, {values.data(), n, 1}, runtime);
-  const Labels labels(codes.data(), index.rows(), n, 2);
+  const Responses y(index, {values.data(), n, 1}, nullptr, runtime);
+  const Labels labels(codes.data(), index.rows(), n, 2, nullptr, runtime);
   Search search(index, queries.matrix, runtime);
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);

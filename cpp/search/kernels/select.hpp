@@ -115,6 +115,7 @@ class Sorter {
 
   void sort(const double* distances, const Slot* slots, std::size_t count, NeighbourList& list) {
     Neighbour* sorted = list.reset(count);
+    if (count == 0) return;
     if (count <= kFew) {
       place_by_counting(distances, slots, count, sorted);
     } else {

@@ -51,14 +51,20 @@ class TreeSearcher : public Searcher {
     spend(walk_.work());
   }
 
-  void within(std::size_t i, double radius, bool ranked, NeighbourList& list) final {
+  void within(std::size_t i, double radius, NeighbourList& list) final {
     found_.reset(kMaxRows + 1, Metric::last_key(radius));
     descend(0, batch_[i]);
-    if (ranked && found_.size() > 0) {
-      sorter_.sort(to_distances(found_), found_.slots(), found_.size(), list);
-    } else {
-      sorter_.copy(to_distances(found_), found_.slots(), found_.size(), list);
-    }
+    sorter_.sort(to_distances(found_), found_.slots(), found_.size(), list);
+  }
+
+  void within(std::size_t i, double radius, NeighbourList& list,
+              std::vector<Copies>& copies) final {
+    found_.reset(kMaxRows + 1, Metric::last_key(radius));
+    copies.clear();
+    copies_ = &copies;
+    descend(0, batch_[i]);
+    copies_ = nullptr;
+    sorter_.copy(to_distances(found_), found_.slots(), found_.size(), list);
   }
 
  protected:
@@ -148,6 +154,7 @@ class TreeSearcher : public Searcher {
   void add_copies(const double* query, Slot begin, Slot end) {
     const double key = geometry_.point(begin, query);
     if (key > found_.limit()) return;
+    if (copies_ != nullptr) return copies_->push_back({Metric::distance(key), {begin, end}});
     found_.add_copies(key, begin, end);
     found_.thin_if_due();
   }
@@ -209,6 +216,7 @@ class TreeSearcher : public Searcher {
   Group group_;
   std::size_t group_rung_ = SIZE_MAX;
   bool uses_shell_;
+  std::vector<Copies>* copies_ = nullptr;
   std::vector<Forecast> forecasts_;
 };
 
