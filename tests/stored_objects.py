@@ -10,7 +10,7 @@ import numpy as np
 
 import nearstat
 from nearstat import distributed
-from nearstat._storage import FORMAT
+from nearstat._storage.migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "pickles"
 

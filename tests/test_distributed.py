@@ -1,19 +1,25 @@
 """On a cluster of separate processes on loopback."""
 
 import os
+import pickle
 import signal
 import sys
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer
 
 import nearstat
-from nearstat import _shards
-from nearstat.distributed import ShardedClassifier, ShardedRegressor, ShardedTree, predict
+from nearstat.distributed import ShardedClassifier, ShardedRegressor, ShardedTree, _tasks, predict
 from reference import sample
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -87,13 +93,13 @@ def test_bad_values_are_named_by_global_row(client):
 
 def test_shards_out_of_reach_are_skipped(monkeypatch):
     searched = []
-    search = _shards._search
+    search = _tasks._search
 
     def counting(shard, points, wanted, k):
         searched.append(wanted.sum())
         return search(shard, points, wanted, k)
 
-    monkeypatch.setattr(_shards, "_search", counting)
+    monkeypatch.setattr(_tasks, "_search", counting)
     points = np.arange(1000.0)
     with dask.config.set(scheduler="synchronous"):
         rows = ShardedTree(da.from_array(points, 100)).query(points + 0.5, 2)[1].compute()
@@ -118,3 +124,46 @@ def test_a_worker_killed_in_the_middle_of_a_job(client, tmp_path):
     assert marker.exists()
     assert victim not in client.run(os.getpid).values()
     assert_array_equal(found, nearstat.KDTree(X).query(Q, 20))
+
+
+FRAME = pd.DataFrame(sample("normal", 500, 3), columns=["a", "b", "c"])
+
+
+@pytest.mark.parametrize("held", [lambda f: dd.from_pandas(f, 4), lambda f: f, pl.from_pandas])
+def test_frames_and_text_labels(client, held):
+    frame, text = held(FRAME), held(pd.Series(labels, name="label"))
+    model = ShardedClassifier(5).fit(frame, text)
+    expected = nearstat.KNNClassifier(5).fit(FRAME, labels).predict(FRAME)
+    assert_array_equal(model.predict(frame).compute(), expected)
+    for fitted in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(ValueError, match="same order"):
+            fitted.predict(held(FRAME[["b", "a", "c"]]))
+    with pytest.raises(ValueError, match=r"NaN in row 444, column 1 \('b'\)"):
+        ShardedTree(held(FRAME.assign(b=FRAME.b.mask(FRAME.index == 444))))
+
+
+def test_a_shuffled_frame_stays_aligned_with_its_responses():
+    table = FRAME.assign(g=np.arange(500) * 7 % 20, y=2 * FRAME.a)
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        shuffled = dd.from_pandas(table, 12).set_index("g")
+        model = ShardedRegressor(1).fit(shuffled[["a"]], shuffled.y)
+        assert_array_equal(model.predict(table[["a"]]).compute(), table.y)
+
+
+def test_predict_takes_pipelines_and_lambdas(client):
+    table = FRAME.assign(a=np.exp(FRAME.a), kind=labels)
+    encoder = make_column_transformer(
+        (PowerTransformer("box-cox"), ["a"]), (OneHotEncoder(), ["kind"])
+    )
+    pipeline = make_pipeline(encoder, nearstat.KNNRegressor(5, kernel=lambda u: 2 - u)).fit(
+        table, y
+    )
+    assert_array_equal(predict(pipeline, dd.from_pandas(table, 3)), pipeline.predict(table))
+    scaled = make_pipeline(PowerTransformer("box-cox"), nearstat.KNNRegressor(5)).fit(
+        np.exp(FRAME), y
+    )
+    assert_array_equal(
+        predict(scaled, sharded(np.exp(FRAME.to_numpy()))), scaled.predict(np.exp(FRAME))
+    )
+    with pytest.raises(ValueError, match="same order"):
+        predict(scaled, dd.from_pandas(np.exp(FRAME[["b", "a", "c"]]), 3))

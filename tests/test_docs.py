@@ -20,7 +20,7 @@ OPTIONS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def test_docstrings():
-    names = [module.name for module in pkgutil.iter_modules(nearstat.__path__, "nearstat.")]
+    names = [module.name for module in pkgutil.walk_packages(nearstat.__path__, "nearstat.")]
     results = [
         doctest.testmod(importlib.import_module(name), optionflags=OPTIONS) for name in names
     ]

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
 from nearstat import _core, mutual_information
-from nearstat._runtime import Host
+from nearstat._search.runtime import Host
 from reference import ranked, sample
 
 N = 10_000
@@ -138,7 +138,10 @@ def test_standard_error(name, rho):
     [
         ([1, 2], "3 rows, but X has 2"),
         ([1, np.nan, 2], "NaN in row 1"),
-        (pd.DataFrame({"a": [1, 2, 3], "b": ["u", "v", None]}), r"X\['b'\] is missing .* row 2"),
+        (
+            pd.DataFrame({"a": [1, 2, 3], "b": ["u", "v", None]}),
+            r"X is missing .* row 2, column 1 \('b'\)",
+        ),
         (np.ma.masked_equal([[1], [2], [3]], 2), "masked in row 1"),
         ([], "shape"),
     ],

@@ -71,3 +71,19 @@ def test_weights():
 def test_features():
     ax = plot.features(nearstat.select_features(frame, y))
     assert [tick.get_text() for tick in ax.get_yticklabels()] == ["age", "age, dose", "dose"]
+
+
+def test_names_and_labels_are_drawn_as_text():
+    named = frame.set_axis(["a_$", "$\\b_$"], axis=1)
+    classes = pd.Series(np.where(y > 0, "_$x^$", "$1 to $5"), name="$_$")
+    regions = plot.plane(nearstat.KNNClassifier(5).fit(named, classes))
+    assert len(regions.get_legend().get_texts()) == 2
+    for ax in (
+        regions,
+        plot.features(nearstat.select_features(named, y)),
+        plot.line(nearstat.KNNRegressor(9).fit(named.iloc[:, 1:], y.rename("$^$"))),
+        plot.plane(nearstat.KNNRegressor(9).fit(named, y.rename("$^$"))),
+        plot.weights({"_$^$": "uniform"}),
+    ):
+        ax.figure.canvas.draw()
+    assert ax.get_legend().get_texts()[0].get_text() == r"_\$^\$"

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import nearstat
 from nearstat import KDTree, KNNRegressor
-from nearstat._runtime import Host
+from nearstat._search.runtime import Host
 from reference import sample
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
@@ -78,7 +78,7 @@ def test_python_threads_share_a_model(d):
 
 
 def test_thread_count(monkeypatch):
-    monkeypatch.setattr("nearstat._runtime._usable_cores", lambda affinity: 8)
+    monkeypatch.setattr("nearstat._search.runtime._usable_cores", lambda affinity: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert [Host(n).thread_count() for n in (None, 3, -1, -2, -20)] == [8, 3, 8, 7, 1]
     monkeypatch.setenv("OMP_NUM_THREADS", "2,1")

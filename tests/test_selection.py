@@ -226,3 +226,12 @@ def test_default_fits_on_one_column_of_summed_decimals():
     for model in (KNNRegressor(), nearstat.KernelRegressor()):
         assert model.fit(x[:, None], y).predict([[1]]) == pytest.approx(1, abs=0.3)
     assert select_features(np.column_stack([x, rng.normal(size=1000)]), y).features == [0]
+
+
+@pytest.mark.parametrize("offset", [1e13, -3e14])
+def test_the_origin_of_y_does_not_matter(offset):
+    X, y = noisy("normal", 2000)
+    y = (y + offset) - offset
+    found, expected = select_k(X, y + offset), select_k(X, y)
+    assert found.k == expected.k
+    assert_allclose(found.risk, expected.risk)

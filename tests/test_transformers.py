@@ -70,3 +70,22 @@ def test_graph_feeds_isomap_and_dbscan():
     )
     clustered = make_pipeline(KNNTransformer(40), DBSCAN(0.3, metric="precomputed"))
     assert_array_equal(clustered.fit_predict(X), DBSCAN(0.3).fit_predict(X))
+
+
+@pytest.mark.parametrize("power", [1020, -1060])
+def test_affine_ranks_at_the_ends_of_float64(power):
+    X = (sample("normal", 200, 3) * 256).round() / 256
+    expected = AffineRankTransformer().fit_transform(X)
+    assert_array_equal(
+        AffineRankTransformer().fit_transform(np.ldexp(X, [power, 0, power])), expected
+    )
+
+
+def test_affine_ranks_with_fewer_groups_than_directions():
+    X, Q = sample("normal", 60, 12), sample("normal", 50, 12, 1)
+    A = sample("normal", 12, 12, 2)
+    assert AffineRankTransformer().fit(X).directions_.shape == (48, 12)
+    assert_array_equal(
+        predictions(AffineRankTransformer(), X @ A, Q @ A),
+        predictions(AffineRankTransformer(), X, Q),
+    )

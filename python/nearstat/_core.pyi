@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeAlias
 
-from nearstat._runtime import Host
+from nearstat._search.runtime import Host
 from nearstat._types import Floats, Integers
 
 VERSION: str

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearstat._storage import Stored
+from nearstat._inputs.arguments import tail_probability
+from nearstat._storage.record import StoredRecord
 from nearstat._types import Floats, Integers
-from nearstat._validation import tail_probability
 
 
 @dataclass(frozen=True, eq=False)
-class _Record(Stored):
+class _Record(StoredRecord):
     """Its arrays are read-only."""
 
     def __post_init__(self) -> None:

@@ -19,21 +19,33 @@ try:
 except ImportError as error:
     raise ImportError("nearstat.plot needs matplotlib: install nearstat[plot].") from error
 
-from nearstat._classifier import KNNClassifier
-from nearstat._density import KNNDensity
-from nearstat._estimator import call_without_names
-from nearstat._index import fixed_rows
-from nearstat._kernel_regressor import KernelRegressor
-from nearstat._regressor import KNNRegressor
+from nearstat._estimators.base import call_without_names
+from nearstat._estimators.classifier import KNNClassifier
+from nearstat._estimators.density import KNNDensity
+from nearstat._estimators.kernel_regressor import KernelRegressor
+from nearstat._estimators.regressor import KNNRegressor
+from nearstat._inputs.arguments import as_count
 from nearstat._results import FeatureSelection, KSelection, WeightSelection
+from nearstat._search.index import fixed_rows
 from nearstat._types import Floats
-from nearstat._validation import as_count
-from nearstat._weighting import rank_weights
+from nearstat.weights._rules import rank_weights
 
 __all__ = ["features", "line", "plane", "risk", "weights"]
 
 _POINTS_SHOWN = 2000
 _LOSSES = {"squared": "mean squared error", "zero_one": "error rate"}
+
+
+def _as_text(label: Any) -> str:
+    """Matplotlib would read what lies between two dollar signs as mathematics."""
+    return str(label).replace("$", r"\$")
+
+
+def _legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any], **options: Any) -> None:
+    """Labels are set afterwards, since a legend leaves out those that start with an underscore."""
+    legend = ax.legend(handles, ["-"] * len(labels), **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(_as_text(label))
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -80,9 +92,13 @@ class _Fit:
         self.points = index.points()
         rows = fixed_rows(_POINTS_SHOWN, index.n)
         self.shown = slice(None) if rows is None else rows
-        self.columns = list(map(str, self.model._columns or (["x"] if d == 1 else ["x0", "x1"])))
+        self.columns = list(
+            map(_as_text, self.model._columns or (["x"] if d == 1 else ["x0", "x1"]))
+        )
         default = "class" if isinstance(model, KNNClassifier) else "y"
-        self.output = "density" if self.is_density else (self.model._outputs or [default])[0]
+        self.output = (
+            "density" if self.is_density else _as_text((self.model._outputs or [default])[0])
+        )
 
     def grid(self, axis: int, size: int) -> Floats:
         """Over all the data but its far outliers."""
@@ -137,16 +153,17 @@ def plane(
         ax.pcolormesh(
             xs, ys, regions, cmap=pale, vmin=-0.5, vmax=len(classes) - 0.5, rasterized=True
         )
-        for code, label in enumerate(classes):
+        marks = [
             ax.scatter(
                 xs_shown[codes == code],
                 ys_shown[codes == code],
                 s=9,
                 color=colours[code],
                 lw=0,
-                label=str(label),
             )
-        ax.legend(title=fit.output, markerscale=2)
+            for code in range(len(classes))
+        ]
+        _legend(ax, marks, classes, title=fit.output, markerscale=2)
     else:
         mesh = ax.pcolormesh(xs, ys, values, rasterized=True)
         ax.scatter(xs_shown, ys_shown, s=2, color="white", alpha=0.4, lw=0)
@@ -179,14 +196,13 @@ def weights(
         given = {name: name for name in names} if by_name else {"weights": given}
     ax = _axes(ax)
     ax.axhline(0, color="0.8", lw=1)
-    for label, shape in given.items():
+    curves = []
+    for shape in given.values():
         vector = rank_weights(getattr(shape, "weights", shape), k, d)
-        ax.plot(
-            np.arange(1, len(vector) + 1), vector, ".-" if len(vector) <= 60 else "-", label=label
-        )
+        curves += ax.plot(np.arange(1, len(vector) + 1), vector, ".-" if len(vector) <= 60 else "-")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="rank of the neighbour", ylabel="weight")
-    ax.legend()
+    _legend(ax, curves, list(given))
     return ax
 
 
@@ -195,7 +211,7 @@ def features(selection: FeatureSelection, ax: Axes | None = None, *, top: int = 
     chosen = selection.subsets.index(tuple(selection.features))
     shown = sorted({*range(min(as_count(top, "top"), len(selection.subsets))), chosen})
     names = (", ".join(str(selection.columns[j]) for j in selection.subsets[i]) for i in shown)
-    labels = [textwrap.fill(name, 30) for name in names]
+    labels = [_as_text(textwrap.fill(name, 30)) for name in names]
     ax = _axes(ax)
     ax.plot(selection.subset_risks[shown], range(len(shown)), "o", color="C0")
     label = f"chosen, with k = {selection.k:,}"

@@ -19,9 +19,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from nearstat._metric import Metric, log_unit_ball_volume
+from nearstat._inputs.arguments import as_count, as_k, as_positive
+from nearstat._inputs.arrays import as_floats, as_weight_vector
+from nearstat._search.space import Metric, log_unit_ball_volume
 from nearstat._types import Floats
-from nearstat._validation import as_count, as_floats, as_k, as_positive, as_weight_vector
+from nearstat.weights._summary import lipschitz_k
 
 __all__ = [
     "ball_mass_law",
@@ -202,7 +204,7 @@ def best_regression_k(
 
     ``weights`` is a non-negative shape, by name or as a function of (k, d).
     """
-    from nearstat._weighting import rank_weights
+    from nearstat.weights._rules import rank_weights
 
     resolution = 10_000
     shape = rank_weights(weights, resolution, as_count(d, "d"))
@@ -230,18 +232,6 @@ def l2_bound(v: ArrayLike, n: int, d: int, lipschitz: float, noise: float) -> fl
         raise ValueError("The bound holds for weights that are not negative.")
     spread = _distance_constant(d) * _rank_moment(weights, n, 2 / max(d, 2))
     return regression_variance(weights, noise) + _within(lipschitz, "lipschitz") ** 2 * spread
-
-
-def lipschitz_k(n: int, d: int) -> int:
-    """⌊n^(2/(d+2))⌋, the rate-optimal k for a Lipschitz regression function (Wei and Su).
-
-    With it, E|r_n(x) − r(x)|^p = O(n^(−p/(d+2))) at almost every x, for each p ≥ 2 with E|Y|^p
-    finite, in the Euclidean and max norms.
-    """
-    n, d = as_count(n, "n"), as_count(d, "d")
-    k = round(math.pow(n, 2 / (d + 2)))
-    # In whole numbers, since 1000^(2/3) comes out just under 100.
-    return k if k ** (d + 2) <= n * n else k - 1
 
 
 def _noiseless_terms(

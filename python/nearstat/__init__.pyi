@@ -1,0 +1,30 @@
+from . import distributed as distributed
+from . import plot as plot
+from . import theory as theory
+from . import weights as weights
+from ._estimators.classifier import KNNClassifier as KNNClassifier
+from ._estimators.density import KNNDensity as KNNDensity
+from ._estimators.graph import KNNTransformer as KNNTransformer
+from ._estimators.kernel_regressor import KernelRegressor as KernelRegressor
+from ._estimators.ranks import AffineRankTransformer as AffineRankTransformer
+from ._estimators.ranks import RankTransformer as RankTransformer
+from ._estimators.regressor import KNNRegressor as KNNRegressor
+from ._information.entropy import entropy as entropy
+from ._information.entropy import kl_divergence as kl_divergence
+from ._information.entropy import renyi_entropy as renyi_entropy
+from ._information.mutual import mutual_information as mutual_information
+from ._results import BayesError as BayesError
+from ._results import Estimate as Estimate
+from ._results import FeatureSelection as FeatureSelection
+from ._results import KSelection as KSelection
+from ._results import WeightSelection as WeightSelection
+from ._search.runtime import build_config as build_config
+from ._search.runtime import progress as progress
+from ._search.tree import KDTree as KDTree
+from ._selection.noise import bayes_error as bayes_error
+from ._selection.noise import residual_variance as residual_variance
+from ._selection.select_features import select_features as select_features
+from ._selection.select_k import select_k as select_k
+from ._selection.select_weights import select_weights as select_weights
+
+__version__: str

@@ -1,0 +1,181 @@
+"""What the scikit-learn estimators share."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, overload
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nearstat._inputs.arguments import as_k, is_auto
+from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.frames import (
+    as_frame,
+    column_names,
+    is_table,
+    refuse_masked,
+    require_same_columns,
+)
+from nearstat._results import KSelection
+from nearstat._search.index import HoldsIndex, Index, Queries
+from nearstat._search.runtime import Host
+from nearstat._search.space import Metric
+from nearstat._selection.ladder import choose_k
+from nearstat._selection.risk import Problem
+from nearstat._storage import Configured, Fields
+from nearstat._types import Floats, Integers, KernelLike, MetricLike, WeightsLike
+from nearstat.weights._rules import Weighting
+
+
+class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
+    _fields: ClassVar[Fields] = {
+        "columns": "_columns",
+        "column_count": "n_features_in_",
+        "feature_names": "feature_names_in_",
+    }
+    _columns: list[Any] | None
+
+    def _read(self, X: Any, name: str, *, reset: bool) -> Floats:
+        """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
+        if reset:
+            self._columns = column_names(X)
+        else:
+            check_is_fitted(self)
+            require_same_columns(X, self._columns, name)
+        refuse_masked(X, name)
+        frame = as_frame(X, name)
+        if not is_table(X, frame):
+            return as_floats(validate_data(self, X, reset=reset, ensure_all_finite=False), name)
+        values = check_array(as_floats(X, name), ensure_all_finite=False)
+        validate_data(self, values if frame is None else X, reset=reset, skip_check_array=True)
+        return as_floats(values, name)
+
+
+class IndexedEstimator(HoldsIndex, Estimator):
+    """An estimator that keeps its training points in an index."""
+
+    metric: MetricLike
+    p: float | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_index")
+
+    def _begin_fit(self, X: Any) -> Floats:
+        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted."""
+        self.__dict__.pop("_index", None)
+        return self._read(X, "X", reset=True)
+
+    def _finish_fit(self, index: Index) -> None:
+        self._compile(index)
+        self._index = index
+
+    def _index_of(self, points: Floats) -> Index:
+        return Index(points, Metric.parse(self.metric, self.p, points.shape[1]), Host(self.n_jobs))
+
+    def _queries(self, Q: Any) -> Queries:
+        check_is_fitted(self)
+        points = None if Q is None else self._read(Q, "Q", reset=False)
+        return self._index.queries(points, Host(self.n_jobs))
+
+
+class RankEstimator(IndexedEstimator):
+    """The parameters of the regressor and the classifier, and their choice of k."""
+
+    _fields: ClassVar[Fields] = {
+        "k": "n_neighbors_",
+        "selection": "selection_",
+        "weighting": "_weighting",
+        "outputs": "_outputs",
+    }
+    _derived = ("_rule",)
+    n_neighbors_: int
+    selection_: KSelection | None
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        weights: WeightsLike = "uniform",
+        kernel: KernelLike = None,
+        ties: str = "index",
+        metric: MetricLike = "euclidean",
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.kernel = kernel
+        self.ties = ties
+        self.metric = metric
+        self.p = p
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _settle_weights(self, index: Index, problem: Callable[[], Problem]) -> None:
+        weighting = Weighting(self.weights, self.kernel, self.ties, index.d)
+        self.selection_ = None
+        if weighting.fixed_k is not None:
+            k = as_k(weighting.fixed_k, index.n, False, "len(weights)")
+        elif not is_auto(self.n_neighbors):
+            k = as_k(self.n_neighbors, index.n, False, "n_neighbors")
+        elif index.n <= weighting.least_k:
+            k = as_k(weighting.least_k, index.n, False, "n_neighbors")
+        else:
+            self.selection_ = choose_k(problem().on(index), weighting)
+            k = self.selection_.k
+        self.n_neighbors_ = k
+        self._weighting = (weighting.fixed_at(k), self.kernel, weighting.ties)
+
+    def _compile(self, index: Index) -> None:
+        self._rule = Weighting(*self._weighting, index.d).rule(self.n_neighbors_)
+
+    def _rank_queries(self, Q: Any) -> Queries:
+        queries = self._queries(Q)
+        self._index.check_k(self.n_neighbors_, queries, "n_neighbors")
+        return queries
+
+    @overload
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: Literal[True] = True,
+    ) -> tuple[Floats, Integers]: ...
+    @overload
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        *,
+        return_distance: Literal[False],
+    ) -> Integers: ...
+    def kneighbors(
+        self,
+        Q: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> tuple[Floats, Integers] | Integers:
+        """Find the nearest training rows, as `KDTree.query` does; by default ``n_neighbors_``."""
+        queries = self._queries(Q)
+        wanted = self.n_neighbors_ if n_neighbors is None else n_neighbors
+        k = self._index.check_k(wanted, queries, "n_neighbors")
+        distances, rows = self._index.nearest(queries, k, bool(return_distance))
+        return (distances, rows) if return_distance else rows
+
+
+def call_without_names(estimator: Any, method: str, points: Floats, *arguments: Any) -> Any:
+    """For points known to be in the right columns, of whose missing names scikit-learn warns."""
+    if not hasattr(estimator, "feature_names_in_"):
+        return getattr(estimator, method)(points, *arguments)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return getattr(estimator, method)(points, *arguments)
+
+
+def shaped_like_y(values: Floats, flat: bool) -> Floats:
+    return values[:, 0] if flat else values

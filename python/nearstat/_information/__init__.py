@@ -1,0 +1,1 @@
+"""Entropy, information and tests of independence."""

@@ -1,0 +1,156 @@
+"""Numbers, as the float64 arrays that the core takes."""
+
+from typing import Any
+
+import numpy as np
+
+from nearstat import _core
+from nearstat._inputs.frames import (
+    Column,
+    as_array,
+    as_frame,
+    column_names,
+    describe_column,
+    is_table,
+    read_columns,
+)
+from nearstat._inputs.memory import require_memory
+from nearstat._types import Floats
+
+_FLOAT64 = np.dtype(np.float64)
+# Leaves room for fourth powers of the values, and of gaps 2^-52 of their size.
+_MODERATE_EXPONENT = 190
+
+
+def _floats_of(column: Column, name: str, first_row: int) -> Floats:
+    if column.kind == "number":
+        return column.floats()
+    present = np.flatnonzero(~column.missing)
+    row = next(
+        (i for i in present if Column.of(column.values[i : i + 1], name, "").kind != "number"), None
+    )
+    if row is None:
+        return np.full(len(column.values), np.nan)
+    raise ValueError(
+        f"{name} must hold real numbers, but row {first_row + row}{column.place} has "
+        f"{str(column.values[row])!r}. Convert or drop that column."
+    )
+
+
+def _floats_of_table(values: Any, frame: Any, name: str, first_row: int) -> Floats:
+    names = column_names(values)
+    rows = len(values if frame is None else frame)
+    _check_size((rows, len(names or [])), name)
+    if names is None:
+        return _floats_of(read_columns(values, name)[0], name, first_row)
+    if not names:
+        return np.empty((rows, 0))
+    dtypes = [] if frame is None else frame.schema.dtypes()
+    if (
+        dtypes
+        and all(dtype.is_float() for dtype in dtypes)
+        and (table := frame.to_numpy()).dtype.kind == "f"
+    ):
+        table = np.require(table, np.float64, "C")  # Much faster than column by column.
+    else:
+        table = np.array(
+            [_floats_of(column, name, first_row) for column in read_columns(values, name)]
+        ).T
+    return require_finite(table, name, first_row, names)
+
+
+def as_floats(values: Any, name: str, first_row: int = 0) -> Floats:
+    """A C-ordered float64 array of the same shape, with NaN for what is missing.
+
+    A table must be finite, which is checked here because later steps do not know its names.
+    """
+    if type(values) is np.ndarray and values.dtype is _FLOAT64:
+        flags = values.flags
+        if flags.c_contiguous and flags.aligned:
+            return values
+    frame = as_frame(values, name)
+    if is_table(values, frame):
+        array = _floats_of_table(values, frame, name, first_row)
+    else:
+        array = as_array(values, name)
+    if array.dtype.kind not in "biufO":
+        raise ValueError(
+            f"{name} must hold real numbers, not {array.dtype}. Convert or drop such columns."
+        )
+    if array.ndim > 0:
+        _check_size(array.shape, name)
+    if array.dtype.kind == "O" and array.size > 0:
+        columns = read_columns(array if array.ndim == 2 else array.reshape(-1), name)
+        array = np.array([_floats_of(column, name, first_row) for column in columns]).T.reshape(
+            array.shape
+        )
+    with np.errstate(over="ignore"):  # A long double that overflows is refused as infinite.
+        return np.require(array, np.float64, ["C", "A", "E"])
+
+
+def _check_size(shape: tuple[int, ...], name: str) -> None:
+    """Before any copy is made, since a view or a mapped file can be far larger than memory."""
+    columns = int(np.prod(shape[1:]))
+    if shape[0] > _core.MAX_ROWS or columns > _core.MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has shape {shape}, past the limits of {_core.MAX_ROWS:,} rows and "
+            f"{_core.MAX_COLUMNS:,} columns. Pass it in parts, or use nearstat.distributed."
+        )
+    require_memory(shape[0], columns, 8, f"Pass {name} in parts, or use nearstat.distributed.")
+
+
+def as_points(values: Any, name: str) -> Floats:
+    """A matrix with a row for each point. A 1-D array is points on a line."""
+    array = as_floats(values, name)
+    if array.ndim == 2:
+        return array
+    if array.ndim == 1:
+        return array[:, None]
+    raise ValueError(
+        f"{name} has shape {array.shape}. Pass a 2-D array with a row for each point, or a 1-D "
+        "array of points on a line."
+    )
+
+
+def require_finite(
+    array: Floats, name: str, first_row: int = 0, names: list[Any] | None = None
+) -> Floats:
+    finite = np.isfinite(array)
+    if not finite.all():
+        position = tuple(np.argwhere(~finite)[0])
+        what = "NaN" if np.isnan(array[position]) else "infinity"
+        several = array.ndim == 2 and (array.shape[1] > 1 or names is not None)
+        column = f", {describe_column(int(position[1]), names)}" if several else ""
+        raise ValueError(
+            f"{name} contains {what} in row {first_row + position[0]}{column}. "
+            "Drop that row or fill in the value."
+        )
+    return array
+
+
+def require_rows(count: int, expected: int, name: str, other: str = "X") -> None:
+    if count != expected:
+        raise ValueError(
+            f"{name} has {count} rows, but {other} has {expected}. Pass one for each row."
+        )
+
+
+def moderating_units(points: Floats) -> Floats:
+    """For each column a power of two, in which unit its sums and squares stay in range.
+
+    It is one unless the column's values are extremely large or small.
+    """
+    exponents = np.frexp(np.maximum(points.max(axis=0), -points.min(axis=0)))[1] - 1
+    return np.ldexp(1.0, np.where(np.abs(exponents) > _MODERATE_EXPONENT, exponents, 0))
+
+
+def as_weight_vector(values: Any, name: str) -> Floats:
+    """A copy, checked to sum to one."""
+    weights = as_floats(values, name).copy()
+    if weights.ndim != 1 or len(weights) == 0:
+        raise ValueError(f"{name} has shape {weights.shape}. Pass a vector, nearest rank first.")
+    total = require_finite(weights, name).sum()
+    # Loose enough for weights that were stored as float32.
+    if abs(total - 1) > min(1e-6 * np.abs(weights).sum(), 1e-3):
+        raise ValueError(f"{name} must sum to one, not to {total:.9g}. Divide them by their sum.")
+    return weights

@@ -1,0 +1,110 @@
+"""Responses and labels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearstat._inputs.arrays import as_floats, require_finite, require_rows
+from nearstat._inputs.frames import column_names, read_columns
+from nearstat._types import Floats, Integers
+
+
+def _require_given(y: Any) -> None:
+    if y is None:
+        raise ValueError("This estimate requires y to be passed, but the target y is None.")
+
+
+def as_responses(y: Any, rows: int, name: str = "y") -> Floats:
+    """A matrix with a column for each output."""
+    _require_given(y)
+    array = as_floats(y, name)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"{name} has shape {array.shape}. Pass shape (n,) or (n, outputs).")
+    require_rows(len(array), rows, name)
+    return require_finite(array[:, None] if array.ndim == 1 else array, name)
+
+
+def unit_of(responses: Floats) -> float:
+    """A power of two near the largest response. In that unit, squared errors stay in range."""
+    largest = max(responses.max(), -responses.min())
+    return math.ldexp(1, math.frexp(largest)[1] - 1) if largest > 0 else 1.0
+
+
+def output_names(y: Any) -> list[str] | None:
+    """Of a frame or a named series."""
+    name = getattr(y, "name", None)
+    names = column_names(y) or ([name] if name else None)
+    return names and list(map(str, names))
+
+
+def is_flat(y: Any) -> bool:
+    return column_names(y) is None and np.asarray(y).ndim == 1
+
+
+def as_label_columns(y: Any, rows: int, name: str = "y", first_row: int = 0) -> list[NDArray[Any]]:
+    """Each in its own dtype."""
+    _require_given(y)
+    columns = read_columns(y, name)
+    if not columns:
+        raise ValueError(f"{name} has no columns. Pass shape (n,) or (n, outputs).")
+    for column in columns:
+        require_rows(len(column.values), rows, name)
+        column.require_complete(name, first_row)
+        if column.values.dtype.kind == "f":
+            require_finite(column.values, name, first_row)
+    return [column.values for column in columns]
+
+
+def side_by_side(columns: list[NDArray[Any]]) -> NDArray[Any]:
+    """A table of labels, as objects if no one dtype holds them all unchanged."""
+    codes = {column.dtype.kind for column in columns}
+    exact = len(codes) == 1 or (
+        codes <= set("iuf")
+        and all(np.abs(column, dtype=float).max(initial=0) < 2**53 for column in columns)
+    )
+    return np.column_stack(columns if exact else [column.astype(object) for column in columns])
+
+
+def encode(column: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], Integers]:
+    """The sorted distinct labels, and each row's position among them."""
+    if column.dtype.kind in "biu" and len(column) and 0 <= column.min() <= column.max() < 2**16:
+        numbers = column.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0  # Several times faster than np.unique.
+        return np.flatnonzero(present).astype(column.dtype), (np.cumsum(present) - 1)[numbers]
+    if column.dtype.kind != "O":
+        classes = np.unique(column)
+        return classes, np.searchsorted(classes, column).astype(np.int64, copy=False)
+    try:
+        ordered = sorted(set(column))
+    except TypeError:
+        kinds = sorted({type(label).__name__ for label in column})
+        raise ValueError(
+            f"{name} mixes labels of the types {kinds}, which have no order. Convert them to one."
+        ) from None
+    classes = np.fromiter(ordered, object, len(ordered))
+    return classes, positions_in(classes, column)
+
+
+def positions_in(classes: NDArray[Any], column: NDArray[Any]) -> Integers:
+    """With -1 for a label that is not among the classes."""
+    position = {label: i for i, label in enumerate(classes.tolist())}
+    return np.fromiter((position.get(label, -1) for label in column.tolist()), np.int64)
+
+
+def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], list[Integers]]:
+    """For each output, its classes and each row's class number."""
+    encoded = [encode(column) for column in as_label_columns(y, rows, name)]
+    for classes, _ in encoded:
+        fractions = [
+            label
+            for label in classes.tolist()
+            if isinstance(label, complex) or (isinstance(label, float) and label % 1)
+        ]
+        if fractions:
+            raise ValueError(
+                f"Unknown label type: continuous. y has values such as {fractions[0]}. Use "
+                "regression, or pass the labels as strings or whole numbers."
+            )
+    return [classes for classes, _ in encoded], [codes for _, codes in encoded]

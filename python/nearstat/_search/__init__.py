@@ -1,0 +1,1 @@
+"""The space, the rows left out, the index and its queries."""

@@ -1,0 +1,151 @@
+"""The k-d tree's public queries."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearstat import _core
+from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.memory import require_memory
+from nearstat._search.index import HoldsIndex, Index, Queries
+from nearstat._types import Floats, Integers, MetricLike
+
+
+class KDTree(HoldsIndex):
+    """Exact nearest neighbours, ranked by distance and then by row.
+
+    In every method, ``Q`` has a row for each query, and ``Q=None`` stands for the rows of ``X``,
+    each left out of its own neighbours. The tree keeps a copy of ``X`` and never changes, so
+    several threads may use it at once.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d) or (n,)
+        The points. A 1-D array is n points on a line.
+    metric : {"euclidean", "manhattan", "chebyshev", "minkowski"} or array_like of shape (d, d)
+        A matrix A stands for the norm of A(x - y).
+    p : float, optional
+        The exponent, at least 1, of the norm for ``"minkowski"`` or a matrix. It defaults to 2.
+    n_jobs : int, optional
+        The number of threads. None is every core that the process may use, within
+        ``OMP_NUM_THREADS``; -1 is every core, and -2 all but one.
+
+    Examples
+    --------
+    >>> from nearstat import KDTree
+    >>> KDTree([0, 2, 4, 2]).query([3], k=3)
+    (array([[1., 1., 1.]]), array([[1, 2, 3]]))
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        *,
+        metric: MetricLike = "euclidean",
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_jobs = n_jobs
+        self._index = Index.of(X, metric, p, n_jobs)
+
+    @classmethod
+    def _parameters(cls) -> dict[str, Any]:
+        return {"n_jobs": None}
+
+    @property
+    def n(self) -> int:
+        """The number of points."""
+        return self._index.n
+
+    @property
+    def d(self) -> int:
+        """Their dimension."""
+        return self._index.d
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the index holds, its copy of the points included."""
+        return self._index.nbytes
+
+    def __repr__(self) -> str:
+        return f"KDTree(n={self.n}, d={self.d})"
+
+    def query(self, Q: ArrayLike | None = None, k: int = 1) -> tuple[Floats, Integers]:
+        """Find the k nearest points to each query.
+
+        Returns
+        -------
+        distance : ndarray of float64, shape (m, k)
+        index : ndarray of int64, shape (m, k)
+            Rows of ``X``, nearest first.
+        """
+        queries = self._index.queries(Q)
+        return self._index.nearest(queries, self._index.check_k(k, queries))
+
+    def kth_distance(
+        self, Q: ArrayLike | None = None, k: int | Sequence[int] | Integers = 1
+    ) -> Floats:
+        """Find the distance to the k-th nearest point, without listing the nearer ones.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, len(k)) for a sequence of k
+        """
+        queries = self._index.queries(Q)
+        given: Any = k
+        if np.ndim(given) == 0:
+            return _core.kth_distances(queries, [self._index.check_k(k, queries)])[:, 0]
+        ks = [self._index.check_k(rank, queries) for rank in given]
+        if not ks:
+            raise ValueError("k is an empty sequence. Pass at least one rank.")
+        require_memory(self._index.count(queries), len(ks), 8, "Query in parts.")
+        ladder = sorted(set(ks))
+        distances = _core.kth_distances(queries, ladder)
+        return distances if ks == ladder else distances[:, np.searchsorted(ladder, ks)]
+
+    def count_within(self, Q: ArrayLike | None, r: ArrayLike, *, closed: bool = True) -> Integers:
+        """Count the points within ``r`` of each query.
+
+        ``r`` is one radius or one for each query. Points at exactly that distance count if
+        ``closed``.
+
+        Returns
+        -------
+        ndarray of int64, shape (m,)
+        """
+        queries = self._index.queries(Q)
+        return _core.count_within(queries, self._radii(r, queries), bool(closed))
+
+    def query_radius(
+        self, Q: ArrayLike | None, r: ArrayLike, *, closed: bool = True
+    ) -> tuple[Floats, Integers, Integers]:
+        """List the points that `count_within` counts, in rank order.
+
+        Returns
+        -------
+        distance : ndarray of float64
+        index : ndarray of int64
+        offsets : ndarray of int64, shape (m + 1,)
+            Query i has the entries ``offsets[i]:offsets[i + 1]``.
+        """
+        queries = self._index.queries(Q)
+        radii = self._radii(r, queries)
+        offsets = np.zeros(self._index.count(queries) + 1, np.int64)
+        np.cumsum(_core.count_within(queries, radii, bool(closed)), out=offsets[1:])
+        require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
+        return *_core.list_within(queries, radii, bool(closed), offsets), offsets
+
+    def _radii(self, r: ArrayLike, queries: Queries) -> Floats:
+        radii = as_floats(r, "r")
+        count = self._index.count(queries)
+        if radii.shape not in ((), (1,), (count,)):
+            raise ValueError(
+                f"r has shape {radii.shape}. Pass one radius, or one for each of {count} queries."
+            )
+        radii = radii.reshape(-1)
+        if not (valid := radii >= 0).all():
+            row = valid.argmin()
+            raise ValueError(f"r is {radii[row]} in row {row}. A radius must be 0 or more.")
+        return radii

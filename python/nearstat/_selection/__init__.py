@@ -1,0 +1,1 @@
+"""Risks, and the choices that are made by them."""

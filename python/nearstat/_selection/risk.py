@@ -1,0 +1,253 @@
+"""The risk of weight rules on one index, by leave-one-out or on a validation set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nearstat import _core
+from nearstat._inputs.arguments import as_choice
+from nearstat._inputs.arrays import as_points, require_finite
+from nearstat._inputs.frames import column_names, require_same_columns
+from nearstat._inputs.targets import (
+    as_classes,
+    as_label_columns,
+    as_responses,
+    positions_in,
+    unit_of,
+)
+from nearstat._search.index import Index, Queries, fixed_rows
+from nearstat._types import Floats, Integers
+
+# More classes are merged into this many for the screen, which holds tables of their shares.
+_SCREENED_CLASSES = 16
+
+
+def uniform_rule(k: int) -> _core.WeightRule:
+    return _core.WeightRule.named("uniform", k, False)
+
+
+class Problem:
+    """What is to be predicted. Its targets are those of the validation set, if there is one."""
+
+    loss: str
+    # Risks come in units of `unit` squared.
+    unit = 1.0
+    targets: Any
+    held_out: Floats | None = None
+
+    @staticmethod
+    def of(
+        y: Any, loss: str, validation: Any, shape: tuple[int, ...], names: list[Any] | None
+    ) -> "Problem":
+        """`shape` and `names` are those of X."""
+        as_choice(loss, "loss", ("squared", "zero_one"))
+        problem = (
+            Regression(as_responses(y, shape[0]))
+            if loss == "squared"
+            else Classification(*as_classes(y, shape[0]))
+        )
+        if validation is not None:
+            problem._hold_out(validation, shape[1], names)
+            require_same_columns(validation[1], column_names(y), "validation y")
+        elif shape[0] < 2:
+            raise ValueError("Leave-one-out takes at least 2 rows, but n_samples=1.")
+        return problem
+
+    def _hold_out(self, validation: Any, d: int, names: list[Any] | None) -> None:
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise ValueError("validation must be a pair (X_test, y_test).")
+        require_same_columns(validation[0], names, "validation X")
+        points = require_finite(as_points(validation[0], "validation X"), "validation X")
+        if points.shape[1] != d or len(points) == 0:
+            raise ValueError(
+                f"validation X has shape {points.shape}, but X has {d} columns. "
+                "Pass at least one row with the same columns."
+            )
+        outputs = self.targets.shape[1]
+        self.held_out = points
+        self.targets = self._read_targets(validation[1], len(points))
+        if self.targets.shape[1] != outputs:
+            raise ValueError(f"validation y must have the same {outputs} outputs as y.")
+
+    def _read_targets(self, y: Any, rows: int) -> Any:
+        raise NotImplementedError
+
+    def on(self, index: Index, columns: Sequence[int] | None = None) -> "Scorer":
+        """`columns` are those of X that the index holds, if not all."""
+        held_out = self.held_out
+        if held_out is not None and columns is not None:
+            held_out = held_out[:, columns]
+        return Scorer(self, index, held_out)
+
+    def compiled(self, index: Index) -> Any:
+        raise NotImplementedError
+
+    def moments(
+        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    ) -> Floats:
+        """The mean loss and the mean squared loss of each rule, as two rows."""
+        raise NotImplementedError
+
+    def for_screen(self) -> "Problem":
+        """A problem with about the same best k, whose `means` are narrow tables."""
+        return self
+
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        """Of the k nearest: tables of mean responses, or of class shares."""
+        raise NotImplementedError
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        """For each row of two such tables, the mean loss over the rows that `truth` averages.
+
+        It may leave out a term that does not depend on the estimate.
+        """
+        raise NotImplementedError
+
+    def in_own_units(self, risk: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return risk * self.unit * self.unit
+
+
+class Regression(Problem):
+    loss = "squared"
+
+    def __init__(self, responses: Floats) -> None:
+        # Risks do not depend on the origin, and one far away would leave them no precision.
+        self._size = unit_of(responses)
+        self._origin = (
+            np.partition(responses, len(responses) // 2, axis=0)[len(responses) // 2] / self._size
+        )
+        centred = responses / self._size - self._origin
+        self._spread = unit_of(centred)
+        self.unit = self._size * min(self._spread, 1)
+        self.targets = self.responses = centred / min(self._spread, 1)
+
+    def _read_targets(self, y: Any, rows: int) -> Floats:
+        return self._standardised(as_responses(y, rows, "validation y"))
+
+    def _standardised(self, responses: Floats) -> Floats:
+        if responses.shape[1] != len(self._origin):
+            return responses
+        return np.asarray((responses / self._size - self._origin) / min(self._spread, 1))
+
+    def compiled(self, index: Index) -> _core.Responses:
+        return _core.Responses(index.core, self.responses, index.host)
+
+    def moments(
+        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    ) -> Floats:
+        return np.array(_core.squared_risks(queries, compiled, rules, targets))
+
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        return [_core.regress(queries, compiled, uniform_rule(k))]
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        losses: Floats = np.sum((truth - estimate) ** 2, axis=1)
+        return losses
+
+
+class Classification(Problem):
+    loss = "zero_one"
+
+    def __init__(self, classes: list[Any], codes: list[Integers]) -> None:
+        self.classes = classes
+        self.codes = codes
+        self.targets = np.column_stack(codes)
+
+    def _read_targets(self, y: Any, rows: int) -> Integers:
+        labels = as_label_columns(y, rows, "validation y")
+        if len(labels) != len(self.classes):
+            return np.zeros((rows, len(labels)), np.int64)
+        codes = np.column_stack(list(map(positions_in, self.classes, labels)))
+        if (codes < 0).all():
+            raise ValueError(
+                f"No label in validation y, such as {labels[0][0]!r}, occurs in y. "
+                "Give both the same type of label."
+            )
+        return codes
+
+    def compiled(self, index: Index) -> list[_core.Labels]:
+        return [
+            _core.Labels(index.core, codes, len(classes))
+            for classes, codes in zip(self.classes, self.codes, strict=True)
+        ]
+
+    def moments(
+        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    ) -> Floats:
+        by_output = [
+            _core.zero_one_risks(queries, labels, rules, np.ascontiguousarray(truth))
+            for labels, truth in zip(compiled, targets.T, strict=True)
+        ]
+        moments: Floats = np.mean(by_output, axis=0)
+        return moments
+
+    def for_screen(self) -> "Problem":
+        if max(map(len, self.classes)) <= _SCREENED_CLASSES:
+            return self
+        merged = [np.arange(min(len(classes), _SCREENED_CLASSES)) for classes in self.classes]
+        return Classification(merged, [codes % _SCREENED_CLASSES for codes in self.codes])
+
+    def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
+        return [_core.classify(queries, labels, uniform_rule(k), True)[1] for labels in compiled]
+
+    def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        return -np.take_along_axis(truth, estimate.argmax(axis=1)[:, None], 1).ravel()
+
+
+def first_least(risk: Floats) -> int:
+    """The first position of the least risk, counting risks as equal up to rounding."""
+    return int(np.argmax(risk <= risk.min() * (1 + 1e-12) + 1e-27))
+
+
+class Scorer:
+    """A problem on an index."""
+
+    def __init__(self, problem: Problem, index: Index, held_out: Floats | None) -> None:
+        self.problem = problem
+        self.index = index
+        self.held_out = held_out
+        self.compiled = problem.compiled(index)
+        self.size = len(problem.targets)
+        self.leaves_out = held_out is None
+        self.largest_k = index.n - self.leaves_out
+        self._by_content: Integers | None = None
+
+    def subset(self, count: int, order_free: bool = False) -> Integers | None:
+        """If `order_free`, rows are drawn by their contents and not by their positions."""
+        rows = fixed_rows(count, self.size)
+        if rows is None or not order_free:
+            return rows
+        if self._by_content is None:
+            points = self.index.points() if self.held_out is None else self.held_out
+            keys = np.zeros(self.size, np.uint64)
+            for column in (*points.T, *self.problem.targets.T):
+                keys ^= (column + 0.0).view(np.uint64)
+                keys *= np.uint64(0x9E3779B97F4A7C15)
+                keys ^= keys >> np.uint64(32)
+            self._by_content = np.argsort(keys)
+        return np.sort(self._by_content[rows])
+
+    def probes(self, count: int, order_free: bool) -> Floats:
+        """The points of a subset, shuffled so that any first few are a subset too."""
+        rows = self.subset(count, order_free)
+        points = self.index.points() if self.held_out is None else self.held_out
+        points = points if rows is None else points[rows]
+        return np.random.default_rng(0).permutation(points[np.lexsort(points.T[:4])])
+
+    def select(self, rows: Integers | None) -> tuple[Queries, Any]:
+        """The queries and the targets of these rows, or of all."""
+        chosen = slice(None) if rows is None else rows
+        targets = self.problem.targets[chosen]
+        if self.held_out is None:
+            return self.index.left_out(rows), targets
+        return self.index.queries(self.held_out[chosen]), targets
+
+    def risks(
+        self, rules: Sequence[_core.WeightRule], rows: Integers | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each rule's risk and its standard error, in the problem's unit."""
+        queries, targets = self.select(rows)
+        risk, squares = self.problem.moments(queries, self.compiled, rules, targets)
+        return risk, np.sqrt(np.maximum(squares - risk**2, 0) / max(len(targets) - 1, 1))

@@ -1,0 +1,73 @@
+"""The choice of k."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearstat._inputs.arguments import as_k
+from nearstat._results import KSelection
+from nearstat._search.index import Index
+from nearstat._selection.ladder import choose_k, score_ks
+from nearstat._selection.risk import Problem, Scorer
+from nearstat._types import KernelLike, MetricLike, WeightsLike
+from nearstat.weights._rules import Weighting
+
+
+def select_k(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    loss: str = "squared",
+    weights: WeightsLike = "uniform",
+    candidates: ArrayLike | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    kernel: KernelLike = None,
+    ties: str = "index",
+    metric: MetricLike = "euclidean",
+    p: float | None = None,
+    n_jobs: int | None = None,
+) -> KSelection:
+    """Choose the number of neighbours by its risk, with one search for all candidates.
+
+    The risk is exact leave-one-out (Biau and Devroye, §16.3), or that on a validation set (§16.2).
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d) or (n,)
+    y : array_like of shape (n,) or (n, outputs)
+        Losses are averaged over the outputs.
+    loss : {"squared", "zero_one"}
+    weights, kernel, ties
+        As for `KNNRegressor`, except that ``weights`` cannot be a vector, which would fix k.
+    candidates : sequence of int, optional
+        These are scored on every row. By default a ladder of k reaches until the risk has clearly
+        risen, and more than 5,000 rows may be scored on a fixed subset. If the best k is then in
+        the hundreds or more, a screen with less noise proposes it, and a rung that beats it on the
+        subset by no more than noise is left off the ladder.
+    validation : (X_test, y_test), optional
+    metric, p, n_jobs
+        As for `KDTree`.
+
+    Examples
+    --------
+    >>> from nearstat import select_k
+    >>> select_k([0, 1, 2, 3], [0, 0, 1, 1], candidates=[1, 2, 3]).risk.round(3)
+    array([0.25 , 0.25 , 0.444])
+    """
+    index = Index.of(X, metric, p, n_jobs)
+    weighting = Weighting(weights, kernel, ties, index.d)
+    if weighting.fixed_k is not None:
+        raise ValueError(
+            "A vector of weights fixes k. Pass a name or a function, or use select_weights."
+        )
+    scorer = Problem.of(y, loss, validation, (index.n, index.d), index.names).on(index)
+    if candidates is None:
+        return choose_k(scorer, weighting)
+    return score_ks(scorer, weighting, as_candidates(candidates, scorer), None)
+
+
+def as_candidates(candidates: Any, scorer: Scorer) -> list[int]:
+    if not np.iterable(candidates) or not (ks := list(candidates)):
+        raise ValueError(f"candidates must list at least one k, not {candidates!r}.")
+    return sorted({as_k(k, scorer.index.n, scorer.leaves_out, "candidates: k") for k in ks})

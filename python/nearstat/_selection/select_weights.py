@@ -1,0 +1,96 @@
+"""The choice of a weight vector."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh
+from scipy.optimize import nnls
+
+from nearstat import _core
+from nearstat._inputs.arguments import as_k
+from nearstat._results import WeightSelection
+from nearstat._search.index import Index
+from nearstat._search.runtime import tracked
+from nearstat._selection.risk import Problem, Scorer, first_least
+from nearstat._types import Floats, MetricLike, WeightsLike
+from nearstat.weights._rules import rank_weights
+
+# The problem has a k by k matrix, and its solver cannot be interrupted.
+_LARGEST_K = 1000
+
+
+def select_weights(
+    X: ArrayLike,
+    y: ArrayLike,
+    k: int,
+    *,
+    candidates: Sequence[WeightsLike] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    loss: str = "squared",
+    metric: MetricLike = "euclidean",
+    p: float | None = None,
+    n_jobs: int | None = None,
+) -> WeightSelection:
+    """Choose the weights of the k nearest by their risk (Biau and Devroye, §16.1).
+
+    Parameters
+    ----------
+    X, y, validation, metric, p, n_jobs
+        As for `select_k`.
+    k : int
+    candidates : sequence, optional
+        Weight vectors of length at most k, or names or functions as for `KNNRegressor`. By
+        default, for k up to 1,000, the choice is among all probability vectors that do not
+        increase with rank.
+    loss : {"squared", "zero_one"}
+        The second needs ``candidates``.
+    """
+    index = Index.of(X, metric, p, n_jobs)
+    problem = Problem.of(y, loss, validation, (index.n, index.d), index.names)
+    k = as_k(k, index.n, validation is None)
+    if candidates is None:
+        if loss != "squared" or k > _LARGEST_K:
+            raise ValueError(
+                f"The best monotone weights are found for the squared loss and k <= {_LARGEST_K}, "
+                f"not for loss={loss!r} and k={k}. Pass candidates, such as ['uniform', 'optimal']."
+            )
+        return _best_monotone(problem.on(index), k)
+
+    vectors = [rank_weights(candidate, k, index.d) for candidate in candidates]
+    if not vectors or max(map(len, vectors)) > k:
+        raise ValueError(f"candidates must list at least one vector, none longer than k={k}.")
+    risk, _ = problem.on(index).risks([_core.WeightRule.by_rank(v, False) for v in vectors])
+    best = first_least(risk)
+    risk = problem.in_own_units(risk)
+    return WeightSelection(vectors[best], float(risk[best]), risk)
+
+
+def _error_products(scorer: Scorer, k: int) -> Floats:
+    """The mean product of the errors of the uniform estimates for i and j neighbours."""
+    outputs = scorer.problem.targets.shape[1]
+    step = max(2**22 // (k * outputs), 1)
+    products = np.zeros((k, k))
+    for start in tracked(range(0, scorer.size, step)):
+        queries, targets = scorer.select(np.arange(start, min(start + step, scorer.size)))
+        means = _core.running_means(queries, scorer.compiled, k)
+        errors = (means - targets[:, :, None]).reshape(-1, k)
+        products += errors.T @ errors
+    mean: Floats = products / (scorer.size * outputs)
+    return mean
+
+
+def _best_monotone(scorer: Scorer, k: int) -> WeightSelection:
+    """Such a vector is a mixture a of uniform ones, whose risk is a'Ga with G the error products.
+
+    With G = R'R, the non-negative least squares solution of [R; 1']a = [0; 1] is a multiple of the
+    best mixture, since the risk is homogeneous in a.
+    """
+    products = _error_products(scorer, k)
+    values, vectors = eigh(products / (products.diagonal().max() or 1))
+    root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
+    mixture = nnls(np.vstack([root, np.ones(k)]), np.eye(k + 1)[k], maxiter=30 * k)[0]
+    mixture /= mixture.sum()
+    weights = np.cumsum((mixture / np.arange(1, k + 1))[::-1])[::-1].copy()
+    risk = scorer.problem.in_own_units(mixture @ products @ mixture)
+    return WeightSelection(weights, float(risk), scorer.problem.in_own_units(products.diagonal()))

@@ -1,0 +1,209 @@
+"""Search, regression and classification on training data that is split among workers."""
+
+from functools import partial
+from operator import attrgetter
+from typing import Any, ClassVar
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
+from numpy.typing import NDArray
+
+from nearstat import _core
+from nearstat._inputs.arguments import as_k
+from nearstat._inputs.targets import as_classes, positions_in
+from nearstat._search.runtime import Host
+from nearstat._storage import Configured, Fields
+from nearstat._types import Floats, MetricLike, WeightsLike
+from nearstat.distributed._blocks import (
+    Reader,
+    in_fixed_order,
+    numbered_blocks,
+    read_labels,
+    read_numbers,
+)
+from nearstat.distributed._graphs import Shards, assemble
+from nearstat.distributed._tasks import Part
+from nearstat.weights._rules import Weighting
+
+
+class _Sharded(Configured):
+    """Its pickle holds the training data, gathered from the workers, and shards it on loading."""
+
+    _derived: ClassVar[tuple[str, ...]] = ("_shards", "_y", "_weighting")
+    _shards: Shards
+    _y: Any = None
+
+    def _load(self, X: Any, y: Any) -> None:
+        raise NotImplementedError
+
+    def _dump(self) -> dict[str, Any]:
+        fields = super()._dump()
+        if hasattr(self, "_shards"):
+            fields["points"], fields["responses"] = compute(self._shards.X, self._y)
+            fields["shard_sizes"] = [int(size) for size in self._shards.X.chunks[0]]
+            fields["columns"] = self._shards.names
+        return fields
+
+    def _restore(self, fields: dict[str, Any]) -> None:
+        super()._restore(fields)
+        if "points" in fields:
+            self._load(
+                da.from_array(fields["points"], (tuple(fields["shard_sizes"]), -1)),
+                fields["responses"],
+            )
+            self._shards.names = fields["columns"]
+
+
+class ShardedTree(_Sharded):
+    """One tree for each chunk of X, held on the workers.
+
+    Shards are skipped by their bounding boxes, so sorting X along an axis saves work.
+
+    Parameters
+    ----------
+    X : dask array of shape (n, d) or (n,)
+    metric, p, n_jobs
+        As for `nearstat.KDTree`. ``n_jobs`` applies to each task.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        *,
+        metric: MetricLike = "euclidean",
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric, self.p, self.n_jobs = metric, p, n_jobs
+        self._load(*in_fixed_order(X, None))
+
+    def _load(self, X: Any, y: Any) -> None:
+        self._shards = Shards(X, self.metric, self.p, self.n_jobs)
+        self._shards.build()
+
+    def query(self, Q: Any = None, k: int = 1) -> tuple[Any, Any]:
+        """Return two Dask arrays, equal to those of `nearstat.KDTree.query`."""
+        k = as_k(k, self._shards.n, Q is None)
+        blocks = self._shards.search(Q, k)
+        return (
+            assemble(blocks, attrgetter("distances"), (k,), np.float64),
+            assemble(blocks, attrgetter("values"), (k,), np.int64),
+        )
+
+
+class _ShardedEstimator(_Sharded):
+    _fields: ClassVar[Fields] = {"k": "n_neighbors_"}
+    _read_y: Reader = staticmethod(read_numbers)
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: WeightsLike = "uniform",
+        metric: MetricLike = "euclidean",
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors, self.weights = n_neighbors, weights
+        self.metric, self.p, self.n_jobs = metric, p, n_jobs
+
+    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
+        """From the blocks of y, what the shards store."""
+        raise NotImplementedError
+
+    def _load(self, X: Any, y: Any) -> None:
+        vars(self).pop("_shards", None)
+        shards = Shards(X, self.metric, self.p, self.n_jobs)
+        self._weighting = Weighting(self.weights, None, "index", shards.d)
+        if self._weighting.name == "distance":
+            raise ValueError("A sharded estimator takes weights by rank, not 'distance'.")
+        k = self._weighting.fixed_k or self.n_neighbors
+        self.n_neighbors_ = as_k(k, shards.n, False, "n_neighbors")
+        self._weighting.rule(self.n_neighbors_)  # Bad weights fail here, and not on a worker.
+        self._y = shards.aligned(y, self._read_y)
+        shards.build(self._values(list(numbered_blocks(self._y))))
+        self._shards = shards
+
+    def _search(self, Q: Any) -> list[tuple[Any, int]]:
+        if not hasattr(self, "_shards"):
+            raise ValueError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._shards.search(Q, as_k(self.n_neighbors_, self._shards.n, Q is None))
+
+
+def _weighted_mean(weighting: Weighting, part: Part) -> Floats:
+    count, k, *outputs = part.values.shape
+    values = np.ascontiguousarray(np.atleast_3d(part.values))
+    return _core.regress_ranked(values, weighting.rule(k), Host(1)).reshape(count, *outputs)
+
+
+class ShardedRegressor(_ShardedEstimator):
+    """`nearstat.KNNRegressor` for a fixed k and weights by rank, fitted on Dask arrays.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    weights, metric, p, n_jobs
+        As for `nearstat.KNNRegressor`, without ``"distance"``.
+    """
+
+    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
+        return [delayed(read_numbers)(block, "y", start) for block, start, _ in blocks]
+
+    def fit(self, X: Any, y: Any) -> "ShardedRegressor":
+        """Shard X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
+        self._load(*in_fixed_order(X, y))
+        return self
+
+    def predict(self, Q: Any = None) -> Any:
+        """Estimate at each row of Q, or at each training row left out, lazily."""
+        blocks = self._search(Q)
+        return assemble(blocks, partial(_weighted_mean, self._weighting), self._y.shape[1:], float)
+
+
+def _classes_in(block: Any, first_row: int) -> NDArray[Any]:
+    return as_classes(block, len(block), f"y, from row {first_row} on,")[0][0]
+
+
+def _vote(weighting: Weighting, classes: NDArray[Any], with_shares: bool, part: Part) -> Any:
+    rule = weighting.rule(part.values.shape[1])
+    codes = np.ascontiguousarray(part.values)
+    winners, shares = _core.classify_ranked(codes, len(classes), rule, with_shares, Host(1))
+    return shares if with_shares else classes[winners]
+
+
+class ShardedClassifier(_ShardedEstimator):
+    """`nearstat.KNNClassifier` for one output, with the parameters of `ShardedRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    """
+
+    _fields: ClassVar[Fields] = {"classes": "classes_"}
+    _read_y: Reader = staticmethod(read_labels)
+
+    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
+        if self._y.ndim != 1:
+            raise ValueError(f"y has shape {self._y.shape}. Pass one label for each row.")
+        found = compute(*(delayed(_classes_in)(block, start) for block, start, _ in blocks))
+        self.classes_ = np.unique(np.concatenate(found))
+        return [delayed(positions_in)(self.classes_, block) for block, _, _ in blocks]
+
+    def fit(self, X: Any, y: Any) -> "ShardedClassifier":
+        """Shard X, of shape (n, d), with the labels y, of shape (n,)."""
+        self._load(*in_fixed_order(X, y))
+        return self
+
+    def predict(self, Q: Any = None) -> Any:
+        """Classify each row of Q, or each training row left out, lazily."""
+        blocks = self._search(Q)
+        vote = partial(_vote, self._weighting, self.classes_, False)
+        return assemble(blocks, vote, (), self.classes_.dtype)
+
+    def predict_proba(self, Q: Any = None) -> Any:
+        """Give each class's share of the weight, lazily."""
+        blocks = self._search(Q)
+        vote = partial(_vote, self._weighting, self.classes_, True)
+        return assemble(blocks, vote, self.classes_.shape, float)
