@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import datasets
+from growth import JOBS, one_tiny_value
 from measure import describe_machine, median_seconds, once, print_header, print_row
 from nearstat import KDTree, KNNRegressor
 
@@ -42,6 +43,15 @@ def cost(prepare: Callable[..., Callable[[], Any]], *sizes: int) -> tuple[float,
 def growth(title: str, small: tuple[float, float], large: tuple[float, float]) -> None:
     figures = f"{large[0] / small[0]:.1f}× the time, {large[1] / small[1]:.1f}× the memory"
     print_row([f"Ten times the rows and queries, {title}", figures, "at most 15× and 11×"])
+
+
+def awkward_inputs() -> None:
+    for title, (prepare, size) in JOBS.items():
+        (small, _), (large, megabytes) = cost(prepare, size), cost(prepare, 10 * size)
+        figures = f"{large / small:.1f}× the time: {large:.2f} s, {megabytes:.0f} MB"
+        print_row([f"{title}, from {size:,} to {10 * size:,}", figures, "at most 15×"])
+    tiny, plain = (cost(partial(one_tiny_value, d=32, value=v), 100_000)[0] for v in (1e-200, 0))
+    print_row(["One value of 1e-200 against none, d = 32", f"{tiny / plain:.2f}×", "about 1×"])
 
 
 def default_fit() -> None:
@@ -92,6 +102,7 @@ def main() -> None:
     seconds, megabytes = cost(regression, MILLION, MILLION, 10_000)
     title = "1,000,000 predictions from 1,000,000 points in the plane, k = 10,000"
     print_row([title, f"{megabytes:.0f} MB, {seconds:.1f} s", "under 500 MB"])
+    awkward_inputs()
     default_fit()
 
 

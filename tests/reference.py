@@ -1,7 +1,9 @@
 """The brute-force reference, and the data that the tests share. It uses nothing from nearstat."""
 
+from functools import reduce
+from typing import NamedTuple
+
 import numpy as np
-from scipy.spatial.distance import cdist
 
 METRICS = ("euclidean", "manhattan", "chebyshev")
 KINDS = ("normal", "lattice", "decimal", "repeated", "scaled")
@@ -21,28 +23,81 @@ def sample(kind, n, d, seed=0):
     return rng.normal(size=(n, d))
 
 
+def distance_table(X, Q, space):
+    """Column by column, as the contract has it. Each pair's gaps are first brought near one by a
+    power of two, which changes no bit of a result that is in range."""
+    metric = space.get("metric", "euclidean")
+    with np.errstate(over="ignore"):
+
+        def gaps():
+            return (np.abs(q[:, None] - x) for q, x in zip(Q.T, X.T, strict=True))
+
+        if metric == "manhattan":
+            return sum(gaps())
+        if metric == "minkowski":
+            return sum(gap ** space["p"] for gap in gaps()) ** (1 / space["p"])
+        widest = reduce(np.maximum, gaps())
+        if metric == "chebyshev":
+            return widest
+        if all(
+            ((size == 0) | ((size > 1e-100) & (size < 1e100))).all() for size in map(np.abs, (X, Q))
+        ):
+            return np.sqrt(sum(gap**2 for gap in gaps()))
+        exponents = np.frexp(widest)[1]
+        return np.ldexp(np.sqrt(sum(np.ldexp(gap, -exponents) ** 2 for gap in gaps())), exponents)
+
+
+class Neighbours(NamedTuple):
+    """Each query's distances and rows in rank order. Rows left out come last, at NaN."""
+
+    distances: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, table, left_out=None):
+        fewest = 0 if left_out is None else left_out.sum(axis=1).min()
+        table = table if left_out is None else np.where(left_out, np.nan, table)
+        rows = np.argsort(table, axis=1, kind="stable")[:, : table.shape[1] - fewest]
+        return cls(np.take_along_axis(table, rows, axis=1), rows)
+
+    @property
+    def available(self):
+        return int((~np.isnan(self.distances)).sum(axis=1).min())
+
+    def weights(self, k, d, weights="uniform", kernel=None, ties="index"):
+        i, r = np.arange(1.0, k + 1), self.distances[:, :k]
+        with np.errstate(all="ignore"):
+            u = np.where(r == r[:, -1:], 1, r / r[:, -1:])
+            table = {
+                "uniform": lambda: np.ones(k),
+                "triangular": lambda: k - i + 1,
+                "quadratic": lambda: k**2 - (i - 1) ** 2,
+                "optimal": lambda: (
+                    1 + d / 2 - d / 2 * (i ** (1 + 2 / d) - (i - 1) ** (1 + 2 / d)) / k ** (2 / d)
+                ),
+                "distance": lambda: np.where(r == r[:, :1], 1, r[:, :1] / r),
+                "epanechnikov": lambda: 1 - u * u,
+                "tricube": lambda: (1 - u * u * u) ** 3,
+            }[kernel or weights]()
+        return weight_table(
+            self.distances, np.where(table.any(axis=-1, keepdims=True), table, 1), ties
+        )
+
+    def means(self, weights, y):
+        return (weights * y[self.rows]).sum(axis=1)
+
+    def shares(self, weights, codes):
+        classes = codes.max() + 1
+        cells = np.arange(len(weights))[:, None] * classes + codes[self.rows]
+        return np.bincount(cells.ravel(), weights.ravel(), len(weights) * classes).reshape(
+            -1, classes
+        )
+
+
 def ranked(X, Q=None, metric="euclidean", **options):
     """All distances and rows in rank order. Q=None leaves each row out."""
-    distances = cdist(
-        X if Q is None else Q, X, {"manhattan": "cityblock"}.get(metric, metric), **options
-    )
-    return in_rank_order(distances, Q is None)
-
-
-def ranked_at_any_scale(X, Q=None):
-    """Euclidean, with each pair's gaps brought near one by a power of two."""
-    with np.errstate(over="ignore"):
-        gaps = np.abs((X if Q is None else Q)[:, None] - X)
-        exponents = np.frexp(gaps.max(axis=2))[1]
-        squares = np.cumsum(np.ldexp(gaps, -exponents[:, :, None]) ** 2, axis=2)[:, :, -1]
-        return in_rank_order(np.ldexp(np.sqrt(squares), exponents), Q is None)
-
-
-def in_rank_order(distances, leave_out):
-    rows = np.argsort(distances, axis=1, kind="stable")
-    if leave_out:
-        rows = rows[rows != np.arange(len(rows))[:, None]].reshape(len(rows), -1)
-    return np.take_along_axis(distances, rows, axis=1), rows
+    table = distance_table(X, X if Q is None else Q, {"metric": metric, **options})
+    return Neighbours.of(table, np.eye(len(X), dtype=bool) if Q is None else None)
 
 
 def weight_table(distances, weights, ties="index"):
@@ -50,9 +105,10 @@ def weight_table(distances, weights, ties="index"):
     table = np.zeros(distances.shape)
     table[:, : np.shape(weights)[-1]] = weights
     if ties == "average":
-        for row, row_distances in zip(table, distances, strict=True):
-            group = np.unique(row_distances, return_inverse=True)[1]
-            row[:] = (np.bincount(group, row) / np.bincount(group))[group]
+        starts = np.ones(distances.shape, bool)
+        starts[:, 1:] = distances[:, 1:] != distances[:, :-1]
+        group = np.cumsum(starts) - 1
+        table = (np.bincount(group, table.ravel()) / np.bincount(group))[group].reshape(table.shape)
     return table / table.sum(axis=1, keepdims=True)
 
 

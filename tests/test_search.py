@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearstat import KDTree
-from reference import KINDS, METRICS, ranked, ranked_at_any_scale, sample
+from reference import KINDS, METRICS, ranked, sample
 
 
 def assert_nearest(tree, Q, expected, ks):
@@ -186,7 +186,7 @@ def test_a_few_extreme_values_among_ordinary_ones(isa, strategy, d, extreme):
     X[::7, 0] = np.where(X[::7, 0] == 0, extreme * np.linspace(0.3, 1, 86), X[::7, 0])
     tree = KDTree(X)
     for Q in (X[250:400], None):
-        distances, rows = ranked_at_any_scale(X, Q)
+        distances, rows = ranked(X, Q)
         assert_nearest(tree, Q, (distances, rows), [1, 3, 200, 599])
         for r in (0, extreme / 2, 1, np.inf):
             assert_array_equal(tree.count_within(Q, r), (distances <= r).sum(axis=1))

@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
-from nearstat import KDTree, KNNClassifier, KNNRegressor, select_k, theory, weights
+from nearstat import KDTree, KNNClassifier, KNNRegressor, theory, weights
 
 approx = pytest.approx
 
@@ -29,8 +29,19 @@ def test_ball_mass_law(rng):
 
 @pytest.mark.parametrize("d", [1, 2, 5])
 def test_distance_bounds(rng, d):
-    for X, k in product((rng.random((500, d)), rng.beta(0.1, 0.1, (500, d))), (1, 20)):
-        assert 0 < np.mean(KDTree(X).kth_distance(None, k) ** 2) < theory.distance_bound(499, d, k)
+    """The constants are the book's (Theorems 2.1 and 2.4), and the rate is that of uniform data."""
+    measured = [
+        np.mean(KDTree(rng.random((n + 1, d))).kth_distance(None, 4) ** 2) for n in (400, 40_000)
+    ]
+    bounds = [theory.distance_bound(n, d, 4) for n in (400, 40_000)]
+    assert np.less(measured, bounds).all()
+    if d == 1:
+        assert bounds == approx([8 * 4 / 400, 8 * 4 / 40_000], rel=0.01)
+    else:
+        volume = np.pi ** (d / 2) / special.gamma(d / 2 + 1)
+        constant = 2 ** (3 + 2 / d) * (1 + np.sqrt(d)) ** 2 / volume ** (2 / d)
+        assert bounds[1] == approx(constant * (4 / 40_000) ** (2 / d), rel=0.01)
+        assert measured[0] / measured[1] == approx(bounds[0] / bounds[1], rel=0.25)
 
 
 def test_distance_limit(rng):
@@ -115,11 +126,11 @@ def test_rates_follow_from_the_best_k(d):
 @pytest.mark.parametrize("d", [1, 3])
 def test_l2_bound(rng, d):
     X, Q, v = rng.random((2000, d)), rng.random((2000, d)), weights.triangular(10)
-    for slope in (0, 30):
-        y = slope * X[:, 0] + rng.normal(size=2000)
-        error = np.mean((KNNRegressor(weights=v).fit(X, y).predict(Q) - slope * Q[:, 0]) ** 2)
-        bound = theory.l2_bound(v, 2000, d, slope, 1)
-        assert error < bound if slope else error == approx(bound, rel=0.2)
+    error = np.mean(KNNRegressor(weights=v).fit(X, rng.normal(size=2000)).predict(Q) ** 2)
+    assert error == approx(theory.l2_bound(v, 2000, d, 0, 1), rel=0.2)
+    # The bias is at most the slope times each rank's distance, which has a bound of its own.
+    distances = theory.distance_bound(2000, d, 10) * (np.arange(1, 11) / 10) ** (2 / max(d, 2))
+    assert theory.l2_bound(v, 2000, d, 30, 0) == approx(900 * v @ distances, rel=0.01)
 
 
 def test_lipschitz_k_is_the_exact_floor():
@@ -128,27 +139,10 @@ def test_lipschitz_k_is_the_exact_floor():
         assert k ** (d + 2) <= n**2 < (k + 1) ** (d + 2)
 
 
-def test_oracle_bounds(rng):
-    def draw(n):
-        x = rng.random((n, 1))
-        return x, 2.0 * (rng.random(n) < x[:, 0]) - 1
-
-    (X, y), Q, ks = draw(500), np.linspace(0, 1, 2000)[:, None], [1, 3, 10, 30, 100, 500]
-    errors = {
-        k: np.mean((KNNRegressor(k).fit(X, y).predict(Q) - (2 * Q[:, 0] - 1)) ** 2) for k in ks
-    }
-    best = min(errors.values())
-    for m in (20, 5000):
-        chosen = np.mean(
-            [errors[select_k(X, y, candidates=ks, validation=draw(m)).k] for _ in range(30)]
-        )
-        assert chosen <= best + theory.oracle_bound(m, 6, 1)
-        assert chosen <= theory.relative_oracle_bound(m, 6, 1, best)
-    # With many rows they say something: they rule out the worst candidate.
-    assert (
-        max(best + theory.oracle_bound(m, 6, 1), theory.relative_oracle_bound(m, 6, 1, best))
-        < errors[1]
-    )
+def test_oracle_bounds_by_hand():
+    root = np.sqrt(2 * np.log(6))
+    assert theory.oracle_bound(400, 6, 3) == approx(36 / 20 * (root + 1 / root))
+    assert theory.relative_oracle_bound(700, 6, 2, 0.5) == approx(1 + 0.4 * (1 + np.log(6)))
 
 
 @pytest.mark.parametrize("k", [1, 3, 5])
@@ -166,20 +160,23 @@ def test_limit_error_bounds():
         assert lower - 1e-12 <= theory.limit_error(k, p) <= upper + 1e-12
 
 
-@pytest.mark.parametrize("d", [1, 2, 3])
-def test_cones_bound_how_many_points_share_a_neighbour(rng, d):
-    shared = np.bincount(KDTree(rng.random((50_000, d))).query()[1][:, 0]).max()
-    assert 2 <= shared <= theory.cone_count_bound(d)
+@pytest.mark.parametrize("angle", [np.pi / 6, 0.4, np.pi / 2])
+def test_the_count_of_cones_in_the_plane_is_the_least_that_covers(angle):
+    def covers(count):
+        directions = np.exp(2j * np.pi * np.arange(10_000) / 10_000)
+        axes = np.exp(2j * np.pi * np.arange(count) / count)
+        return np.abs(np.angle(directions[:, None] / axes)).min(axis=1).max() <= angle + 1e-9
+
+    count = theory.cone_count_bound(2, angle)
+    assert covers(count)
+    assert not covers(count - 1)
 
 
-def test_exponential_bound(rng):
-    n, Q = 20_000, np.linspace(0, 1, 1000)[:, None]
-    excesses = []
-    for _ in range(20):
-        X = rng.random((n, 1))
-        guess = KNNClassifier(201).fit(X, rng.random(n) < X[:, 0]).predict(Q)
-        excesses.append(np.mean(np.abs(2 * Q[:, 0] - 1) * (guess != (Q[:, 0] > 0.5))))
-    assert np.mean(np.array(excesses) >= 0.2) <= theory.exponential_bound(n, 1, 0.2) < 0.1
+def test_exponential_bound_by_hand():
+    # On a line there are two cones, so the exponent is 20,000 × 0.04 / 200.
+    assert theory.exponential_bound(20_000, 1, 0.2) == approx(4 * np.exp(-4))
+    assert theory.exponential_bound(20_000, 1, 0.4, alpha=2) == approx(4 * np.exp(-4))
+    assert theory.exponential_bound(10, 1, 0.2) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,294 @@
+"""The public API against brute force, on seeded data of the kinds that have hidden faults.
+
+A case is a function of its number alone. `python tests/differential.py FIRST COUNT` runs a range of
+them; scripts/differential.sh runs the long form.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import digamma, gammaln
+
+import nearstat
+from forcing import forced
+from nearstat import _core
+from reference import Neighbours, distance_table
+
+# Kinds of data. Each takes a generator and a shape.
+
+
+def two_ways(rng, shape):
+    return rng.normal(size=shape).round(1) + rng.normal(size=shape).round(1)
+
+
+def few_in_two_ways(rng, shape):
+    return rng.choice([0.3, 0.1 + 0.2, 0.7, 0.1 * 7, 4.5, 5], shape, p=rng.dirichlet(np.ones(6)))
+
+
+def round_trips(rng, shape):
+    values = rng.normal(size=shape).round(1)
+    return np.where(rng.random(shape) < 0.5, values.astype(np.float32), values)
+
+
+def mixed_scales(rng, shape):
+    return rng.normal(size=shape).round(2) * 10.0 ** rng.integers(-9, 9, shape[1]) + 1e6
+
+
+def heavy_repeats(rng, shape):
+    return rng.normal(size=(9, shape[1]))[rng.geometric(0.4, shape[0]) % 9]
+
+
+def lattice(rng, shape):
+    return rng.integers(0, rng.choice([2, 4, 30]), shape).astype(float)
+
+
+def clusters(rng, shape):
+    return 100 * heavy_repeats(rng, shape) + rng.standard_t(2, shape) / 100
+
+
+def normal(rng, shape):
+    return rng.normal(size=shape)
+
+
+def some_tiny(rng, shape):
+    return lattice(rng, shape) + (rng.random(shape) < 0.02) * 1e-200 * rng.random(shape)
+
+
+KINDS = (
+    two_ways,
+    few_in_two_ways,
+    round_trips,
+    mixed_scales,
+    heavy_repeats,
+    lattice,
+    clusters,
+    normal,
+    some_tiny,
+)
+
+
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
+
+
+@dataclass
+class Case:
+    rng: np.random.Generator
+    X: np.ndarray
+    Q: np.ndarray | None
+    space: dict
+
+    @classmethod
+    def of(cls, rng):
+        n, d = pick(rng, 3, 16, 70, 150, 150, 400, 700), pick(rng, 1, 1, 1, 2, 2, 3, 4, 6, 17)
+        data = pick(rng, *KINDS)(rng, (n + pick(rng, 1, 20, 130), d))
+        X, Q = data[:n], data[n:]
+        far = rng.random(len(Q)) < pick(rng, 0, 0.3, 1)
+        Q[far] += pick(rng, 5, 1e3, 1e17)
+        space = {"metric": pick(rng, "euclidean", "euclidean", "manhattan", "chebyshev")}
+        return cls(rng, X, pick(rng, Q, Q, None), {**space, "n_jobs": pick(rng, 1, 3)})
+
+    def neighbours(self, Q):
+        table = distance_table(self.X, self.X if Q is None else Q, self.space)
+        return Neighbours.of(table, np.eye(len(self.X), dtype=bool) if Q is None else None)
+
+    def k(self, most):
+        return int(min(most, pick(self.rng, 1, 2, most, *self.rng.integers(1, [9, 40, most + 1]))))
+
+    def responses(self):
+        signal = np.argsort(np.argsort(self.X[:, 0])) / len(self.X)
+        return 3 * signal + self.rng.normal(size=len(self.X)) * pick(self.rng, 0.1, 1, 30)
+
+    def labels(self):
+        classes = pick(self.rng, 2, 3, 20)
+        return np.unique((self.responses() * 3).astype(int) % classes, return_inverse=True)[1]
+
+    def weighting(self):
+        ties = {"ties": pick(self.rng, "index", "average")}
+        if self.rng.random() < 0.2:
+            return {"kernel": pick(self.rng, "epanechnikov", "tricube"), **ties}
+        names = ("uniform", "uniform", "uniform", "triangular", "quadratic", "optimal", "distance")
+        return {"weights": pick(self.rng, *names), **ties}
+
+
+def check_queries(case):
+    found, tree = case.neighbours(case.Q), nearstat.KDTree(case.X, **case.space)
+    k = case.k(found.available)
+    distances, rows = tree.query(case.Q, k)
+    assert_array_equal(rows, found.rows[:, :k])
+    assert_array_equal(distances, found.distances[:, :k])
+    ks = np.array([case.k(found.available) for _ in range(case.rng.integers(2, 7))])
+    assert_array_equal(tree.kth_distance(case.Q, ks), found.distances[:, ks - 1])
+
+
+def check_radius_queries(case):
+    found, tree = case.neighbours(case.Q), nearstat.KDTree(case.X, **case.space)
+    edges = found.distances[:, case.k(found.available) - 1]
+    r, closed = pick(case.rng, edges, edges, edges[0], 0, np.inf), pick(case.rng, True, False)
+    inside = (np.less_equal if closed else np.less)(found.distances, np.reshape(r, (-1, 1)))
+    assert_array_equal(tree.count_within(case.Q, r, closed=closed), inside.sum(axis=1))
+    distances, rows, _ = tree.query_radius(case.Q, r, closed=closed)
+    assert_array_equal(rows, found.rows[inside])
+    assert_array_equal(distances, found.distances[inside])
+
+
+def check_regression(case):
+    found, y, options = case.neighbours(case.Q), case.responses(), case.weighting()
+    k = case.k(found.available)
+    model = nearstat.KNNRegressor(k, **options, **case.space).fit(case.X, y)
+    weights = found.weights(k, case.X.shape[1], **options)
+    assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
+    if found.available > 1:
+        equal = found.weights(max(k, 2), 1, ties=options["ties"])
+        squares = (equal * (y[found.rows] - found.means(equal, y)[:, None]) ** 2).sum(axis=1)
+        variance = squares / (1 - (equal**2).sum(axis=1)) * (weights**2).sum(axis=1)
+        assert_allclose(
+            model.predict(case.Q, return_std=True)[1] ** 2, variance, rtol=1e-7, atol=1e-12
+        )
+
+
+def check_classification(case):
+    found, labels, options = case.neighbours(case.Q), case.labels(), case.weighting()
+    k = case.k(found.available)
+    model = nearstat.KNNClassifier(k, **options, **case.space).fit(case.X, labels)
+    shares = found.shares(found.weights(k, case.X.shape[1], **options), labels)
+    probabilities = model.predict_proba(case.Q)
+    assert_allclose(probabilities, shares, atol=1e-11)
+    assert_array_equal(model.predict(case.Q), probabilities.argmax(axis=1))
+
+
+def assert_risks(case, selection, y, options):
+    found = case.neighbours(None)
+    for position in case.rng.permutation(len(selection.candidates))[:3]:
+        weights = found.weights(selection.candidates[position], case.X.shape[1], **options)
+        if selection.loss == "squared":
+            low = high = (found.means(weights, y) - y) ** 2
+        else:
+            # Votes within rounding of each other may go either way.
+            shares = found.shares(weights, y)
+            leaders = shares >= shares.max(axis=1, keepdims=True) - 1e-12
+            low = ~leaders[np.arange(len(y)), y]
+            high = low | (leaders.sum(axis=1) > 1)
+        assert low.mean() - 1e-9 <= selection.risk[position] <= high.mean() + 1e-9
+    assert selection.best_risk <= selection.risk.min() * (1 + 1e-9) + 1e-20
+
+
+def check_ladders(case):
+    options = case.weighting()
+    y, loss = pick(case.rng, (case.responses(), "squared"), (case.labels(), "zero_one"))
+    ks = [case.k(len(y) - 1) for _ in range(5)]
+    selection = nearstat.select_k(case.X, y, loss=loss, candidates=ks, **options, **case.space)
+    assert_risks(case, selection, y, options)
+
+
+def check_default_fits(case):
+    kind, y = pick(
+        case.rng, (nearstat.KNNRegressor, case.responses()), (nearstat.KNNClassifier, case.labels())
+    )
+    model = kind(**case.space).fit(case.X, y)
+    assert_risks(case, model.selection_, y, {})
+    found = case.neighbours(case.Q)
+    weights = found.weights(model.n_neighbors_, 1)
+    if kind is nearstat.KNNRegressor:
+        assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
+    else:
+        assert_allclose(model.predict_proba(case.Q), found.shares(weights, y), atol=1e-11)
+
+
+def check_kernel_regression(case):
+    found, y = case.neighbours(case.Q), case.responses()
+    kernel = pick(case.rng, "naive", "epanechnikov")
+    given = found.distances[0, case.k(found.available) - 1] or 1.0
+    model = nearstat.KernelRegressor(
+        pick(case.rng, given, given, "auto"), kernel=kernel, **case.space
+    )
+    h = model.fit(case.X, y).bandwidth_
+    inside = found.distances <= h
+    weights = (
+        1.0 * inside if kernel == "naive" else 1 - (np.where(inside, found.distances, h) / h) ** 2
+    )
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, 1)
+    assert_allclose(
+        model.predict(case.Q), found.means(weights / weights.sum(axis=1)[:, None], y), atol=1e-8
+    )
+
+
+def log_ball_volume(case):
+    d, p = (
+        case.X.shape[1],
+        {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[case.space["metric"]],
+    )
+    return d * (np.log(2) + gammaln(1 + 1 / p)) - gammaln(1 + d / p)
+
+
+def check_density_and_entropy(case):
+    found, (n, d) = case.neighbours(case.Q), case.X.shape
+    k = case.k(found.available)
+    with np.errstate(divide="ignore"):
+        log_volumes = log_ball_volume(case) + d * np.log(found.distances[:, k - 1])
+    model = nearstat.KNNDensity(k, resolution=0, **case.space).fit(case.X)
+    assert_allclose(
+        model.score_samples(case.Q), np.log(k / found.available) - log_volumes, atol=1e-9
+    )
+    if case.Q is None and d == 1 and np.isfinite(log_volumes).all():
+        estimate = nearstat.entropy(case.X, k, resolution=0, **case.space)
+        assert_allclose(estimate.pointwise, log_volumes + np.log(n) - digamma(k), atol=1e-9)
+
+
+def check_noise_and_weights(case):
+    found, y = case.neighbours(None), case.responses()
+    errors = y[:, None] - y[found.rows[:, :8]]
+    for method, terms in (
+        ("difference", errors[:, 0] ** 2 / 2),
+        ("product", errors[:, 0] * errors[:, 1]),
+    ):
+        estimate = nearstat.residual_variance(case.X, y, method=method, **case.space)
+        assert_allclose(estimate.pointwise, terms, atol=1e-9)
+    best = nearstat.select_weights(case.X, y, errors.shape[1], **case.space)
+    assert_allclose(best.risk, np.mean((errors @ best.weights) ** 2), rtol=1e-7)
+
+
+def check_transformers(case):
+    Q = case.X if case.Q is None else case.Q
+    k = case.k(len(case.X) - 1)
+    graph = nearstat.KNNTransformer(k, **case.space).fit(case.X).transform(Q)
+    assert_array_equal(graph.indices, case.neighbours(Q).rows[:, : k + 1].ravel())
+    ranks = ((Q[:9, None] > case.X).sum(axis=1) + (Q[:9, None] >= case.X).sum(axis=1)) / 2
+    assert_array_equal(nearstat.RankTransformer().fit(case.X).transform(Q[:9]), ranks)
+
+
+CHECKS = (
+    check_queries,
+    check_queries,
+    check_radius_queries,
+    check_regression,
+    check_classification,
+    check_ladders,
+    check_default_fits,
+    check_kernel_regression,
+    check_density_and_entropy,
+    check_noise_and_weights,
+    check_transformers,
+)
+
+
+def run_case(number):
+    rng = np.random.default_rng(number)
+    check = CHECKS[number % len(CHECKS)]
+    isa = pick(rng, *_core.supported_isas())
+    strategy = pick(rng, "automatic", "automatic", *_core.Strategy.__members__)
+    try:
+        with forced(isa, strategy):
+            check(Case.of(rng))
+    except Exception as error:
+        raise AssertionError(f"Case {number} fails: {check.__name__}, {isa}, {strategy}") from error
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    with ProcessPoolExecutor() as pool:
+        passed = len(list(pool.map(run_case, range(first, first + count), chunksize=50)))
+    print(f"Instruction sets: {', '.join(_core.supported_isas())}\n{passed} passed, 0 failed")
