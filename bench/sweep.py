@@ -12,6 +12,7 @@ import datasets
 from datasets import Floats
 from measure import describe_machine, once, print_header, print_row
 from nearstat import KDTree, _core
+from nearstat._search.runtime import forced_strategy
 from peers import restart_with_threads, searches, thread_count
 
 DIMENSIONS = (1, 2, 3, 5, 8, 12, 16, 32, 128)
@@ -28,9 +29,9 @@ def strategy_times(X: Floats, Q: Floats, k: int, method: str) -> dict[str, float
     """The least of several interleaved runs, since small ratios must be told from noise."""
 
     def run(strategy: str, queries: Floats, tree: KDTree | None = None) -> None:
-        _core.force_strategy(_core.Strategy.__members__[strategy])
+        forced_strategy.set(_core.Strategy.__members__[strategy])
         getattr(tree or KDTree(X, n_jobs=thread_count()), method)(queries, k)
-        _core.force_strategy(_core.Strategy.automatic)
+        forced_strategy.set(_core.Strategy.automatic)
 
     d, built = X.shape[1], KDTree(X, n_jobs=thread_count())
     times = {name: seconds(partial(run, name, Q)) for name in ("automatic", "scan")}

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nearstat import _core
+from nearstat._search.runtime import forced_strategy
 
 settings.register_profile(
     "seeded",
@@ -39,9 +40,9 @@ def isa(request):
 
 @pytest.fixture(params=list(_core.Strategy.__members__))
 def strategy(request):
-    _core.force_strategy(_core.Strategy.__members__[request.param])
+    token = forced_strategy.set(_core.Strategy.__members__[request.param])
     yield request.param
-    _core.force_strategy(_core.Strategy.automatic)
+    forced_strategy.reset(token)
 
 
 @pytest.fixture

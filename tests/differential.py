@@ -15,7 +15,7 @@ from scipy.special import digamma, gammaln
 import nearstat
 from forcing import forced
 from nearstat import _core
-from reference import Neighbours, distance_table
+from reference import Neighbours, distance_table, left_out_table, weight_table
 
 # Kinds of data. Each takes a generator and a shape.
 
@@ -74,26 +74,105 @@ def pick(rng, *choices):
     return choices[rng.integers(len(choices))]
 
 
+def draw_space(rng, data):
+    """The keywords, and the data made fit for them."""
+    d, kind = data.shape[1], pick(rng, *["plain"] * 4, "periodic", "periodic", "scaled", "sphere")
+    if kind == "sphere" and d == 2:
+        angles = np.column_stack(
+            [np.clip(data[:, 0] % 3.3 - 1.6, -np.pi / 2, np.pi / 2), data[:, 1] % 7 - 3]
+        )
+        return {"metric": "haversine"}, angles
+    if kind == "sphere" and d > 2:
+        return {"metric": "cosine"}, np.where(data.any(axis=1, keepdims=True), data, 1)
+    space = {"p": pick(rng, 2, 2, 1, np.inf)}
+    if kind == "scaled":
+        space["metric"] = rng.choice([0.1, 1, 3], d)
+    if kind == "periodic" or (kind == "scaled" and rng.random() < 0.5):
+        space["period"] = pick(rng, 1, 4, 0.7, rng.choice([2, 30, np.inf], d))
+    return space, data
+
+
+def draw_left_out(rng, n):
+    half = np.arange(n) < n // 2
+    groups = pick(
+        rng,
+        np.arange(n) // 5,
+        rng.integers(0, 3, n),
+        np.where(half, n, np.arange(n)),
+        np.arange(n) % 40,
+    )
+    window = int(pick(rng, 1, 3, n // 8))
+    return (
+        pick(
+            rng, {}, {}, {}, {"groups": groups}, {"window": window}, {"groups": groups, "window": 1}
+        )
+        if n > 50
+        else {}
+    )
+
+
 @dataclass
 class Case:
     rng: np.random.Generator
     X: np.ndarray
     Q: np.ndarray | None
     space: dict
+    left_out: dict
+    weights: np.ndarray | None
 
     @classmethod
     def of(cls, rng):
         n, d = pick(rng, 3, 16, 70, 150, 150, 400, 700), pick(rng, 1, 1, 1, 2, 2, 3, 4, 6, 17)
         data = pick(rng, *KINDS)(rng, (n + pick(rng, 1, 20, 130), d))
-        X, Q = data[:n], data[n:]
-        far = rng.random(len(Q)) < pick(rng, 0, 0.3, 1)
-        Q[far] += pick(rng, 5, 1e3, 1e17)
-        space = {"metric": pick(rng, "euclidean", "euclidean", "manhattan", "chebyshev")}
-        return cls(rng, X, pick(rng, Q, Q, None), {**space, "n_jobs": pick(rng, 1, 3)})
+        data[n:][rng.random(len(data) - n) < pick(rng, 0, 0.3, 1)] += pick(rng, 5, 1e3, 1e17)
+        if rng.random() < 0.3:  # Groups and windows are then close together in space.
+            data[:n] = data[np.argsort(data[:n, 0])]
+        space, data = draw_space(rng, data)
+        weights = pick(rng, None, None, rng.exponential(size=n), rng.integers(n < 50, 4, n))
+        Q = pick(rng, data[n:], None)
+        return cls(
+            rng, data[:n], Q, {**space, "n_jobs": pick(rng, 1, 3)}, draw_left_out(rng, n), weights
+        )
+
+    @property
+    def dimension(self):
+        return self.X.shape[1] - (str(self.space.get("metric")) == "cosine")
+
+    @property
+    def row_weights(self):
+        return np.ones(len(self.X)) if self.weights is None else self.weights
+
+    @property
+    def keywords(self):
+        """Of the functions."""
+        return {"sample_weight": self.weights, **self.left_out, **self.space}
+
+    def fit(self, kind, y, *arguments, **options):
+        model = kind(*arguments, **options, window=self.left_out.get("window", 0), **self.space)
+        return model.fit(self.X, y, self.weights, self.left_out.get("groups"))
 
     def neighbours(self, Q):
         table = distance_table(self.X, self.X if Q is None else Q, self.space)
-        return Neighbours.of(table, np.eye(len(self.X), dtype=bool) if Q is None else None)
+        hidden = np.broadcast_to(self.row_weights == 0, table.shape)
+        return Neighbours.of(
+            table, hidden | left_out_table(len(self.X), **self.left_out) if Q is None else hidden
+        )
+
+    def weighted(self, found, rank_weights):
+        products = rank_weights * self.row_weights[found.rows]
+        return products / products.sum(axis=1, keepdims=True)
+
+    def weights_of(self, found, k, **options):
+        return self.weighted(found, found.weights(k, self.dimension, **options))
+
+    def tree(self):
+        """With its neighbours, and the keywords of its queries."""
+        self.weights = None
+        return (
+            self.neighbours(self.Q),
+            nearstat.KDTree(self.X, **self.space),
+            self.left_out if self.Q is None else {},
+        )
 
     def k(self, most):
         return int(min(most, pick(self.rng, 1, 2, most, *self.rng.integers(1, [9, 40, most + 1]))))
@@ -115,22 +194,22 @@ class Case:
 
 
 def check_queries(case):
-    found, tree = case.neighbours(case.Q), nearstat.KDTree(case.X, **case.space)
+    found, tree, options = case.tree()
     k = case.k(found.available)
-    distances, rows = tree.query(case.Q, k)
+    distances, rows = tree.query(case.Q, k, **options)
     assert_array_equal(rows, found.rows[:, :k])
     assert_array_equal(distances, found.distances[:, :k])
     ks = np.array([case.k(found.available) for _ in range(case.rng.integers(2, 7))])
-    assert_array_equal(tree.kth_distance(case.Q, ks), found.distances[:, ks - 1])
+    assert_array_equal(tree.kth_distance(case.Q, ks, **options), found.distances[:, ks - 1])
 
 
 def check_radius_queries(case):
-    found, tree = case.neighbours(case.Q), nearstat.KDTree(case.X, **case.space)
+    found, tree, options = case.tree()
     edges = found.distances[:, case.k(found.available) - 1]
     r, closed = pick(case.rng, edges, edges, edges[0], 0, np.inf), pick(case.rng, True, False)
     inside = (np.less_equal if closed else np.less)(found.distances, np.reshape(r, (-1, 1)))
-    assert_array_equal(tree.count_within(case.Q, r, closed=closed), inside.sum(axis=1))
-    distances, rows, _ = tree.query_radius(case.Q, r, closed=closed)
+    assert_array_equal(tree.count_within(case.Q, r, closed=closed, **options), inside.sum(axis=1))
+    distances, rows, _ = tree.query_radius(case.Q, r, closed=closed, **options)
     assert_array_equal(rows, found.rows[inside])
     assert_array_equal(distances, found.distances[inside])
 
@@ -138,11 +217,11 @@ def check_radius_queries(case):
 def check_regression(case):
     found, y, options = case.neighbours(case.Q), case.responses(), case.weighting()
     k = case.k(found.available)
-    model = nearstat.KNNRegressor(k, **options, **case.space).fit(case.X, y)
-    weights = found.weights(k, case.X.shape[1], **options)
+    model = case.fit(nearstat.KNNRegressor, y, k, **options)
+    weights = case.weights_of(found, k, **options)
     assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
     if found.available > 1:
-        equal = found.weights(max(k, 2), 1, ties=options["ties"])
+        equal = case.weights_of(found, max(k, 2), ties=options["ties"])
         squares = (equal * (y[found.rows] - found.means(equal, y)[:, None]) ** 2).sum(axis=1)
         variance = squares / (1 - (equal**2).sum(axis=1)) * (weights**2).sum(axis=1)
         assert_allclose(
@@ -153,8 +232,8 @@ def check_regression(case):
 def check_classification(case):
     found, labels, options = case.neighbours(case.Q), case.labels(), case.weighting()
     k = case.k(found.available)
-    model = nearstat.KNNClassifier(k, **options, **case.space).fit(case.X, labels)
-    shares = found.shares(found.weights(k, case.X.shape[1], **options), labels)
+    model = case.fit(nearstat.KNNClassifier, labels, k, **options)
+    shares = found.shares(case.weights_of(found, k, **options), labels)
     probabilities = model.predict_proba(case.Q)
     assert_allclose(probabilities, shares, atol=1e-11)
     assert_array_equal(model.predict(case.Q), probabilities.argmax(axis=1))
@@ -163,7 +242,7 @@ def check_classification(case):
 def assert_risks(case, selection, y, options):
     found = case.neighbours(None)
     for position in case.rng.permutation(len(selection.candidates))[:3]:
-        weights = found.weights(selection.candidates[position], case.X.shape[1], **options)
+        weights = case.weights_of(found, selection.candidates[position], **options)
         if selection.loss == "squared":
             low = high = (found.means(weights, y) - y) ** 2
         else:
@@ -172,15 +251,20 @@ def assert_risks(case, selection, y, options):
             leaders = shares >= shares.max(axis=1, keepdims=True) - 1e-12
             low = ~leaders[np.arange(len(y)), y]
             high = low | (leaders.sum(axis=1) > 1)
-        assert low.mean() - 1e-9 <= selection.risk[position] <= high.mean() + 1e-9
+        assert (
+            np.average(low, weights=case.weights) - 1e-9
+            <= selection.risk[position]
+            <= np.average(high, weights=case.weights) + 1e-9
+        )
     assert selection.best_risk <= selection.risk.min() * (1 + 1e-9) + 1e-20
 
 
 def check_ladders(case):
     options = case.weighting()
     y, loss = pick(case.rng, (case.responses(), "squared"), (case.labels(), "zero_one"))
-    ks = [case.k(len(y) - 1) for _ in range(5)]
-    selection = nearstat.select_k(case.X, y, loss=loss, candidates=ks, **options, **case.space)
+    most = case.neighbours(None).available
+    ks = [case.k(most) for _ in range(5)]
+    selection = nearstat.select_k(case.X, y, loss=loss, candidates=ks, **options, **case.keywords)
     assert_risks(case, selection, y, options)
 
 
@@ -188,10 +272,10 @@ def check_default_fits(case):
     kind, y = pick(
         case.rng, (nearstat.KNNRegressor, case.responses()), (nearstat.KNNClassifier, case.labels())
     )
-    model = kind(**case.space).fit(case.X, y)
+    model = case.fit(kind, y)
     assert_risks(case, model.selection_, y, {})
     found = case.neighbours(case.Q)
-    weights = found.weights(model.n_neighbors_, 1)
+    weights = case.weights_of(found, model.n_neighbors_)
     if kind is nearstat.KNNRegressor:
         assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
     else:
@@ -202,33 +286,32 @@ def check_kernel_regression(case):
     found, y = case.neighbours(case.Q), case.responses()
     kernel = pick(case.rng, "naive", "epanechnikov")
     given = found.distances[0, case.k(found.available) - 1] or 1.0
-    model = nearstat.KernelRegressor(
-        pick(case.rng, given, given, "auto"), kernel=kernel, **case.space
+    model = case.fit(
+        nearstat.KernelRegressor, y, pick(case.rng, given, given, "auto"), kernel=kernel
     )
-    h = model.fit(case.X, y).bandwidth_
-    inside = found.distances <= h
+    inside = found.distances <= (h := model.bandwidth_)
     weights = (
         1.0 * inside if kernel == "naive" else 1 - (np.where(inside, found.distances, h) / h) ** 2
     )
-    weights = np.where(weights.any(axis=1, keepdims=True), weights, 1)
-    assert_allclose(
-        model.predict(case.Q), found.means(weights / weights.sum(axis=1)[:, None], y), atol=1e-8
+    weights = np.where(
+        weights.any(axis=1, keepdims=True), weights, found.distances == found.distances[:, :1]
     )
-
-
-def log_ball_volume(case):
-    d, p = (
-        case.X.shape[1],
-        {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[case.space["metric"]],
-    )
-    return d * (np.log(2) + gammaln(1 + 1 / p)) - gammaln(1 + d / p)
+    assert_allclose(model.predict(case.Q), found.means(case.weighted(found, weights), y), atol=1e-8)
 
 
 def check_density_and_entropy(case):
-    found, (n, d) = case.neighbours(case.Q), case.X.shape
+    if "p" not in case.space:
+        return check_queries(case)
+    case.left_out, case.weights = {}, None
+    found, (n, d), p = case.neighbours(case.Q), case.X.shape, case.space["p"]
     k = case.k(found.available)
+    log_unit = d * (np.log(2) + gammaln(1 + 1 / p)) - gammaln(1 + d / p)
     with np.errstate(divide="ignore"):
-        log_volumes = log_ball_volume(case) + d * np.log(found.distances[:, k - 1])
+        log_volumes = (
+            log_unit
+            + d * np.log(found.distances[:, k - 1])
+            - np.log(case.space.get("metric", 1)).sum()
+        )
     model = nearstat.KNNDensity(k, resolution=0, **case.space).fit(case.X)
     assert_allclose(
         model.score_samples(case.Q), np.log(k / found.available) - log_volumes, atol=1e-9
@@ -236,22 +319,22 @@ def check_density_and_entropy(case):
     if case.Q is None and d == 1 and np.isfinite(log_volumes).all():
         estimate = nearstat.entropy(case.X, k, resolution=0, **case.space)
         assert_allclose(estimate.pointwise, log_volumes + np.log(n) - digamma(k), atol=1e-9)
+    return None
 
 
 def check_noise_and_weights(case):
     found, y = case.neighbours(None), case.responses()
-    errors = y[:, None] - y[found.rows[:, :8]]
-    for method, terms in (
-        ("difference", errors[:, 0] ** 2 / 2),
-        ("product", errors[:, 0] * errors[:, 1]),
-    ):
-        estimate = nearstat.residual_variance(case.X, y, method=method, **case.space)
-        assert_allclose(estimate.pointwise, terms, atol=1e-9)
-    best = nearstat.select_weights(case.X, y, errors.shape[1], **case.space)
-    assert_allclose(best.risk, np.mean((errors @ best.weights) ** 2), rtol=1e-7)
+    errors = y[:, None] - y[found.rows[:, :2]]
+    for method, terms in (("difference", errors[:, 0] ** 2 / 2), ("product", errors.prod(axis=1))):
+        estimate = nearstat.residual_variance(case.X, y, method=method, **case.keywords)
+        assert_allclose(estimate.value, np.average(terms, weights=case.weights), atol=1e-9)
+    best = nearstat.select_weights(case.X, y, min(found.available, 8), **case.keywords)
+    means = found.means(case.weighted(found, weight_table(found.distances, best.weights)), y)
+    assert_allclose(best.risk, np.average((means - y) ** 2, weights=case.weights), rtol=1e-7)
 
 
 def check_transformers(case):
+    case.weights = None
     Q = case.X if case.Q is None else case.Q
     k = case.k(len(case.X) - 1)
     graph = nearstat.KNNTransformer(k, **case.space).fit(case.X).transform(Q)

@@ -3,15 +3,16 @@
 from contextlib import contextmanager
 
 from nearstat import _core
+from nearstat._search.runtime import forced_strategy
 
 
 @contextmanager
 def forced(isa, strategy):
     before = _core.active_isa()
     _core.use_isa(isa)
-    _core.force_strategy(_core.Strategy.__members__[strategy])
+    token = forced_strategy.set(_core.Strategy.__members__[strategy])
     try:
         yield
     finally:
         _core.use_isa(before)
-        _core.force_strategy(_core.Strategy.automatic)
+        forced_strategy.reset(token)

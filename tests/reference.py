@@ -1,5 +1,6 @@
 """The brute-force reference, and the data that the tests share. It uses nothing from nearstat."""
 
+import math
 from functools import reduce
 from typing import NamedTuple
 
@@ -23,14 +24,62 @@ def sample(kind, n, d, seed=0):
     return rng.normal(size=(n, d))
 
 
+# The C library's own, since NumPy's vector versions can differ from them in the last bit.
+SIN, COS, ARCSIN = (np.frompyfunc(function, 1, 1) for function in (math.sin, math.cos, math.asin))
+
+
+def wrapped(points, periods):
+    rest = np.where(periods < np.inf, points % np.where(periods < np.inf, periods, 1), points)
+    return np.where(rest == periods, 0, rest)
+
+
+def on_sphere(points, metric):
+    """The coordinates of unit vectors, column by column."""
+    if metric == "cosine":
+        columns = points.T / np.abs(points).max(axis=1)
+        columns = columns / np.sqrt(sum(column**2 for column in columns))
+    else:
+        latitude, longitude = points.T
+        ring = np.where(np.abs(latitude) < np.pi / 2, COS(latitude), 0)
+        columns = np.array([ring * COS(longitude), ring * SIN(longitude), SIN(latitude)], float)
+    return np.where(np.abs(columns) < 2.0**-450, 0, columns)
+
+
+def left_out_table(n, groups=None, window=0):
+    near = np.abs(np.arange(n)[:, None] - np.arange(n)) <= window
+    return near if groups is None else near | (groups[:, None] == groups)
+
+
 def distance_table(X, Q, space):
     """Column by column, as the contract has it. Each pair's gaps are first brought near one by a
     power of two, which changes no bit of a result that is in range."""
-    metric = space.get("metric", "euclidean")
+    metric, period = space.get("metric", "minkowski"), space.get("period")
+    periods = np.broadcast_to(np.inf if period is None else period, X.shape[1])
+    X, Q = (wrapped(P, periods) for P in (X, Q))
+    if not isinstance(metric, str):
+        X, Q, periods, metric = (
+            X * metric,
+            Q * metric,
+            periods * np.where(metric, metric, 1),
+            "minkowski",
+        )
+    if metric in ("cosine", "haversine"):
+        squares = sum(
+            (q[:, None] - x) ** 2
+            for q, x in zip(*(on_sphere(P, metric) for P in (Q, X)), strict=True)
+        )
+        squares = np.minimum(squares, 4)
+        return squares / 2 if metric == "cosine" else 2 * ARCSIN(np.sqrt(squares) / 2).astype(float)
+    if metric == "minkowski":
+        metric = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}.get(
+            space.get("p", 2), metric
+        )
     with np.errstate(over="ignore"):
 
         def gaps():
-            return (np.abs(q[:, None] - x) for q, x in zip(Q.T, X.T, strict=True))
+            for q, x, length in zip(Q.T, X.T, periods, strict=True):
+                gap = np.abs(q[:, None] - x)
+                yield gap if length == np.inf else np.minimum(gap, length - gap)
 
         if metric == "manhattan":
             return sum(gaps())
@@ -94,7 +143,7 @@ class Neighbours(NamedTuple):
         )
 
 
-def ranked(X, Q=None, metric="euclidean", **options):
+def ranked(X, Q=None, metric="minkowski", **options):
     """All distances and rows in rank order. Q=None leaves each row out."""
     table = distance_table(X, X if Q is None else Q, {"metric": metric, **options})
     return Neighbours.of(table, np.eye(len(X), dtype=bool) if Q is None else None)

@@ -6,8 +6,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
-from nearstat import _core, mutual_information
-from nearstat._search.runtime import Host
+from nearstat import mutual_information
 from reference import ranked, sample
 
 N = 10_000
@@ -37,15 +36,6 @@ def test_textbook_formula(strategy, conditioned):
     expected = digamma(4) + (term(z) if z else digamma(400)) - term([0, 1, *z]) - term([2, *z])
     found = mutual_information(data[:, :2], data[:, 2], given=data[:, 3] if z else None, k=4)
     assert found.value == pytest.approx(expected.mean(), abs=1e-12)
-
-
-@pytest.mark.parametrize("n", [1, 2, 33, 9000])
-@pytest.mark.parametrize("kind", ["normal", "lattice", "decimal"])
-def test_marginal_counts(kind, n):
-    x = sample(kind, n, 1)[:, 0]
-    radii = np.abs(x - np.roll(x, 1))
-    expected = [np.count_nonzero(np.abs(x - q) < r) for q, r in zip(x, radii, strict=True)]
-    assert _core.count_closer(np.sort(x), x, radii, Host(3)).tolist() == expected
 
 
 RECORDS = {

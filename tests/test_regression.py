@@ -181,8 +181,10 @@ def test_kernel_regression(isa, kernel, kind, d):
     model = KernelRegressor(1.0, kernel=kernel).fit(X, y)
     for queries in (Q * 2, None):
         allowed = 1 - np.eye(len(X)) if queries is None else np.ones((len(Q), len(X)))
-        table = WINDOWS[kernel](cdist(X if queries is None else queries, X)) * allowed
-        table = np.where(table.any(axis=1, keepdims=True), table, allowed)
+        distances = np.where(allowed, cdist(X if queries is None else queries, X), np.inf)
+        table = WINDOWS[kernel](distances)
+        nearest = distances == distances.min(axis=1, keepdims=True)
+        table = np.where(table.any(axis=1, keepdims=True), table, nearest)
         assert_allclose(model.predict(queries), table @ y / table.sum(axis=1)[:, None], **CLOSE)
 
 

@@ -7,6 +7,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import nearstat
 
+EXPECTED = {
+    "check_sample_weight_equivalence_on_dense_data": "k counts rows, whatever their weights"
+}
+
 
 @pytest.mark.parametrize(
     "estimator",
@@ -25,7 +29,12 @@ import nearstat
     ids=repr,
 )
 def test_estimator_checks(estimator):
-    results = check_estimator(estimator, on_skip=None)
+    expected = dict(EXPECTED)
+    if getattr(estimator, "n_neighbors", None) == 3:
+        expected["check_class_weight_classifiers"] = (
+            "no weight helps a class that is not among the k"
+        )
+    results = check_estimator(estimator, on_skip=None, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 30
 
 

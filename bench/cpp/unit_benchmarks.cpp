@@ -44,7 +44,7 @@ void build(benchmark::State& state) {
   const std::vector<double> points = normals(n * d, 1);
   Runtime runtime;
   for ([[maybe_unused]] auto _ : state) {
-    benchmark::DoNotOptimize(Index({points.data(), n, d}, 2, runtime).size());
+    benchmark::DoNotOptimize(Index({points.data(), n, d}, Space(2), runtime).size());
   }
   count_items(state, n);
 }
@@ -58,10 +58,10 @@ void scan(benchmark::State& state, bool filtered) {
   const std::vector<double> points = normals(n * d, 1);
   const std::vector<double> queries = normals(m * d, 2);
   Runtime runtime;
-  const Index index({points.data(), n, d}, 2, runtime);
+  const Index index({points.data(), n, d}, Space(2), runtime);
   const Plan plan{Strategy::scan, false, filtered ? index.tiles(runtime) : nullptr};
   const auto searcher = make_searcher(index, plan, runtime);
-  for ([[maybe_unused]] auto _ : state) searcher->start({queries.data(), m, d}, 1);
+  for ([[maybe_unused]] auto _ : state) searcher->start({{queries.data(), m, d}}, 1);
   count_items(state, n * m);
 }
 

@@ -88,7 +88,11 @@ void run(const py::object& host, const std::function<void(Runtime&)>& body) {
 }
 
 Queries::Queries(const py::tuple& description)
-    : index_(&description[0].cast<const Index&>()), host_(description[3]), size_(index_->size()) {
+    : index_(&description[0].cast<const Index&>()),
+      left_out_(&description[3].cast<const LeftOut&>()),
+      host_(description[4]),
+      strategy_(description[5].cast<Strategy>()),
+      size_(index_->size()) {
   if (!description[1].is_none()) {
     points_ = description[1].cast<Doubles>();
     size_ = as_matrix(*points_).rows;
@@ -98,13 +102,37 @@ Queries::Queries(const py::tuple& description)
   }
 }
 
+Queries::Queries(const py::tuple& description, std::size_t held_rows) : Queries(description) {
+  require(held_rows == index_->size(), "The responses or weights belong to another index.");
+}
+
+Doubles Queries::fill(std::vector<std::size_t> shape,
+                      const std::function<void(Search&, double*)>& body) const {
+  shape.insert(shape.begin(), size_);
+  Doubles results(shape);
+  double* target = results.mutable_data();
+  run([&](Search& search) { body(search, target); });
+  return results;
+}
+
+Matrix Queries::table(const Doubles& values, std::size_t columns) const {
+  const Matrix matrix = as_matrix(values);
+  require(matrix.rows == size_ && matrix.columns == columns, "A table does not match the queries.");
+  return matrix;
+}
+
+Queries weighted_queries(const py::tuple& description, const RowWeights* weights) {
+  return weights == nullptr ? Queries(description) : Queries(description, weights->size);
+}
+
 void Queries::run(const std::function<void(Search&)>& body) const {
   if (size_ == 0) return;
   const std::optional<Matrix> points = points_ ? std::optional(as_matrix(*points_)) : std::nullopt;
   const std::int64_t* rows = rows_ ? rows_->data() : nullptr;
   bindings::run(host_, [&](Runtime& runtime) {
-    Search search =
-        points ? Search(*index_, *points, runtime) : Search(*index_, rows, size_, runtime);
+    const QuerySet queries = points ? QuerySet(*index_, *points, *left_out_, runtime)
+                                    : QuerySet(*index_, rows, size_, *left_out_, runtime);
+    Search search(*index_, queries, runtime, strategy_);
     body(search);
   });
 }

@@ -4,21 +4,22 @@
 namespace nearstat::bindings {
 namespace {
 
-Labels build_labels(const Index& index, const Integers& codes, std::size_t classes) {
-  require(static_cast<std::size_t>(codes.size()) == index.size(), "There must be one label a row.");
-  Runtime runtime;
-  return {codes.data(), index.rows(), index.size(), classes, nullptr, runtime};
-}
-
-Queries queries_for(const py::tuple& description, const Labels& labels) {
-  Queries queries(description);
-  require(labels.size() == queries.index().size(), "The labels belong to another index.");
-  return queries;
+std::unique_ptr<Labels> build_labels(const Index& index, const Integers& codes, std::size_t classes,
+                                     const std::shared_ptr<RowWeights>& weights,
+                                     const py::object& host) {
+  require(size_of(codes) == index.size(), "There must be one label a row.");
+  const std::int64_t* numbers = codes.data();
+  std::unique_ptr<Labels> labels;
+  run(host, [&](Runtime& runtime) {
+    labels =
+        std::make_unique<Labels>(numbers, index.rows(), index.size(), classes, weights, runtime);
+  });
+  return labels;
 }
 
 py::tuple vote(const py::tuple& description, const Labels& labels, const WeightRule& rule,
                bool with_shares) {
-  const Queries queries = queries_for(description, labels);
+  const Queries queries(description, labels.size());
   Integers winners(static_cast<py::ssize_t>(queries.size()));
   Doubles shares({with_shares ? queries.size() : 0, labels.classes()});
   std::int64_t* winner_data = winners.mutable_data();
@@ -44,14 +45,17 @@ py::tuple vote_ranked(const Integers& codes, std::size_t classes, const WeightRu
 }
 
 py::tuple vote_risks(const py::tuple& description, const Labels& labels,
-                     const std::vector<WeightRule>& rules, const Integers& targets) {
-  const Queries queries = queries_for(description, labels);
+                     const std::vector<WeightRule>& rules, LabelLoss loss, const Integers& targets,
+                     const std::optional<Doubles>& weights) {
+  const Queries queries(description, labels.size());
   require(static_cast<std::size_t>(targets.size()) == queries.size(),
           "The targets do not match the queries.");
   const std::int64_t* truth = targets.data();
+  const double* masses = data_or_null(weights, queries.size());
   Risks result;
-  queries.run([&](Search& search) { result = zero_one_risks(search, labels, rules, truth); });
-  return py::make_tuple(result.loss, result.squared_loss);
+  queries.run(
+      [&](Search& search) { result = label_risks(search, labels, rules, loss, truth, masses); });
+  return py::make_tuple(result.risk, result.error);
 }
 
 }  // namespace
@@ -60,7 +64,10 @@ void register_classification(py::module_& module) {
   py::class_<Labels>(module, "Labels").def(py::init(&build_labels));
   module.def("classify", vote);
   module.def("classify_ranked", vote_ranked);
-  module.def("zero_one_risks", vote_risks);
+  py::enum_<LabelLoss>(module, "LabelLoss")
+      .value("zero_one", LabelLoss::zero_one)
+      .value("brier", LabelLoss::brier);
+  module.def("label_risks", vote_risks);
 }
 
 }  // namespace nearstat::bindings

@@ -5,29 +5,34 @@
 namespace nearstat::bindings {
 namespace {
 
-Doubles power_means(const py::tuple& description, const std::vector<std::size_t>& ladder,
-                    const std::vector<double>& weights, double power) {
-  const Queries queries(description);
+Doubles power_means(const py::tuple& description, const BallVolume& volume, const RowWeights* rows,
+                    const std::vector<std::size_t>& ladder, const std::vector<double>& weights,
+                    double power) {
+  const Queries queries = weighted_queries(description, rows);
   require(ladder.size() == weights.size(), "There must be one weight a rank.");
-  Doubles results(static_cast<py::ssize_t>(queries.size()));
-  double* target = results.mutable_data();
-  queries.run([&](Search& search) { log_power_means(search, ladder, weights, power, target); });
-  return results;
+  return queries.fill({}, [&](Search& search, double* target) {
+    log_power_means(search, volume, rows, ladder, weights, power, target);
+  });
 }
 
-py::tuple expansions(const py::tuple& description, const std::vector<std::size_t>& ladder) {
-  const Queries queries(description);
+py::tuple expansions(const py::tuple& description, const BallVolume& volume, const RowWeights* rows,
+                     const std::vector<std::size_t>& ladder) {
+  const Queries queries = weighted_queries(description, rows);
   Doubles log_leading(static_cast<py::ssize_t>(queries.size()));
   Doubles ratios({queries.size(), ladder.size()});
   double* leading_data = log_leading.mutable_data();
   double* ratio_data = ratios.mutable_data();
-  queries.run([&](Search& search) { local_expansions(search, ladder, leading_data, ratio_data); });
+  queries.run([&](Search& search) {
+    local_expansions(search, volume, rows, ladder, leading_data, ratio_data);
+  });
   return py::make_tuple(log_leading, ratios);
 }
 
 }  // namespace
 
 void register_density(py::module_& module) {
+  py::class_<BallVolume>(module, "BallVolume")
+      .def(py::init<Space::Kind, double, std::vector<double>>());
   module.def("log_power_means", power_means);
   module.def("local_expansions", expansions);
 }

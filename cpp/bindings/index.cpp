@@ -1,12 +1,14 @@
 #include "bindings/call.hpp"
+#include "index/maps.hpp"
 
 namespace nearstat::bindings {
 namespace {
 
-std::unique_ptr<Index> build_index(const Doubles& points, double p, const py::object& host) {
+std::unique_ptr<Index> build_index(const Doubles& points, const Space& space,
+                                   const py::object& host) {
   const Matrix matrix = as_matrix(points);
   std::unique_ptr<Index> index;
-  run(host, [&](Runtime& runtime) { index = std::make_unique<Index>(matrix, p, runtime); });
+  run(host, [&](Runtime& runtime) { index = std::make_unique<Index>(matrix, space, runtime); });
   return index;
 }
 
@@ -23,35 +25,90 @@ Integers rows_in_tree_order(const Index& index) {
   return rows;
 }
 
-double ladder_cost(const Index& index, const std::vector<std::size_t>& ladder, bool ranked) {
-  const Request request = request_for_ladder(index, ladder);
-  return cost_of(index, ranked ? Request{ladder.back(), {}} : request);
+std::unique_ptr<LeftOut> build_left_out(const Index& index, const std::optional<Integers>& groups,
+                                        const std::optional<Integers>& positions,
+                                        std::size_t window, std::size_t visitors,
+                                        const py::object& host) {
+  const std::int64_t* codes = data_or_null(groups, index.size() + visitors);
+  const std::int64_t* places = data_or_null(positions, index.size() + visitors);
+  std::unique_ptr<LeftOut> left_out;
+  run(host, [&](Runtime& runtime) {
+    left_out = std::make_unique<LeftOut>(index, codes, places, window, visitors, runtime);
+  });
+  return left_out;
 }
 
-Doubles mapped(const Doubles& points, const Doubles& origin, const Doubles& map,
-               const py::object& host) {
+std::shared_ptr<RowWeights> build_row_weights(const Index& index, const Doubles& weights,
+                                              const py::object& host) {
+  require(size_of(weights) == index.size(), "There must be one weight a row.");
+  const double* values = weights.data();
+  std::shared_ptr<RowWeights> built;
+  run(host,
+      [&](Runtime& runtime) { built = std::make_shared<RowWeights>(index, values, runtime); });
+  return built;
+}
+
+// map(source, target, runtime) fills a table of this many columns.
+template <class Map>
+Doubles mapped(const Doubles& points, std::size_t columns, const py::object& host, const Map& map) {
   const Matrix source = as_matrix(points);
-  const Matrix linear = as_matrix(map);
-  require(
-      linear.columns == source.columns && static_cast<std::size_t>(origin.size()) == source.columns,
-      "The map does not match the points.");
-  Doubles result({source.rows, linear.rows});
-  const double* shift = origin.data();
+  Doubles result({source.rows, columns});
   double* target = result.mutable_data();
-  run(host, [&](Runtime& runtime) { map_points(source, shift, linear, target, runtime); });
+  run(host, [&](Runtime& runtime) { map(source, target, runtime); });
   return result;
+}
+
+Doubles linear_images(const Doubles& points, const Doubles& origin, const Doubles& map,
+                      const py::object& host) {
+  const Matrix linear = as_matrix(map);
+  require(linear.columns == as_matrix(points).columns && size_of(origin) == linear.columns,
+          "The map does not match the points.");
+  return mapped(points, linear.rows, host,
+                [&](const Matrix& source, double* target, Runtime& runtime) {
+                  map_linearly(source, origin.data(), linear, target, runtime);
+                });
+}
+
+Doubles box_images(const Doubles& points, const Doubles& periods, const Doubles& scales,
+                   const py::object& host) {
+  const std::size_t d = as_matrix(points).columns;
+  require(size_of(periods) == d && size_of(scales) == d, "The map does not match the points.");
+  return mapped(points, d, host, [&](const Matrix& source, double* target, Runtime& runtime) {
+    wrap_and_scale(source, periods.data(), scales.data(), target, runtime);
+  });
+}
+
+Doubles sphere_images(const Doubles& points, Space::Kind kind, const py::object& host) {
+  const std::size_t d = as_matrix(points).columns;
+  if (kind == Space::Kind::cosine) return mapped(points, d, host, map_to_directions);
+  require(d == 2, "Expected latitudes and longitudes.");
+  return mapped(points, 3, host, map_to_globe);
 }
 
 }  // namespace
 
 void register_index(py::module_& module) {
-  py::class_<Index>(module, "Index")
+  py::enum_<Space::Kind>(module, "SpaceKind")
+      .value("norm", Space::Kind::norm)
+      .value("cosine", Space::Kind::cosine)
+      .value("arc", Space::Kind::arc);
+  py::class_<Space>(module, "Space")
+      .def(py::init<double, std::vector<double>>())
+      .def(py::init<Space::Kind>());
+  py::class_<Index>(module, "Tree")
       .def(py::init(&build_index))
       .def_property_readonly("nbytes", &Index::bytes)
       .def("points", points_of)
-      .def("order", rows_in_tree_order)
-      .def("ladder_cost", ladder_cost);
-  module.def("map_points", mapped);
+      .def("order", rows_in_tree_order);
+  py::class_<LeftOut>(module, "Masks")
+      .def(py::init(&build_left_out), py::keep_alive<1, 2>())
+      .def_static("none", [] { return LeftOut(); })
+      .def_static("self_only", &LeftOut::self);
+  py::class_<RowWeights, std::shared_ptr<RowWeights>>(module, "RowWeights")
+      .def(py::init(&build_row_weights));
+  module.def("map_linearly", linear_images);
+  module.def("wrap_and_scale", box_images);
+  module.def("map_to_sphere", sphere_images);
 }
 
 }  // namespace nearstat::bindings

@@ -20,7 +20,6 @@ PYBIND11_MODULE(_core, module) {
       .value("shell", Strategy::shell)
       .value("line", Strategy::line)
       .value("scan", Strategy::scan);
-  module.def("force_strategy", force_strategy);
 
   register_index(module);
   register_queries(module);
@@ -28,4 +27,5 @@ PYBIND11_MODULE(_core, module) {
   register_regression(module);
   register_classification(module);
   register_density(module);
+  register_information(module);
 }

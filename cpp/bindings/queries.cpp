@@ -1,7 +1,6 @@
 #include "estimators/queries.hpp"
 
 #include "bindings/call.hpp"
-#include "search/line.hpp"
 
 namespace nearstat::bindings {
 namespace {
@@ -22,10 +21,9 @@ py::tuple nearest(const py::tuple& description, std::size_t k, bool with_distanc
 
 Doubles kth(const py::tuple& description, const std::vector<std::size_t>& ladder) {
   const Queries queries(description);
-  Doubles distances({queries.size(), ladder.size()});
-  double* target = distances.mutable_data();
-  queries.run([&](Search& search) { kth_distances(search, ladder, target); });
-  return distances;
+  return queries.fill({ladder.size()}, [&](Search& search, double* target) {
+    kth_distances(search, ladder, target);
+  });
 }
 
 Integers count_neighbours(const py::tuple& description, const Doubles& radii, bool closed) {
@@ -34,19 +32,6 @@ Integers count_neighbours(const py::tuple& description, const Doubles& radii, bo
   Integers counts(static_cast<py::ssize_t>(queries.size()));
   std::int64_t* target = counts.mutable_data();
   queries.run([&](Search& search) { count_within(search, reach, target); });
-  return counts;
-}
-
-Integers count_on_line(const Doubles& ordered, const Doubles& queries, const Doubles& radii,
-                       const py::object& host) {
-  require(ordered.size() > 0 && queries.size() == radii.size(),
-          "There must be points, and a radius for each query.");
-  Integers counts(queries.size());
-  std::int64_t* target = counts.mutable_data();
-  run(host, [&](Runtime& runtime) {
-    count_closer(ordered.data(), static_cast<std::size_t>(ordered.size()), queries.data(),
-                 radii.data(), static_cast<std::size_t>(queries.size()), target, runtime);
-  });
   return counts;
 }
 
@@ -72,7 +57,6 @@ void register_queries(py::module_& module) {
   module.def("k_nearest", nearest);
   module.def("kth_distances", kth);
   module.def("count_within", count_neighbours);
-  module.def("count_closer", count_on_line);
   module.def("list_within", list_neighbours);
 }
 

@@ -1,39 +1,26 @@
 #include "estimators/regression.hpp"
 
 #include "bindings/call.hpp"
+#include "estimators/noise.hpp"
 #include "estimators/risk.hpp"
 
 namespace nearstat::bindings {
 namespace {
 
 std::unique_ptr<Responses> build_responses(const Index& index, const Doubles& values,
+                                           const std::shared_ptr<RowWeights>& weights,
                                            const py::object& host) {
   const Matrix matrix = as_matrix(values);
   std::unique_ptr<Responses> y;
   run(host,
-      [&](Runtime& runtime) { y = std::make_unique<Responses>(index, matrix, nullptr, runtime); });
+      [&](Runtime& runtime) { y = std::make_unique<Responses>(index, matrix, weights, runtime); });
   return y;
 }
 
-Queries queries_for(const py::tuple& description, const Responses& y) {
-  Queries queries(description);
-  require(y.size() == queries.index().size(), "The responses belong to another index.");
-  return queries;
-}
-
-Matrix targets_for(const Queries& queries, const Responses& y, const Doubles& targets) {
-  const Matrix matrix = as_matrix(targets);
-  require(matrix.rows == queries.size() && matrix.columns == y.outputs(),
-          "The targets do not match the queries.");
-  return matrix;
-}
-
 Doubles estimate(const py::tuple& description, const Responses& y, const WeightRule& rule) {
-  const Queries queries = queries_for(description, y);
-  Doubles estimates({queries.size(), y.outputs()});
-  double* target = estimates.mutable_data();
-  queries.run([&](Search& search) { regress(search, y, rule, target); });
-  return estimates;
+  const Queries queries(description, y.size());
+  return queries.fill({y.outputs()},
+                      [&](Search& search, double* target) { regress(search, y, rule, target); });
 }
 
 Doubles estimate_ranked(const Doubles& values, const WeightRule& rule, const py::object& host) {
@@ -50,7 +37,7 @@ Doubles estimate_ranked(const Doubles& values, const WeightRule& rule, const py:
 
 py::tuple estimate_with_error(const py::tuple& description, const Responses& y,
                               const WeightRule& rule) {
-  const Queries queries = queries_for(description, y);
+  const Queries queries(description, y.size());
   Doubles estimates({queries.size(), y.outputs()});
   Doubles errors({queries.size(), y.outputs()});
   double* estimate_data = estimates.mutable_data();
@@ -61,45 +48,60 @@ py::tuple estimate_with_error(const py::tuple& description, const Responses& y,
 }
 
 Doubles means(const py::tuple& description, const Responses& y, std::size_t k) {
-  const Queries queries = queries_for(description, y);
-  Doubles result({queries.size(), y.outputs(), k});
-  double* target = result.mutable_data();
-  queries.run([&](Search& search) { running_means(search, y, k, target); });
-  return result;
+  const Queries queries(description, y.size());
+  return queries.fill({y.outputs(), k},
+                      [&](Search& search, double* target) { running_means(search, y, k, target); });
 }
 
 py::tuple differences(const py::tuple& description, const Responses& y, const Doubles& targets,
-                      std::size_t k) {
-  const Queries queries = queries_for(description, y);
-  const Matrix truth = targets_for(queries, y, targets);
-  Doubles distances({queries.size(), k});
-  Integers rows({queries.size(), k});
-  std::int64_t* row_data = rows.mutable_data();
-  Doubles halved_squares({queries.size(), k});
-  Doubles products(static_cast<py::ssize_t>(queries.size()));
-  const std::array data{distances.mutable_data(), halved_squares.mutable_data(),
-                        products.mutable_data()};
+                      const std::optional<Doubles>& weights,
+                      const std::vector<double>& rank_weights, const std::vector<double>& centres) {
+  const Queries queries(description, y.size());
+  const Matrix truth = queries.table(targets, y.outputs());
+  const double* masses = data_or_null(weights, queries.size());
+  require(centres.size() == rank_weights.size(), "There must be one centre a rank.");
+  Doubles terms(static_cast<py::ssize_t>(queries.size()));
+  Doubles squares(static_cast<py::ssize_t>(queries.size()));
+  Doubles as_neighbour(static_cast<py::ssize_t>(y.size()));
+  const DifferenceTerms results{terms.mutable_data(), squares.mutable_data(),
+                                as_neighbour.mutable_data()};
   queries.run([&](Search& search) {
-    neighbour_differences(search, y, truth, k, data[0], row_data, data[1], data[2]);
+    difference_terms(search, y, truth, masses, rank_weights, centres, results);
   });
-  return py::make_tuple(distances, rows, halved_squares, products);
+  return py::make_tuple(terms, squares, as_neighbour);
+}
+
+Doubles halves(const py::tuple& description, const Responses& y, const Doubles& targets,
+               std::size_t k) {
+  const Queries queries(description, y.size());
+  const Matrix truth = queries.table(targets, y.outputs());
+  return queries.fill(
+      {k}, [&](Search& search, double* target) { halved_squares(search, y, truth, k, target); });
+}
+
+Doubles products(const py::tuple& description, const Responses& y, const Doubles& targets) {
+  const Queries queries(description, y.size());
+  const Matrix truth = queries.table(targets, y.outputs());
+  return queries.fill(
+      {}, [&](Search& search, double* target) { product_terms(search, y, truth, target); });
 }
 
 Doubles smooth(const py::tuple& description, const Responses& y, Window window, double bandwidth) {
-  const Queries queries = queries_for(description, y);
-  Doubles estimates({queries.size(), y.outputs()});
-  double* target = estimates.mutable_data();
-  queries.run([&](Search& search) { kernel_regress(search, y, window, bandwidth, target); });
-  return estimates;
+  const Queries queries(description, y.size());
+  return queries.fill({y.outputs()}, [&](Search& search, double* target) {
+    kernel_regress(search, y, window, bandwidth, target);
+  });
 }
 
 py::tuple regression_risks(const py::tuple& description, const Responses& y,
-                           const std::vector<WeightRule>& rules, const Doubles& targets) {
-  const Queries queries = queries_for(description, y);
-  const Matrix truth = targets_for(queries, y, targets);
+                           const std::vector<WeightRule>& rules, const Doubles& targets,
+                           const std::optional<Doubles>& weights) {
+  const Queries queries(description, y.size());
+  const Matrix truth = queries.table(targets, y.outputs());
+  const double* masses = data_or_null(weights, queries.size());
   Risks result;
-  queries.run([&](Search& search) { result = squared_risks(search, y, rules, truth); });
-  return py::make_tuple(result.loss, result.squared_loss);
+  queries.run([&](Search& search) { result = squared_risks(search, y, rules, truth, masses); });
+  return py::make_tuple(result.risk, result.error);
 }
 
 }  // namespace
@@ -114,7 +116,9 @@ void register_regression(py::module_& module) {
   module.def("regress_ranked", estimate_ranked);
   module.def("regress_with_error", estimate_with_error);
   module.def("running_means", means);
-  module.def("neighbour_differences", differences);
+  module.def("difference_terms", differences);
+  module.def("halved_squares", halves);
+  module.def("product_terms", products);
   module.def("kernel_regress", smooth);
   module.def("squared_risks", regression_risks);
 }

@@ -3,30 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "estimators/weights.hpp"
+#include "estimators/rungs.hpp"
 
 namespace nearstat {
 namespace {
 
-class LogEstimates {
- public:
-  LogEstimates(const Index& index, const std::vector<std::size_t>& ladder)
-      : dimension_(static_cast<double>(index.dimension())), logs_(ladder.size()) {
-    for (const std::size_t rank : ladder) log_ranks_.push_back(std::log(static_cast<double>(rank)));
-  }
-
-  const std::vector<double>& operator()(const double* radii) {
-    for (std::size_t j = 0; j < logs_.size(); ++j) {
-      logs_[j] = log_ranks_[j] - dimension_ * std::log(radii[j]);
-    }
-    return logs_;
-  }
-
- private:
-  double dimension_;
-  std::vector<double> log_ranks_;
-  std::vector<double> logs_;
-};
+void write_log_estimates(const BallVolume& volume, const Rung* rungs, std::vector<double>& logs) {
+  for (std::size_t j = 0; j < logs.size(); ++j)
+    logs[j] = std::log(rungs[j].mass) - volume.log_of(rungs[j].radius);
+}
 
 double log_power_mean(const std::vector<double>& logs, const std::vector<double>& weights,
                       double power) {
@@ -56,39 +41,43 @@ void interpolate(const std::vector<double>& nodes, double* values) {
 
 }  // namespace
 
-void log_power_means(Search& search, const std::vector<std::size_t>& ladder,
-                     const std::vector<double>& weights, double power, double* results) {
-  search.run_ladder(ladder, [&, estimates = LogEstimates(search.index(), ladder)](
-                                Query query, const double* radii) mutable {
-    __builtin_prefetch(results + query.upcoming_id, 1);
-    const std::vector<double>& logs = estimates(radii);
-    const double mean = log_power_mean(logs, weights, power);
-    results[query.id] = std::isnan(mean) ? logs[0] : mean;
-  });
+void log_power_means(Search& search, const BallVolume& volume, const RowWeights* rows,
+                     const std::vector<std::size_t>& ladder, const std::vector<double>& weights,
+                     double power, double* results) {
+  run_rungs(search, ladder, rows,
+            [&, logs = std::vector<double>(ladder.size())](Query query, const Rung* rungs) mutable {
+              __builtin_prefetch(results + query.upcoming_id, 1);
+              write_log_estimates(volume, rungs, logs);
+              const double mean = log_power_mean(logs, weights, power);
+              results[query.id] = std::isnan(mean) ? logs[0] : mean;
+            });
 }
 
-// Dividing equation j by R_j^d shows the e_i to be the polynomial in R^2 through the g_j.
-void local_expansions(Search& search, const std::vector<std::size_t>& ladder, double* log_leading,
-                      double* ratios) {
+// Dividing equation j by V_j shows the e_i to be the polynomial in R^2 through the g_j.
+void local_expansions(Search& search, const BallVolume& volume, const RowWeights* rows,
+                      const std::vector<std::size_t>& ladder, double* log_leading, double* ratios) {
   const std::size_t count = ladder.size();
-  search.run_ladder(ladder, [&, estimates = LogEstimates(search.index(), ladder),
-                             nodes = std::vector<double>(count)](Query query,
-                                                                 const double* radii) mutable {
-    const std::vector<double>& logs = estimates(radii);
-    double* terms = ratios + query.id * count;
-    for (std::size_t j = 0; j < count; ++j) {
-      nodes[j] = (radii[j] / radii[0]) * (radii[j] / radii[0]);
-      terms[j] = std::exp(logs[j] - logs[0]);
-    }
-    interpolate(nodes, terms);
-    const double leading = terms[0];
-    const bool usable = leading > 0 && leading < kInfinity;
-    log_leading[query.id] = logs[0] + (usable ? std::log(leading) : 0);
-    terms[0] = 1;
-    for (std::size_t i = 1; i < count; ++i) {
-      terms[i] = usable ? terms[i] / leading / std::pow(radii[0], 2 * static_cast<double>(i)) : 0;
-    }
-  });
+  run_rungs(search, ladder, rows,
+            [&, logs = std::vector<double>(ladder.size()), nodes = std::vector<double>(count)](
+                Query query, const Rung* rungs) mutable {
+              write_log_estimates(volume, rungs, logs);
+              double* terms = ratios + query.id * count;
+              for (std::size_t j = 0; j < count; ++j) {
+                nodes[j] =
+                    (rungs[j].radius / rungs[0].radius) * (rungs[j].radius / rungs[0].radius);
+                terms[j] = std::exp(logs[j] - logs[0]);
+              }
+              interpolate(nodes, terms);
+              const double leading = terms[0];
+              const bool usable = leading > 0 && leading < kInfinity;
+              log_leading[query.id] = logs[0] + (usable ? std::log(leading) : 0);
+              terms[0] = 1;
+              for (std::size_t i = 1; i < count; ++i) {
+                terms[i] = usable ? terms[i] / leading /
+                                        std::pow(rungs[0].radius, 2 * static_cast<double>(i))
+                                  : 0;
+              }
+            });
 }
 
 }  // namespace nearstat

@@ -6,8 +6,6 @@
 namespace nearstat {
 namespace {
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
 template <class Neighbourhood>
 void write_means(const Responses& y, const Neighbourhood& neighbourhood, double* row) {
   for (std::size_t output = 0; output < y.outputs(); ++output) {
@@ -126,35 +124,13 @@ void running_means(Search& search, const Responses& y, std::size_t k, double* me
     double* mean = means + query.id * y.outputs() * k;
     for (std::size_t output = 0; output < y.outputs(); ++output) {
       double sum = 0;
-      for (std::size_t j = 0; j < k; ++j) {
-        sum += y.column(output)[found.ranked[j].slot];
-        *mean++ = sum / static_cast<double>(j + 1) * y.unit();
+      double mass = 0;
+      for (const Neighbour& neighbour : found.ranked) {
+        sum += y.sums(output)[neighbour.slot];
+        mass += y.row_weights() == nullptr ? 1 : y.row_weights()->plain[neighbour.slot];
+        *mean++ = sum / mass * y.unit();
       }
     }
-  });
-}
-
-void neighbour_differences(Search& search, const Responses& y, const Matrix& targets, std::size_t k,
-                           double* distances, std::int64_t* rows, double* halved_squares,
-                           double* products) {
-  const auto outputs = static_cast<double>(y.outputs());
-  search.run({k, {}}, [&](Query query, const Found& found) {
-    const auto mean_product = [&](std::size_t i, std::size_t j) {
-      return sum_of(y.outputs(),
-                    [&](std::size_t output) {
-                      const double target = targets[query.id][output];
-                      const double* values = y.column(output);
-                      return (target - values[found.ranked[i].slot] * y.unit()) *
-                             (target - values[found.ranked[j].slot] * y.unit());
-                    }) /
-             outputs;
-    };
-    for (std::size_t j = 0; j < k; ++j) {
-      distances[query.id * k + j] = found.ranked[j].distance;
-      rows[query.id * k + j] = found.ranked[j].row;
-      halved_squares[query.id * k + j] = mean_product(j, j) / 2;
-    }
-    products[query.id] = k > 1 ? mean_product(0, 1) : kNaN;
   });
 }
 

@@ -21,13 +21,6 @@ void regress_with_error(Search& search, const Responses& y, const WeightRule& ru
 // For each query, output and j = 1..k: the mean of the j nearest responses.
 void running_means(Search& search, const Responses& y, std::size_t k, double* means);
 
-// For each query and rank j = 1..k: the distance, the row, and half the squared difference between
-// the target and that neighbour's response. `products` gets (target - Y_1)(target - Y_2), if k > 1.
-// Differences and products are averaged over the outputs.
-void neighbour_differences(Search& search, const Responses& y, const Matrix& targets, std::size_t k,
-                           double* distances, std::int64_t* rows, double* halved_squares,
-                           double* products);
-
 enum class Window : std::uint8_t { naive, epanechnikov, gaussian };
 
 // The Nadaraya-Watson estimate (section 10.2). A query whose points all lack weight gets NaN.

@@ -8,7 +8,7 @@ namespace {
 
 // The rules' request. Plain rules in order of k form a ladder, whose sums run on from rung to rung.
 struct Candidates {
-  Candidates(const Index& index, const std::vector<WeightRule>& rules) {
+  Candidates(const Search& search, const std::vector<WeightRule>& rules) {
     if (rules.empty()) throw std::invalid_argument("There must be at least one candidate.");
     for (const WeightRule& rule : rules) {
       ks.push_back(rule.k);
@@ -17,7 +17,7 @@ struct Candidates {
       request.rim = request.rim || rule.average_ties;
     }
     is_ladder = is_ladder && std::is_sorted(ks.begin(), ks.end());
-    if (is_ladder) request = request_for_ladder(index, ks);
+    if (is_ladder) request = search.planner().request_for_ladder(ks);
     first_ball = ks.size() - request.balls.size();
   }
 
@@ -27,107 +27,133 @@ struct Candidates {
   std::size_t first_ball = 0;
 };
 
-// losses_of(query, found, losses) writes one loss for each candidate. Sums are kept by task and
-// added in order, so that the thread count does not matter.
+// losses_of(query, found, losses) writes one loss for each candidate.
 template <class Losses>
-Risks average(Search& search, const Candidates& candidates, const Losses& losses_of) {
+Risks average(Search& search, const Candidates& candidates, const double* weights,
+              const Losses& losses_of) {
+  constexpr std::size_t kLongWork = std::size_t{1} << 16;
   const std::size_t count = candidates.ks.size();
-  std::vector<std::vector<double>> sums(Search::kMaxTasks);
+  LossSums sums(count, weights);
   search.run(candidates.request, [&, write = losses_of, losses = std::vector<double>(count)](
                                      Query query, const Found& found) mutable {
     write(query, found, losses.data());
-    std::vector<double>& own = sums[query.task];
-    own.resize(2 * count);
-    for (std::size_t c = 0; c < count; ++c) own[c] += losses[c];
-    for (std::size_t c = 0; c < count; ++c) own[count + c] += losses[c] * losses[c];
-    if (!candidates.is_ladder && count * found.ranked.size() > 1U << 16) search.checkpoint();
+    sums.add(query, losses.data());
+    if (!candidates.is_ladder && count * found.ranked.size() > kLongWork) search.checkpoint();
   });
-
-  Risks risks{std::vector<double>(count), std::vector<double>(count)};
-  for (const std::vector<double>& own : sums) {
-    for (std::size_t c = 0; c < own.size() / 2; ++c) {
-      risks.loss[c] += own[c];
-      risks.squared_loss[c] += own[count + c];
-    }
-  }
-  for (std::size_t c = 0; c < count; ++c) {
-    risks.loss[c] /= static_cast<double>(search.size());
-    risks.squared_loss[c] /= static_cast<double>(search.size());
-  }
-  return risks;
+  return sums.risks();
 }
+
+// Calls score(candidate, mean) for each rung of a ladder.
+template <class Score>
+void for_each_mean(const Candidates& ladder, const Responses& y, std::size_t output,
+                   const Found& found, const Score& score) {
+  const double* values = y.sums(output).values();
+  const double* masses = y.row_weights() == nullptr ? nullptr : y.row_weights()->plain.values();
+  double sum = 0;
+  double mass = 0;
+  for (std::size_t c = 0, rank = 0; c < ladder.first_ball; ++c) {
+    for (; rank < ladder.ks[c]; ++rank) {
+      sum += values[found.ranked[rank].slot];
+      mass += masses == nullptr ? 1 : masses[found.ranked[rank].slot];
+    }
+    score(c, sum / mass);
+  }
+  for (std::size_t c = ladder.first_ball; c < ladder.ks.size(); ++c) {
+    score(c, y.mean(found.balls[c - ladder.first_ball], output));
+  }
+}
+
+// A vote that takes one neighbour after another, and can be scored after each.
+class RunningVote {
+ public:
+  explicit RunningVote(const Labels& labels) : labels_(&labels), votes_(labels.classes()) {}
+
+  // Calls score(candidate, winner, the target's share, the sum of the squared shares).
+  template <class Score>
+  void run(const Candidates& ladder, Neighbours ranked, std::size_t target, const Score& score) {
+    const RowWeights* rows = labels_->row_weights();
+    double total = 0;
+    double squares = 0;
+    double most = 0;
+    std::uint32_t leader = 0;
+    for (std::size_t c = 0, rank = 0; c < ladder.first_ball; ++c) {
+      for (; rank < ladder.ks[c]; ++rank) {
+        const std::uint32_t code = (*labels_)[ranked[rank].slot];
+        const double mass = rows == nullptr ? 1 : rows->plain[ranked[rank].slot];
+        squares += mass * (2 * votes_[code] + mass);
+        total += mass;
+        const double vote = votes_[code] += mass;
+        leader = (vote > most) | ((vote == most) & (code < leader)) ? code : leader;
+        most = std::max(most, vote);
+      }
+      score(c, leader, target < votes_.size() ? votes_[target] / total : 0,
+            squares / (total * total));
+    }
+    for (const Neighbour& neighbour : ranked) votes_[(*labels_)[neighbour.slot]] = 0;
+  }
+
+ private:
+  const Labels* labels_;
+  std::vector<double> votes_;
+};
 
 }  // namespace
 
 Risks squared_risks(Search& search, const Responses& y, const std::vector<WeightRule>& rules,
-                    const Matrix& targets) {
-  const Candidates candidates(search.index(), rules);
-  const std::vector<std::size_t>& ks = candidates.ks;
+                    const Matrix& targets, const double* weights) {
+  const Candidates candidates(search, rules);
   const double share = 1 / static_cast<double>(y.outputs());
-  return average(search, candidates,
+  return average(search, candidates, weights,
                  [&, weigh = Weigher(y.row_weights())](Query query, const Found& found,
                                                        double* losses) mutable {
                    __builtin_prefetch(targets[query.upcoming_id]);
-                   std::fill_n(losses, ks.size(), 0.0);
+                   std::fill_n(losses, rules.size(), 0.0);
                    const auto score = [&](std::size_t c, std::size_t output, double mean) {
                      const double error = mean * y.unit() - targets[query.id][output];
                      losses[c] += share * error * error;
                    };
-                   if (!candidates.is_ladder) {
-                     for (std::size_t c = 0; c < ks.size(); ++c) {
-                       const Weighted weighted = weigh(rules[c], found);
-                       for (std::size_t output = 0; output < y.outputs(); ++output) {
-                         score(c, output, y.mean(weighted, output));
-                       }
-                     }
-                     return;
+                   for (std::size_t output = 0; candidates.is_ladder && output < y.outputs();
+                        ++output) {
+                     for_each_mean(candidates, y, output, found,
+                                   [&](std::size_t c, double mean) { score(c, output, mean); });
                    }
-                   for (std::size_t output = 0; output < y.outputs(); ++output) {
-                     const double* values = y.column(output);
-                     double sum = 0;
-                     for (std::size_t c = 0, rank = 0; c < candidates.first_ball; ++c) {
-                       for (; rank < ks[c]; ++rank) sum += values[found.ranked[rank].slot];
-                       score(c, output, sum / static_cast<double>(rank));
-                     }
-                     for (std::size_t c = candidates.first_ball; c < ks.size(); ++c) {
-                       score(c, output, y.mean(found.balls[c - candidates.first_ball], output));
-                     }
+                   for (std::size_t c = 0; !candidates.is_ladder && c < rules.size(); ++c) {
+                     const Weighted weighted = weigh(rules[c], found);
+                     for (std::size_t output = 0; output < y.outputs(); ++output)
+                       score(c, output, y.mean(weighted, output));
                    }
                  });
 }
 
-Risks zero_one_risks(Search& search, const Labels& labels, const std::vector<WeightRule>& rules,
-                     const std::int64_t* targets) {
-  const Candidates candidates(search.index(), rules);
-  const std::vector<std::size_t>& ks = candidates.ks;
-  return average(search, candidates,
-                 [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels),
-                  counts = std::vector<std::uint32_t>(labels.classes())](
-                     Query query, const Found& found, double* losses) mutable {
-                   const auto score = [&](std::size_t c, std::uint32_t winner) {
-                     losses[c] = winner == targets[query.id] ? 0 : 1;
-                   };
-                   if (!candidates.is_ladder) {
-                     for (std::size_t c = 0; c < ks.size(); ++c)
-                       score(c, ballot.hold(weigh(rules[c], found)));
-                     return;
-                   }
-                   // The count in the high half and the complement of the class in the low: the
-                   // largest wins.
-                   std::uint64_t leader = 0;
-                   for (std::size_t c = 0, rank = 0; c < candidates.first_ball; ++c) {
-                     for (; rank < ks[c]; ++rank) {
-                       const std::uint32_t code = labels[found.ranked[rank].slot];
-                       leader = std::max(leader, std::uint64_t{++counts[code]} << 32 | ~code);
-                     }
-                     score(c, ~static_cast<std::uint32_t>(leader));
-                   }
-                   for (const Neighbour& neighbour : found.ranked)
-                     counts[labels[neighbour.slot]] = 0;
-                   for (std::size_t c = candidates.first_ball; c < ks.size(); ++c) {
-                     score(c, ballot.hold(found.balls[c - candidates.first_ball]));
-                   }
-                 });
+Risks label_risks(Search& search, const Labels& labels, const std::vector<WeightRule>& rules,
+                  LabelLoss loss, const std::int64_t* targets, const double* weights) {
+  const Candidates candidates(search, rules);
+  return average(
+      search, candidates, weights,
+      [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels),
+       running = RunningVote(labels)](Query query, const Found& found, double* losses) mutable {
+        const auto target = static_cast<std::size_t>(targets[query.id]);
+        const auto score = [&](std::size_t c, std::uint32_t winner, double own_share,
+                               double squares) {
+          losses[c] = loss == LabelLoss::brier ? std::max(1 - 2 * own_share + squares, 0.0)
+                                               : static_cast<double>(winner != target);
+        };
+        const auto score_ballot = [&](std::size_t c, std::uint32_t winner) {
+          double squares = 0;
+          for (const std::uint32_t code : ballot.contenders())
+            squares += ballot.share(code) * ballot.share(code);
+          score(c, winner, target < labels.classes() ? ballot.share(target) : 0, squares);
+        };
+        if (!candidates.is_ladder) {
+          for (std::size_t c = 0; c < rules.size(); ++c)
+            score_ballot(c, ballot.hold(weigh(rules[c], found)));
+          return;
+        }
+        running.run(candidates, found.ranked, target, score);
+        for (std::size_t c = candidates.first_ball; c < rules.size(); ++c) {
+          score_ballot(c, ballot.hold(found.balls[c - candidates.first_ball]));
+        }
+      });
 }
 
 }  // namespace nearstat

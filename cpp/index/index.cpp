@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "index/partition.hpp"
 #include "index/tiles.hpp"
@@ -76,10 +77,14 @@ std::vector<bool> cells_to_close(const std::vector<Cell>& cells) {
 
 }  // namespace
 
-Index::Index(const Matrix& points, double p, Runtime& runtime)
-    : dimension_(points.columns), p_(p), leaf_size_(leaf_size_for(points.columns)) {
+Index::Index(const Matrix& points, Space space, Runtime& runtime)
+    : dimension_(points.columns),
+      space_(std::move(space)),
+      leaf_size_(leaf_size_for(points.columns)) {
   check_shape(points);
-  if (!(p >= 1)) throw std::invalid_argument("p must be at least 1.");
+  if (space_.is_periodic() && space_.periods().size() != dimension_) {
+    throw std::invalid_argument("There must be one period for each column.");
+  }
   extremes_ = find_extremes(points, "X", runtime);
 
   const std::size_t block_size = kLanes * dimension_;

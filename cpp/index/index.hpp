@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "index/matrix.hpp"
+#include "index/space.hpp"
 #include "runtime/buffer.hpp"
 
 namespace nearstat {
@@ -36,12 +36,11 @@ struct alignas(64) Node {
 // number of threads may search it. On a line, the slots ascend by (coordinate, row).
 class Index {
  public:
-  // `p` is the exponent of the norm, from 1 to infinity.
-  Index(const Matrix& points, double p, Runtime& runtime);
+  Index(const Matrix& points, Space space, Runtime& runtime);
 
   std::size_t size() const { return rows_.size(); }
   std::size_t dimension() const { return dimension_; }
-  double p() const { return p_; }
+  const Space& space() const { return space_; }
   std::size_t leaf_size() const { return leaf_size_; }
   const Extremes& extremes() const { return extremes_; }
   std::size_t bytes() const;
@@ -57,7 +56,8 @@ class Index {
   // Writes all points as the caller gave them.
   void copy_points(double* points, Runtime& runtime) const;
 
-  // Node 0 is the root.
+  // Node 0 is the root, and children come after their parent.
+  std::size_t node_count() const { return nodes_.size(); }
   const Node& node(std::size_t id) const { return nodes_[id]; }
   // The children's tight boxes: for each axis, kLanes lower ends and then kLanes upper ends.
   const double* boxes(std::size_t id) const { return boxes_.data() + id * 2 * kLanes * dimension_; }
@@ -74,7 +74,7 @@ class Index {
   double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
 
   std::size_t dimension_;
-  double p_;
+  Space space_;
   std::size_t leaf_size_;
   Extremes extremes_;
   Buffer<Row> rows_;

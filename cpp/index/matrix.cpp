@@ -6,7 +6,6 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 namespace nearstat {
 namespace {
@@ -50,46 +49,6 @@ Extremes find_extremes(const Matrix& values, const char* name, Runtime& runtime)
       std::string(name) + " contains " + (std::isnan(*bad) ? "NaN" : "infinity") + " in row " +
       std::to_string(position / values.columns) + ", column " +
       std::to_string(position % values.columns) + ". Drop that row or fill in the value.");
-}
-
-void map_points(const Matrix& points, const double* origin, const Matrix& map, double* mapped,
-                Runtime& runtime) {
-  const std::size_t d = points.columns;
-  // Transposed and padded, so that a strip of results is summed side by side in registers.
-  constexpr std::size_t kStrip = 16;
-  const std::size_t width = map.rows <= kStrip / 4 ? 0 : (map.rows + kStrip - 1) / kStrip * kStrip;
-  std::vector<double> strips(width * d);
-  for (std::size_t i = 0; i < std::min(width, map.rows); ++i) {
-    for (std::size_t j = 0; j < d; ++j)
-      strips[(i / kStrip * d + j) * kStrip + i % kStrip] = map[i][j];
-  }
-  const auto cost = static_cast<double>(d * map.rows) / 2;
-  runtime.for_pieces(points.rows, cost, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t first = 0; first < width; first += kStrip) {
-      for (std::size_t row = begin; row < end; ++row) {
-        using Pair = double __attribute__((vector_size(16), aligned(8)));
-        Pair sums[kStrip / 2] = {};
-        for (std::size_t j = 0; j < d; ++j) {
-          const double offset = points[row][j] - origin[j];
-          for (std::size_t i = 0; i < kStrip / 2; ++i) {
-            Pair entries;
-            std::memcpy(&entries, &strips[first * d + j * kStrip + 2 * i], sizeof entries);
-            sums[i] += entries * offset;
-          }
-        }
-        for (std::size_t i = 0; i < kStrip; ++i) {
-          if (first + i < map.rows) mapped[row * map.rows + first + i] = sums[i / 2][i % 2];
-        }
-      }
-    }
-    for (std::size_t row = begin; width == 0 && row < end; ++row) {
-      for (std::size_t i = 0; i < map.rows; ++i) {
-        double sum = 0;
-        for (std::size_t j = 0; j < d; ++j) sum += map[i][j] * (points[row][j] - origin[j]);
-        mapped[row * map.rows + i] = sum;
-      }
-    }
-  });
 }
 
 }  // namespace nearstat

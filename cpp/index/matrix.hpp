@@ -37,9 +37,4 @@ struct Extremes {
 // Throws std::invalid_argument, naming `name` and the first bad row, on NaN or infinity.
 Extremes find_extremes(const Matrix& values, const char* name, Runtime& runtime);
 
-// Writes map * (point - origin) for each point. Unlike a BLAS product, a row's result does not
-// depend on which other rows come with it.
-void map_points(const Matrix& points, const double* origin, const Matrix& map, double* mapped,
-                Runtime& runtime);
-
 }  // namespace nearstat

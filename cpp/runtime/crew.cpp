@@ -5,13 +5,26 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
+#include <sys/resource.h>
 #endif
 
 namespace nearstat {
 namespace {
 
+// Whether even a small allocation can fail. Otherwise Linux grants it, and other systems allocate
+// thread-local data with the thread.
+bool memory_is_capped() {
+#ifdef __linux__
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+#endif
+  return false;
+}
+
 // Address space that is held while a thread's stack is mapped, and then given back for the thread's
-// first allocations. Only Linux allocates thread-local data late.
+// first allocations.
 class Headroom {
  public:
   Headroom(const Headroom&) = delete;
@@ -44,7 +57,12 @@ void prepare_to_throw() {
 Crew::Crew(std::size_t size, std::function<void()> work) : work_(std::move(work)) {
   if (size == 0) return;
   helpers_.reserve(size);
-  while (helpers_.size() < size && add_helper()) {
+  if (!memory_is_capped()) {
+    while (helpers_.size() < size && add_helper(false)) continue;
+    return;
+  }
+  while (helpers_.size() < size) {
+    if (const Headroom headroom; !headroom.is_held() || !add_helper(true)) break;
     std::unique_lock lock(mutex_);
     ++permitted_;
     changed_.notify_all();
@@ -59,29 +77,28 @@ Crew::~Crew() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-bool Crew::add_helper() {
-  const Headroom headroom;
-  if (!headroom.is_held()) return false;
+bool Crew::add_helper(bool in_turn) {
   try {
-    helpers_.emplace_back([this] { serve(); });
+    helpers_.emplace_back([this, in_turn] {
+      if (in_turn) prepare_in_turn();
+      work_();
+      const std::scoped_lock lock(mutex_);
+      ++finished_;
+      changed_.notify_all();
+    });
   } catch (const std::exception&) {
     return false;
   }
   return true;
 }
 
-void Crew::serve() {
+void Crew::prepare_in_turn() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return permitted_ > prepared_; });
   prepare_to_throw();
   ++prepared_;
   changed_.notify_all();
   changed_.wait(lock, [&] { return started_; });
-  lock.unlock();
-  work_();
-  lock.lock();
-  ++finished_;
-  changed_.notify_all();
 }
 
 bool Crew::wait_for(std::chrono::milliseconds patience) {

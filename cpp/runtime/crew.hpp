@@ -28,14 +28,15 @@ class Crew {
   bool wait_for(std::chrono::milliseconds patience);
 
  private:
-  bool add_helper();
-  void serve();
+  bool add_helper(bool in_turn);
+  void prepare_in_turn();
 
   std::function<void()> work_;
   std::vector<std::thread> helpers_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  // Helpers allocate nothing until all are prepared, or one could take another's headroom.
+  // Under a cap on memory, helpers allocate nothing until all are prepared, or one could take
+  // another's headroom.
   std::size_t permitted_ = 0;
   std::size_t prepared_ = 0;
   bool started_ = false;

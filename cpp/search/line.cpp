@@ -60,34 +60,37 @@ class LineSearcher final : public Searcher {
   LineSearcher(const Index& index, Runtime& runtime)
       : Searcher(index, runtime), x_(index.block(0)), rows_(index.rows()), n_(index.size()) {}
 
+  // What a mask hides is found and then dropped. Often that is the query's own row alone.
   void nearest(std::size_t i, std::size_t k, NeighbourList& found) override {
-    ball(i, k, 0, members_);
-    Neighbour* first = found.reset(k);
-    if (members_.runs.size() == 1 && members_.slots.empty()) return rank(members_.runs[0], first);
-    // The members tied at the edge follow those strictly inside.
-    const Ball::Run inside = run_within(just_below(members_.radius));
-    rank(inside, first);
-    Neighbour* edge = first + (inside.end - inside.begin);
-    Neighbour* next = edge;
-    members_.for_each_slot([&](Slot slot) {
-      if (slot < inside.begin || slot >= inside.end) *next++ = neighbour(slot);
-    });
-    sort_neighbours(edge, next);
+    const Mask* mask = batch_.mask(i);
+    if (mask == nullptr) return rank_nearest(i, k, found);
+    for (const std::size_t extra : {crowded_ ? mask->most_hidden() : 1, mask->most_hidden()}) {
+      const std::size_t fetched = std::min(k + extra, n_);
+      rank_nearest(i, fetched, found);
+      crowded_ = std::count_if(
+                     found.data(), found.data() + std::min(k + 1, fetched),
+                     [&](const Neighbour& neighbour) { return mask->hides(neighbour.slot); }) > 1;
+      mask->remove_from(found);
+      if (found.size() >= k) return found.truncate(k);
+    }
   }
 
   void ball(std::size_t i, std::size_t k, std::size_t /*rung*/, Ball& ball) override {
-    select(i);
-    const Slot begin = gallop(centre_ - std::min<std::size_t>(centre_, k / 2), n_ - k,
-                              [&](std::size_t s) { return q_ - x_[s] > x_[s + k] - q_; });
-    const auto end = static_cast<Slot>(begin + k);
-    centre_ = static_cast<Slot>(begin + k / 2);
-    ball.clear();
-    ball.radius = std::max(distance(begin), distance(end - 1));
-    if ((begin > 0 && distance(begin - 1) == ball.radius) ||
-        (end < n_ && distance(end) == ball.radius)) {
-      break_ties(k, ball);
-    } else {
-      ball.add_run(begin, end);
+    const Mask* mask = batch_.mask(i);
+    if (mask == nullptr) return find_ball(i, k, ball);
+    if (k < mask->most_hidden()) {
+      nearest(i, k, listed_);
+      ball.clear();
+      for (const Neighbour& neighbour : listed_.view()) ball.slots.push_back(neighbour.slot);
+      ball.size = listed_.size();
+      if (ball.size > 0) ball.radius = listed_.view().back().distance;
+      return;
+    }
+    // Growing by what is missing never overshoots, so the last point is not a hidden one.
+    for (std::size_t size = k; size <= n_; size += k - ball.size) {
+      find_ball(i, size, ball);
+      mask->remove_from(ball, runs_);
+      if (ball.size == k) return;
     }
   }
 
@@ -98,12 +101,14 @@ class LineSearcher final : public Searcher {
     ball.clear();
     ball.add_run(all.begin, hole.begin);
     ball.add_run(hole.end, all.end);
+    if (const Mask* mask = batch_.mask(i)) mask->remove_from(ball, runs_);
   }
 
   void within(std::size_t i, double radius, NeighbourList& found) override {
     select(i);
     const Ball::Run run = run_within(radius);
     rank(run, found.reset(run.end - run.begin));
+    if (const Mask* mask = batch_.mask(i)) mask->remove_from(found);
   }
 
   void within(std::size_t i, double radius, NeighbourList& found,
@@ -123,12 +128,47 @@ class LineSearcher final : public Searcher {
       }
     }
     found.truncate(static_cast<std::size_t>(next - found.data()));
+    if (const Mask* mask = batch_.mask(i)) {
+      mask->remove_from(found);
+      mask->remove_from(copies, runs_);
+    }
   }
 
  private:
+  void rank_nearest(std::size_t i, std::size_t k, NeighbourList& found) {
+    find_ball(i, k, members_);
+    Neighbour* first = found.reset(k);
+    if (members_.runs.size() == 1 && members_.slots.empty()) return rank(members_.runs[0], first);
+    // The members tied at the edge follow those strictly inside.
+    const Ball::Run inside = run_within(just_below(members_.radius));
+    rank(inside, first);
+    Neighbour* edge = first + (inside.end - inside.begin);
+    Neighbour* next = edge;
+    members_.for_each_slot([&](Slot slot) {
+      if (slot < inside.begin || slot >= inside.end) *next++ = neighbour(slot);
+    });
+    sort_neighbours(edge, next);
+  }
+
+  void find_ball(std::size_t i, std::size_t k, Ball& ball) {
+    select(i);
+    const Slot begin = gallop(centre_ - std::min<std::size_t>(centre_, k / 2), n_ - k,
+                              [&](std::size_t s) { return q_ - x_[s] > x_[s + k] - q_; });
+    const auto end = static_cast<Slot>(begin + k);
+    centre_ = static_cast<Slot>(begin + k / 2);
+    ball.clear();
+    ball.radius = std::max(distance(begin), distance(end - 1));
+    if ((begin > 0 && distance(begin - 1) == ball.radius) ||
+        (end < n_ && distance(end) == ball.radius)) {
+      break_ties(k, ball);
+    } else {
+      ball.add_run(begin, end);
+    }
+  }
+
   void select(std::size_t i) {
     q_ = batch_.data[i];
-    spend(64);
+    work_.spend(64);
   }
 
   double distance(std::size_t slot) const { return std::abs(x_[slot] - q_); }
@@ -177,7 +217,7 @@ class LineSearcher final : public Searcher {
     // Distinct points whose distances round to the same number.
     ball.add_run(inside.begin, inside.end);
     lowest_rows_.add({{{all.begin, inside.begin}, {inside.end, all.end}}}, wanted, ball);
-    spend(16 * (wanted + index_.leaf_size()));
+    work_.spend(16 * (wanted + index_.leaf_size()));
   }
 
   // Merges inwards from the two ends, farthest first, then puts each group of ties in row order.
@@ -211,7 +251,10 @@ class LineSearcher final : public Searcher {
   double recent_radii_ = 0;
   double density_ = 0;
   unsigned searches_ = 0;
+  bool crowded_ = false;  // Whether the last query's mask hid several of its nearest.
   Ball members_;
+  NeighbourList listed_;
+  std::vector<Ball::Run> runs_;
   LowestRows lowest_rows_{index_};
 };
 

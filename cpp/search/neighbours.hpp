@@ -59,6 +59,10 @@ class NeighbourList {
     return entries_.at_least(count);
   }
   void truncate(std::size_t count) { count_ = count; }
+  template <class Predicate>
+  void remove_if(const Predicate& holds) {
+    count_ = static_cast<std::size_t>(std::remove_if(data(), data() + count_, holds) - data());
+  }
 
   Neighbour* data() { return entries_.data(); }
   std::size_t size() const { return count_; }

@@ -50,7 +50,7 @@ bool needs_rescaling(const Index& index, const double* query) {
 }
 
 bool rank_needs_rescaling(const Index& index, std::size_t k) {
-  return index.extremes().huge_rows > 0 && k > index.size() - index.extremes().huge_rows;
+  return index.extremes().huge_rows > 0 && k + index.extremes().huge_rows > index.size();
 }
 
 bool radius_needs_rescaling(const Index& index, double radius) {

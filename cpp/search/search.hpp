@@ -1,8 +1,13 @@
+// The seam between searching and estimating.
+//
+//   QuerySet --> Search --> plan_search --> Searcher, one a thread --> reducer, once a query
+//                           (strategy.cpp)  (line.cpp, or kernels/searcher.hpp)
 #pragma once
 
 #include <functional>
 #include <optional>
 
+#include "search/query_set.hpp"
 #include "search/strategy.hpp"
 
 namespace nearstat {
@@ -11,6 +16,7 @@ struct Query {
   std::size_t id;           // Its position among the caller's queries.
   std::size_t task;         // Below Search::kMaxTasks. One thread serves a task, in a fixed order.
   std::size_t upcoming_id;  // Of a query soon to come, whose output is worth prefetching.
+  const double* point;      // As the index stores points. Index::copy_point gives a neighbour's.
 };
 
 // The answer to a Request.
@@ -29,19 +35,22 @@ struct Radii {
 
 // A set of queries against an index. An estimator hands it a reducer, which is called once a query,
 // from several threads and in no particular order. Each thread works on a copy of the reducer, so
-// whatever it captures by value is private scratch memory.
+// whatever it captures by value is private scratch memory. What it is given lasts until it returns.
 class Search {
  public:
   static constexpr std::size_t kMaxTasks = 1024;
 
-  Search(const Index& index, const Matrix& points, Runtime& runtime);
-  // The index's own rows, each left out of its neighbours: those listed, or all if `rows` is null.
-  Search(const Index& index, const std::int64_t* rows, std::size_t count, Runtime& runtime);
+  // A strategy other than `automatic` is for tests and benchmarks.
+  Search(const Index& index, const QuerySet& queries, Runtime& runtime,
+         Strategy strategy = Strategy::automatic)
+      : index_(index),
+        queries_(queries),
+        runtime_(runtime),
+        planner_(index, queries.left_out(), strategy) {}
 
   const Index& index() const { return index_; }
-  std::size_t size() const { return count_; }
-  // How many neighbours each query has.
-  std::size_t available() const { return index_.size() - (left_out_ ? 1 : 0); }
+  std::size_t size() const { return queries_.size(); }
+  const Planner& planner() const { return planner_; }
 
   // For a reducer whose own work on a query is long; see Runtime::checkpoint.
   void checkpoint() { runtime_.checkpoint(); }
@@ -54,6 +63,7 @@ class Search {
   void run_ladder(const std::vector<std::size_t>& ladder,
                   const std::function<void(Query, const double*)>& reducer);
 
+  // Gives the points within a radius: as a set, in rank order, or with distances in no order.
   void run_within(const Radii& radii, const std::function<void(Query, const Ball&)>& reducer);
   void run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer);
   void run_within(
@@ -65,14 +75,11 @@ class Search {
   struct Turn {
     Query query;
     std::size_t i;
-    bool repeats;  // It is the same point as the one before.
-    std::optional<Slot> own;
+    bool repeats;             // It is the same search as the one before.
+    std::optional<Slot> own;  // The slot to drop, if there is one.
   };
   using Serve = std::function<void(Searcher&, const Turn&)>;
 
-  // Leaving a row out of a ball changes no radius, so a reducer that reads no more can skip it.
-  void run(const Request& request, bool radii_only,
-           const std::function<void(Query, const Found&)>& reducer);
   // Queries that share a plan: those at the positions listed, or all.
   struct Pass {
     bool rescales;
@@ -82,22 +89,18 @@ class Search {
     std::size_t operator[](std::size_t i) const { return positions.empty() ? i : positions[i]; }
   };
 
+  // Dropping a row from a ball changes no radius, so a reducer that reads no more can skip it.
+  void run(const Request& request, bool radii_only,
+           const std::function<void(Query, const Found&)>& reducer);
   std::vector<Pass> passes(bool all_rescale);
+  void serve_nearest(const Request& request, const Serve& serve);
   void serve_within(const Radii& radii, const Serve& serve);
   void serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Serve& serve);
-  std::size_t id_at(std::size_t position) const;
-  Slot slot_at(std::size_t position) const;
-  void copy_query(std::size_t position, double* point) const;
 
   const Index& index_;
+  const QuerySet& queries_;
   Runtime& runtime_;
-  Matrix points_;
-  std::size_t count_;
-  bool left_out_;
-  bool extreme_queries_ = false;
-  // The queries in the order served, close ones together. Empty where that order is implied.
-  Buffer<std::uint32_t> ids_;
-  std::vector<Slot> slots_;
+  Planner planner_;
 };
 
 }  // namespace nearstat

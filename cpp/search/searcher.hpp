@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "search/neighbours.hpp"
+#include "search/left_out.hpp"
+#include "search/work.hpp"
 
 namespace nearstat {
 
@@ -14,20 +15,27 @@ enum class Strategy : std::uint8_t {
   scan,   // Every point against a batch of queries, in cache-sized tiles.
 };
 
+// Queries that are served together.
+struct Batch : Matrix {
+  const Mask* masks = nullptr;
+
+  const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
+};
+
 // One thread's search state. Every strategy gives the same neighbours. Answers are written to the
 // caller's lists and balls, never returned as views of the searcher's own memory.
 class Searcher {
  public:
-  Searcher(const Index& index, Runtime& runtime) : index_(index), runtime_(runtime) {}
+  Searcher(const Index& index, Runtime& runtime) : index_(index), work_(runtime) {}
   Searcher(const Searcher&) = delete;
   Searcher& operator=(const Searcher&) = delete;
   virtual ~Searcher() = default;
 
   // Takes the next queries, and the largest k that will be asked of them. It forgets earlier ones,
   // so that sums do not depend on which thread had which batch.
-  virtual void start(const Matrix& batch, std::size_t /*k*/) { batch_ = batch; }
+  virtual void start(const Batch& batch, std::size_t /*k*/) { batch_ = batch; }
 
-  // The k nearest to query i of the batch, in rank order.
+  // The k nearest to query i of the batch, in rank order; or all, if its mask leaves fewer.
   virtual void nearest(std::size_t i, std::size_t k, NeighbourList& found) = 0;
   // The same as a set. Successive queries with the same `rung` should have the same k.
   virtual void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) = 0;
@@ -39,27 +47,12 @@ class Searcher {
   virtual void within(std::size_t i, double radius, NeighbourList& found,
                       std::vector<Copies>& copies) = 0;
 
-  // Counts work, in units of about one vector operation on one axis, and polls now and then.
-  void spend(std::size_t work) {
-    work_ += work;
-    if (work_ < next_checkpoint_) return;
-    next_checkpoint_ = work_ + (1U << 19);
-    runtime_.checkpoint();
-  }
-  std::size_t work() const { return work_; }
-
-  // For probing: once this much work is spent in all, a tree search gives up and returns nothing.
-  void limit_work(std::size_t work) { work_limit_ = work; }
+  Work& work() { return work_; }
 
  protected:
   const Index& index_;
-  Runtime& runtime_;
-  Matrix batch_;
-  std::size_t work_ = 0;
-  std::size_t work_limit_ = SIZE_MAX;
-
- private:
-  std::size_t next_checkpoint_ = 1U << 19;
+  Work work_;
+  Batch batch_;
 };
 
 // What a searcher is made for.

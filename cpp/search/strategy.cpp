@@ -1,7 +1,6 @@
 #include "search/strategy.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <stdexcept>
 
@@ -12,32 +11,17 @@
 namespace nearstat {
 namespace {
 
-std::atomic<Strategy>& forced() {
-  static std::atomic<Strategy> strategy{Strategy::automatic};
-  return strategy;
-}
+// The line finds what a mask hides and then drops it, which pays only while that is little.
+constexpr std::size_t kMostHiddenOnLine = 128;
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
-double ranked_cost(const Index& index, std::size_t k) {
-  if (k == 0) return 0;
-  if (index.dimension() == 1) return 30 + 4 * real(k);
-  return (100 + 4 * real(k)) * real(index.dimension());
-}
-
-// A ball must be several leaves wide before any fit inside it.
-bool shell_pays(const Index& index, std::size_t k) {
-  return k > 128 && real(k) >= std::pow(8.0, real(index.dimension()));
-}
-
-double ball_cost(const Index& index, std::size_t k) {
-  const double d = real(index.dimension());
-  if (d == 1) return 40;
-  return std::min(0.7 * ranked_cost(index, k), 100 * d + 18 * d * d * std::pow(real(k), 1 - 1 / d));
-}
-
 bool can_filter(const Index& index, const Plan& plan) {
-  return index.p() == 2 && index.dimension() > 1 && !plan.rescales;
+  return index.space().allows_filter(index.dimension()) && !plan.rescales;
+}
+
+double chord(const Space& space, double distance) {
+  return space.kind() == Space::Kind::cosine ? std::sqrt(2 * distance) : distance;
 }
 
 // How many points lie in tiles that a Euclidean ball reaches.
@@ -93,13 +77,14 @@ class Rivals {
     for (std::size_t i = 0; i < probes.rows; ++i) {
       // Enough that one hard query does not decide.
       const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
-      searcher->limit_work(static_cast<std::size_t>(budget));
-      searcher->start({probes[i], 1, probes.columns}, k);
+      searcher->work().set_limit(static_cast<std::size_t>(budget));
+      searcher->start({{probes[i], 1, probes.columns}}, k);
       searcher->nearest(0, k, found);
-      if (real(searcher->work()) > budget) return worst_scan;
-      reached += reached_by_scan(index_, 0, probes[i], found.view().back().distance);
+      if (real(searcher->work().done()) > budget) return worst_scan;
+      reached += reached_by_scan(index_, 0, probes[i],
+                                 chord(index_.space(), found.view().back().distance));
     }
-    const double by_tree = tree(real(searcher->work()) / real(probes.rows));
+    const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));
     // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.
     const double points = real(reached) / real(probes.rows);
     const double by_scan = scan(points) * (points < 0.1 * real(index_.size()) ? 1.35 : 1);
@@ -117,21 +102,45 @@ class Rivals {
 
 }  // namespace
 
-void force_strategy(Strategy strategy) { forced() = strategy; }
+Planner::Planner(const Index& index, const LeftOut& left_out, Strategy forced)
+    : index_(index),
+      forced_(forced),
+      on_line_(index.space().allows_line(index.dimension()) &&
+               (forced == Strategy::line ||
+                (forced == Strategy::automatic && left_out.most_hidden() <= kMostHiddenOnLine))) {}
 
-Request request_for_ladder(const Index& index, const std::vector<std::size_t>& ladder) {
+double Planner::ranked_cost(std::size_t k) const {
+  if (k == 0) return 0;
+  return on_line_ ? 30 + 4 * real(k) : (100 + 4 * real(k)) * real(index_.dimension());
+}
+
+double Planner::ball_cost(std::size_t k) const {
+  if (on_line_) return 40;
+  const double d = real(index_.dimension());
+  const double by_list = 0.7 * ranked_cost(k);
+  return shell_pays(k) || d > 1 ? std::min(by_list, 100 * d + 200 / (d * d * d) +
+                                                        18 * d * d * std::pow(real(k), 1 - 1 / d))
+                                : by_list;
+}
+
+// A ball must be several leaves wide before any fit inside it.
+bool Planner::shell_pays(std::size_t k) const {
+  return k > 128 && real(k) >= std::pow(8.0, real(index_.dimension()));
+}
+
+Request Planner::request_for_ladder(const std::vector<std::size_t>& ladder) const {
   if (ladder.empty() || ladder[0] == 0 || !std::is_sorted(ladder.begin(), ladder.end())) {
     throw std::invalid_argument("A ladder of k must ascend from at least 1.");
   }
   std::size_t first_ball = ladder.size();
-  if (forced() == Strategy::shell || ladder.size() == 1) {
+  if (forced_ == Strategy::shell || ladder.size() == 1) {
     first_ball = 0;
-  } else if (index.dimension() == 1 || shell_pays(index, ladder.back())) {
-    double least = ranked_cost(index, ladder.back());
+  } else if (on_line_ || shell_pays(ladder.back())) {
+    double least = ranked_cost(ladder.back());
     double balls = 0;
     for (std::size_t rung = ladder.size(); rung-- > 0;) {
-      balls += ball_cost(index, ladder[rung]);
-      const double cost = balls + ranked_cost(index, rung == 0 ? 0 : ladder[rung - 1]);
+      balls += ball_cost(ladder[rung]);
+      const double cost = balls + ranked_cost(rung == 0 ? 0 : ladder[rung - 1]);
       if (cost < least) {
         least = cost;
         first_ball = rung;
@@ -142,48 +151,40 @@ Request request_for_ladder(const Index& index, const std::vector<std::size_t>& l
           {ladder.begin() + static_cast<std::ptrdiff_t>(first_ball), ladder.end()}};
 }
 
-double cost_of(const Index& index, const Request& request) {
-  double cost = ranked_cost(index, request.ranked);
-  for (const std::size_t k : request.balls) cost += ball_cost(index, k);
-  return cost;
+Plan Planner::plan_within(bool rescales) const {
+  return {on_line_ ? Strategy::line : Strategy::tree, rescales, nullptr,
+          ranked_cost(16) + real(index_.size() * (index_.dimension() - 1)) / 1000};
 }
 
-Plan plan_radius_search(const Index& index, bool rescales) {
-  const bool line =
-      index.dimension() == 1 && (forced() == Strategy::automatic || forced() == Strategy::line);
-  return {line ? Strategy::line : Strategy::tree, rescales, nullptr,
-          ranked_cost(index, 16) + real(index.size() * (index.dimension() - 1)) / 1000};
-}
-
-Plan plan_search(const Index& index, const Request& request, bool rescales, std::size_t query_count,
-                 const std::function<Matrix()>& probes, Runtime& runtime) {
+Plan Planner::plan(const Request& request, bool rescales, std::size_t query_count,
+                   const std::function<Matrix()>& probes, Runtime& runtime) const {
   const std::size_t k = request.largest_k();
-  Plan plan = plan_radius_search(index, rescales);
-  plan.query_nanoseconds = cost_of(index, request);
+  Plan plan = plan_within(rescales);
+  plan.query_nanoseconds = ranked_cost(request.ranked);
+  for (const std::size_t size : request.balls) plan.query_nanoseconds += ball_cost(size);
 
-  if (forced() != Strategy::automatic) {
-    if (forced() != Strategy::line) plan.strategy = forced();
-  } else if (plan.strategy == Strategy::line) {
-    return plan;
-  } else if (!request.balls.empty() && shell_pays(index, k)) {
+  if (on_line_) return plan;
+  if (forced_ != Strategy::automatic) {
+    if (forced_ != Strategy::line) plan.strategy = forced_;
+  } else if (!request.balls.empty() && shell_pays(k)) {
     plan.strategy = Strategy::shell;
-  } else if (index.dimension() > 4) {
+  } else if (index_.dimension() > 4) {
     // Real data often lie near a set of low dimension, so measure the pruning.
-    const Rivals rivals(index, plan, k, query_count);
+    const Rivals rivals(index_, plan, k, query_count);
     Strategy winner = Strategy::tree;
     plan.query_nanoseconds = query_count < 4
-                                 ? rivals.tree(real(index.size() * index.dimension()) / kLanes)
+                                 ? rivals.tree(real(index_.size() * index_.dimension()) / kLanes)
                                  : rivals.probe(probes(), runtime, winner);
     plan.strategy = winner;
   }
-  if (plan.strategy == Strategy::scan && can_filter(index, plan)) plan.tiles = index.tiles(runtime);
+  if (plan.strategy == Strategy::scan && can_filter(index_, plan))
+    plan.tiles = index_.tiles(runtime);
   return plan;
 }
 
-std::size_t batch_size(const Index& index, const Plan& plan, std::size_t k,
-                       std::size_t query_count) {
+std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const {
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
-  std::size_t most = (std::size_t{1} << 19) / index.dimension();
+  std::size_t most = (std::size_t{1} << 19) / index_.dimension();
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);

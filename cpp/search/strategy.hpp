@@ -18,26 +18,32 @@ struct Request {
   }
 };
 
-// The cheapest request that reaches every k of an ascending ladder. Its balls are the ladder's last
-// rungs, and its ranked list covers the others.
-Request request_for_ladder(const Index& index, const std::vector<std::size_t>& ladder);
+class Planner {
+ public:
+  // `forced` is followed wherever the space allows it.
+  Planner(const Index& index, const LeftOut& left_out, Strategy forced);
 
-// Rough nanoseconds a query, for callers that budget their work. It ignores the data.
-double cost_of(const Index& index, const Request& request);
+  // The cheapest request that reaches every k of an ascending ladder. Its balls are the ladder's
+  // last rungs, and its ranked list covers the others.
+  Request request_for_ladder(const std::vector<std::size_t>& ladder) const;
 
-// `probes` are a few of the queries, spread over all `query_count` of them.
-Plan plan_search(const Index& index, const Request& request, bool rescales, std::size_t query_count,
-                 const std::function<Matrix()>& probes, Runtime& runtime);
+  // `probes` are a few of the queries, spread over all `query_count` of them.
+  Plan plan(const Request& request, bool rescales, std::size_t query_count,
+            const std::function<Matrix()>& probes, Runtime& runtime) const;
+  Plan plan_within(bool rescales) const;
 
-// For searches by radius.
-Plan plan_radius_search(const Index& index, bool rescales);
+  // How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
+  // change a sum.
+  std::size_t batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const;
 
-// How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
-// change a sum.
-std::size_t batch_size(const Index& index, const Plan& plan, std::size_t k,
-                       std::size_t query_count);
+ private:
+  double ranked_cost(std::size_t k) const;
+  double ball_cost(std::size_t k) const;
+  bool shell_pays(std::size_t k) const;
 
-// Overrides the choice in the whole process, for tests and benchmarks.
-void force_strategy(Strategy strategy);
+  const Index& index_;
+  Strategy forced_;
+  bool on_line_;
+};
 
 }  // namespace nearstat

@@ -21,7 +21,7 @@ from ._results import WeightSelection as WeightSelection
 from ._search.runtime import build_config as build_config
 from ._search.runtime import progress as progress
 from ._search.tree import KDTree as KDTree
-from ._selection.noise import bayes_error as bayes_error
+from ._selection.bayes import bayes_error as bayes_error
 from ._selection.noise import residual_variance as residual_variance
 from ._selection.select_features import select_features as select_features
 from ._selection.select_k import select_k as select_k

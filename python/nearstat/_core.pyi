@@ -1,6 +1,7 @@
 from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias, overload
 
+from nearstat._search.index import Queries
 from nearstat._search.runtime import Host
 from nearstat._types import Floats, Integers
 
@@ -22,27 +23,49 @@ class Strategy:
     line: ClassVar[Strategy]
     scan: ClassVar[Strategy]
 
-def force_strategy(strategy: Strategy, /) -> None: ...
+class SpaceKind:
+    __members__: ClassVar[dict[str, SpaceKind]]
 
-class Index:
-    def __init__(self, points: Floats, p: float, host: Host, /) -> None: ...
+class Space:
+    @overload
+    def __init__(self, p: float, periods: Sequence[float], /) -> None: ...
+    @overload
+    def __init__(self, sphere: SpaceKind, /) -> None: ...
+
+class Tree:
+    def __init__(self, points: Floats, space: Space, host: Host, /) -> None: ...
     @property
     def nbytes(self) -> int: ...
     def points(self, host: Host, /) -> Floats: ...
     def order(self) -> Integers: ...
-    def ladder_cost(self, ladder: Sequence[int], ranked: bool, /) -> float: ...
 
-def map_points(points: Floats, origin: Floats, matrix: Floats, host: Host, /) -> Floats: ...
+class Masks:
+    def __init__(
+        self,
+        tree: Tree,
+        groups: Integers | None,
+        positions: Integers | None,
+        window: int,
+        visitors: int,
+        host: Host,
+        /,
+    ) -> None: ...
+    @staticmethod
+    def none() -> Masks: ...
+    @staticmethod
+    def self_only() -> Masks: ...
 
-# The index; the query points; or else the rows to leave out, or neither for all rows; the host.
-_Queries: TypeAlias = tuple[Index, Floats | None, Integers | None, Host]
+class RowWeights:
+    def __init__(self, tree: Tree, weights: Floats, host: Host, /) -> None: ...
 
-def k_nearest(queries: _Queries, k: int, with_distances: bool, /) -> tuple[Floats, Integers]: ...
-def kth_distances(queries: _Queries, ladder: Sequence[int], /) -> Floats: ...
-def count_within(queries: _Queries, radii: Floats, closed: bool, /) -> Integers: ...
-def count_closer(ordered: Floats, queries: Floats, radii: Floats, host: Host, /) -> Integers: ...
+def map_linearly(points: Floats, origin: Floats, matrix: Floats, host: Host, /) -> Floats: ...
+def wrap_and_scale(points: Floats, periods: Floats, scales: Floats, host: Host, /) -> Floats: ...
+def map_to_sphere(points: Floats, kind: SpaceKind, host: Host, /) -> Floats: ...
+def k_nearest(queries: Queries, k: int, with_distances: bool, /) -> tuple[Floats, Integers]: ...
+def kth_distances(queries: Queries, ladder: Sequence[int], /) -> Floats: ...
+def count_within(queries: Queries, radii: Floats, closed: bool, /) -> Integers: ...
 def list_within(
-    queries: _Queries, radii: Floats, closed: bool, offsets: Integers, /
+    queries: Queries, radii: Floats, closed: bool, offsets: Integers, /
 ) -> tuple[Floats, Integers]: ...
 
 class WeightRule:
@@ -56,40 +79,103 @@ class WeightRule:
     ) -> WeightRule: ...
 
 class Responses:
-    def __init__(self, index: Index, values: Floats, host: Host, /) -> None: ...
+    def __init__(
+        self, tree: Tree, values: Floats, weights: RowWeights | None, host: Host, /
+    ) -> None: ...
 
 class Window:
     __members__: ClassVar[dict[str, Window]]
 
-def regress(queries: _Queries, y: Responses, rule: WeightRule, /) -> Floats: ...
+def regress(queries: Queries, y: Responses, rule: WeightRule, /) -> Floats: ...
 def regress_ranked(values: Floats, rule: WeightRule, host: Host, /) -> Floats: ...
 def regress_with_error(
-    queries: _Queries, y: Responses, rule: WeightRule, /
+    queries: Queries, y: Responses, rule: WeightRule, /
 ) -> tuple[Floats, Floats]: ...
-def running_means(queries: _Queries, y: Responses, k: int, /) -> Floats: ...
-def neighbour_differences(
-    queries: _Queries, y: Responses, targets: Floats, k: int, /
-) -> tuple[Floats, Integers, Floats, Floats]: ...
+def running_means(queries: Queries, y: Responses, k: int, /) -> Floats: ...
+def difference_terms(
+    queries: Queries,
+    y: Responses,
+    targets: Floats,
+    weights: Floats | None,
+    rank_weights: Sequence[float],
+    centres: Sequence[float],
+    /,
+) -> tuple[Floats, Floats, Floats]: ...
+def halved_squares(queries: Queries, y: Responses, targets: Floats, k: int, /) -> Floats: ...
+def product_terms(queries: Queries, y: Responses, targets: Floats, /) -> Floats: ...
 def kernel_regress(
-    queries: _Queries, y: Responses, window: Window, bandwidth: float, /
+    queries: Queries, y: Responses, window: Window, bandwidth: float, /
 ) -> Floats: ...
 def squared_risks(
-    queries: _Queries, y: Responses, rules: Sequence[WeightRule], targets: Floats, /
+    queries: Queries,
+    y: Responses,
+    rules: Sequence[WeightRule],
+    targets: Floats,
+    weights: Floats | None,
+    /,
 ) -> tuple[list[float], list[float]]: ...
 
 class Labels:
-    def __init__(self, index: Index, codes: Integers, classes: int, /) -> None: ...
+    def __init__(
+        self, tree: Tree, codes: Integers, classes: int, weights: RowWeights | None, host: Host, /
+    ) -> None: ...
 
 def classify(
-    queries: _Queries, labels: Labels, rule: WeightRule, with_shares: bool, /
+    queries: Queries, labels: Labels, rule: WeightRule, with_shares: bool, /
 ) -> tuple[Integers, Floats]: ...
 def classify_ranked(
     codes: Integers, classes: int, rule: WeightRule, with_shares: bool, host: Host, /
 ) -> tuple[Integers, Floats]: ...
-def zero_one_risks(
-    queries: _Queries, labels: Labels, rules: Sequence[WeightRule], targets: Integers, /
+
+class LabelLoss:
+    __members__: ClassVar[dict[str, LabelLoss]]
+
+def label_risks(
+    queries: Queries,
+    labels: Labels,
+    rules: Sequence[WeightRule],
+    loss: LabelLoss,
+    targets: Integers,
+    weights: Floats | None,
+    /,
 ) -> tuple[list[float], list[float]]: ...
+
+class BallVolume:
+    def __init__(self, kind: SpaceKind, exponent: float, curvature: Sequence[float], /) -> None: ...
+
 def log_power_means(
-    queries: _Queries, ladder: Sequence[int], weights: Sequence[float], power: float, /
+    queries: Queries,
+    volume: BallVolume,
+    rows: RowWeights | None,
+    ladder: Sequence[int],
+    weights: Sequence[float],
+    power: float,
+    /,
 ) -> Floats: ...
-def local_expansions(queries: _Queries, ladder: Sequence[int], /) -> tuple[Floats, Floats]: ...
+def local_expansions(
+    queries: Queries, volume: BallVolume, rows: RowWeights | None, ladder: Sequence[int], /
+) -> tuple[Floats, Floats]: ...
+def log_volumes(
+    queries: Queries,
+    volume: BallVolume,
+    rows: RowWeights | None,
+    ladder: Sequence[int],
+    mixtures: Floats,
+    /,
+) -> Floats: ...
+def neighbour_counts(queries: Queries, k: int, /) -> Integers: ...
+
+STRATUM_GAP: float
+# Its values, and each column's period.
+_Variable: TypeAlias = tuple[Floats, list[float]]
+
+def information_terms(
+    x: _Variable,
+    y: _Variable,
+    z: _Variable,
+    weights: Floats | None,
+    k: int,
+    stratified: bool,
+    host: Host,
+    /,
+) -> tuple[Floats, Floats]: ...

@@ -1,7 +1,7 @@
 """Names for the array types that the package passes around."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
 MetricLike: TypeAlias = str | ArrayLike
+PeriodLike: TypeAlias = ArrayLike | None
 WeightsLike: TypeAlias = str | ArrayLike | Callable[[int, int], ArrayLike]
 KernelLike: TypeAlias = str | Callable[[Floats], ArrayLike] | None
+ClassWeightLike: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 Seed: TypeAlias = "int | np.random.Generator | None"

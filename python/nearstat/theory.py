@@ -21,7 +21,7 @@ from scipy.special import bdtrc
 
 from nearstat._inputs.arguments import as_count, as_k, as_positive
 from nearstat._inputs.arrays import as_floats, as_weight_vector
-from nearstat._search.space import Metric, log_unit_ball_volume
+from nearstat._search.space import Space, log_unit_ball_volume
 from nearstat._types import Floats
 from nearstat.weights._summary import lipschitz_k
 
@@ -89,7 +89,7 @@ def _balance(variance: float, squared_bias: float, n: int, power: float, d: int)
 
 def unit_ball_volume(d: int, p: float = 2) -> float:
     """The volume (2 Γ(1 + 1/p))^d / Γ(1 + d/p) of the unit ball of the p-norm, for p ≥ 1."""
-    exponent = Metric.parse("minkowski", p, d).p
+    exponent = Space.parse("minkowski", p, None, d).p
     with np.errstate(over="ignore"):
         return float(np.exp(log_unit_ball_volume(as_count(d, "d"), exponent)))
 

@@ -60,7 +60,7 @@ double least_slack(std::size_t d, const Draw& draw) {
   std::vector<double> values((n + m) * d);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = draw(i / d);
   Runtime runtime;
-  const Index index({values.data(), n, d}, 2, runtime);
+  const Index index({values.data(), n, d}, Space(2), runtime);
   const Tiles tiles(index, runtime);
   Slack slack;
   // The last few rows of the data are queries too.

@@ -37,14 +37,14 @@ std::size_t check_node(const Index& index, const Matrix& points, std::size_t id)
 void check_index(const Points& points) {
   Runtime one_thread;
   Runtime threads(3);
-  const Index index(points.matrix, 2, threads);
+  const Index index(points.matrix, Space(2), threads);
   CHECK(check_node(index, points.matrix, 0) <= 64);
 
   std::vector<double> copy(points.values.size(), -1);
   index.copy_points(copy.data(), threads);
   CHECK(copy == points.values);
   const Row* rows = index.rows();
-  CHECK(std::equal(rows, rows + index.size(), Index(points.matrix, 2, one_thread).rows()));
+  CHECK(std::equal(rows, rows + index.size(), Index(points.matrix, Space(2), one_thread).rows()));
   if (index.dimension() > 1) return;
   CHECK(std::is_sorted(rows, rows + index.size(), [&](Row a, Row b) {
     return std::pair(points.values[a], a) < std::pair(points.values[b], b);

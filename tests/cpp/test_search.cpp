@@ -45,7 +45,8 @@ void check_reducers(Search& search, const Responses& y, const Labels& labels, st
   count_within(search, {radii.data(), m}, counts.data());
   regress(search, y, rule, means.data());
   classify(search, labels, rule, winners.data(), nullptr);
-  CHECK(zero_one_risks(search, labels, {rule}, winners.data()).loss[0] == 0);
+  CHECK(label_risks(search, labels, {rule}, LabelLoss::zero_one, winners.data(), nullptr).risk[0] ==
+        0);
 
   for (std::size_t i = 0; i < expected.size(); ++i) {
     std::size_t row_sum = 0;
@@ -80,14 +81,15 @@ void check_searches(std::size_t d, unsigned levels, double p) {
   }
 
   Runtime runtime(3);
-  const Index index(points.matrix, p, runtime);
+  const Index index(points.matrix, Space(p), runtime);
   const Responses y(index, {values.data(), n, 1}, nullptr, runtime);
   const Labels labels(codes.data(), index.rows(), n, 2, nullptr, runtime);
-  Search search(index, queries.matrix, runtime);
+  const LeftOut none;
+  const QuerySet query_set(index, queries.matrix, none, runtime);
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);
     for (const Strategy strategy : {Strategy::automatic, Strategy::shell, Strategy::scan}) {
-      force_strategy(strategy);
+      Search search(index, query_set, runtime, strategy);
       for (const std::size_t k : {1, 13, 400}) check_reducers(search, y, labels, k, expected);
     }
   }

@@ -4,10 +4,17 @@
 
 namespace nearstat::NEARSTAT_TARGET {
 
-// Memory that the collectors of one thread use in turn.
-struct Scratch {
+// What the traversals and the collectors of one thread share.
+struct Workshop {
+  Workshop(const Index& searched, KeyScale key_scale, Work& counter)
+      : index(searched), scale(key_scale), work(counter) {}
+
+  const Index& index;
+  KeyScale scale;
+  Work& work;
   Buffer<double> keys;
   Buffer<Neighbour> tied;
+  std::vector<Ball::Run> runs;
 
   double kth(const double* values, std::size_t count, std::size_t k) {
     const bool partitions = count > kFew && k > 1;
@@ -18,12 +25,12 @@ struct Scratch {
 
 // Candidates for the k nearest, in no order. They are appended with no branch, and thinned out from
 // time to time, which lowers the limit that later ones must meet.
-template <class Metric>
 class Collector {
  public:
-  Collector(const Row* rows, Scratch& scratch) : rows_(rows), scratch_(&scratch) {}
+  explicit Collector(Workshop& shop) : shop_(&shop) {}
 
-  void reset(std::size_t k, double limit) {
+  void reset(std::size_t k, double limit, const Mask* mask) {
+    mask_ = mask;
     k_ = k;
     size_ = 0;
     limit_ = limit;
@@ -36,7 +43,7 @@ class Collector {
   std::size_t k() const { return k_; }
   std::size_t size() const { return size_; }
   double limit() const { return limit_; }
-  double* keys() { return keys_.data(); }
+  const Mask* mask() const { return mask_; }
   const Slot* slots() const { return slots_.data(); }
 
   // Whether points with at least this key and this row must lose to k that were found.
@@ -68,7 +75,8 @@ class Collector {
     return {keys_.data() + size_, slots_.data() + size_};
   }
   NEARSTAT_INLINE void close(Cursor cursor) {
-    size_ = static_cast<std::size_t>(cursor.slots - slots_.data());
+    const auto size = static_cast<std::size_t>(cursor.slots - slots_.data());
+    size_ = mask_ == nullptr ? size : drop_hidden(size);
   }
 
   // The leaf kernel.
@@ -87,11 +95,23 @@ class Collector {
     close(cursor);
   }
 
+  // The same, with the work counted and the limit lowered.
+  template <class Geometry>
+  NEARSTAT_INLINE void scan(const Geometry& geometry, const double* query, Slot begin, Slot end) {
+    add_within_limit(geometry, query, begin, end);
+    shop_->work.spend(((end - begin) / kLanes + 2) * (geometry.dimension() + 4));
+    thin_if_due();
+  }
+
   // Of copies of a point, whose rows ascend, only the first k can matter.
-  void add_copies(double key, Slot begin, Slot end) {
-    const std::size_t count = std::min<std::size_t>(end - begin, k_);
+  void add_copies(double key, Ball::Run run) {
+    const std::size_t count = std::min<std::size_t>(run.end - run.begin, k_);
     Cursor cursor = open(count);
-    for (std::size_t i = 0; i < count; ++i) cursor.add(key, static_cast<Slot>(begin + i));
+    for (std::size_t i = 0; i < count; ++i) {
+      if (mask_ != nullptr) run.begin = mask_->first_shown(run.begin, run.end);
+      if (run.begin >= run.end) break;
+      cursor.add(key, run.begin++);
+    }
     close(cursor);
   }
 
@@ -106,7 +126,43 @@ class Collector {
     return kth;
   }
 
+  // Adds the k nearest, of at least k, to the ball, and gives it their radius.
+  void complete(Ball& ball) {
+    ball.radius = shop_->scale.distance(trim());
+    ball.slots.assign(slots(), slots() + size_);
+    ball.size += size_;
+  }
+
+  // Replaces the keys, so that nothing more can be added or trimmed.
+  const double* to_distances() {
+    double* keys = keys_.data();
+    const KeyScale scale = shop_->scale;
+    if (scale.kind() == KeyScale::Kind::root) {
+      for (std::size_t i = 0; i < size_; i += kLanes) {
+        store(sqrt(blend(lanes_below(size_ - i), load(keys + i), all(0))), keys + i);
+      }
+    } else if (scale.kind() != KeyScale::Kind::same) {
+      for (std::size_t i = 0; i < size_; ++i) keys[i] = scale.distance(keys[i]);
+    }
+    return keys;
+  }
+
  private:
+  // Of those added since the last call. Returns the new size.
+  std::size_t drop_hidden(std::size_t size) {
+    const Mask mask = *mask_;
+    double* keys = keys_.data();
+    Slot* slots = slots_.data();
+    std::size_t kept = size_;
+    for (std::size_t i = size_; i < size; ++i) {
+      const Slot slot = slots[i];
+      keys[kept] = keys[i];
+      slots[kept] = slot;
+      kept += mask.hides(slot) ? 0 : 1;
+    }
+    return kept;
+  }
+
   std::size_t next_thinning() const { return k_ + k_ / 2 + 1; }
 
   void thin() {
@@ -118,8 +174,8 @@ class Collector {
 
   // Keeps everything that might share the k-th distance.
   double drop_beyond_kth() {
-    const double kth = scratch_->kth(keys_.data(), size_, k_);
-    limit_ = Metric::tie_limit(kth);
+    const double kth = shop_->kth(keys_.data(), size_, k_);
+    limit_ = shop_->scale.tie_limit(kth);
     const Lanes limit = all(limit_);
     double* keys = keys_.data();
     Slot* slots = slots_.data();
@@ -137,15 +193,17 @@ class Collector {
   }
 
   void drop_late_ties(double kth) {
-    const double radius = Metric::distance(kth);
-    Neighbour* tied = scratch_->tied.at_least(size_);
+    const KeyScale scale = shop_->scale;
+    const Row* rows = shop_->index.rows();
+    const double radius = scale.distance(kth);
+    Neighbour* tied = shop_->tied.at_least(size_);
     Neighbour* tied_end = tied;
     std::size_t kept = 0;
     for (std::size_t i = 0; i < size_; ++i) {
       const Slot slot = slots_[i];
       const double key = keys_[i];
-      const double distance = Metric::distance(key);
-      *tied_end = {distance, rows_[slot], slot};
+      const double distance = scale.distance(key);
+      *tied_end = {distance, rows[slot], slot};
       tied_end += distance == radius ? 1 : 0;
       keys_[kept] = key;
       slots_[kept] = slot;
@@ -173,8 +231,8 @@ class Collector {
     slots_ = std::move(slots);
   }
 
-  const Row* rows_;
-  Scratch* scratch_;
+  Workshop* shop_;
+  const Mask* mask_ = nullptr;
   Buffer<double> keys_;
   Buffer<Slot> slots_;
   std::size_t k_ = 0;

@@ -27,9 +27,20 @@ struct Survivors {
   // So many that the bounds evidently cannot separate them.
   static std::size_t crowd(std::size_t k) { return 2 * k + 4 * kPanel; }
 
-  void thin(std::size_t k, Scratch& scratch) {
+  // Of those from `first` on.
+  void drop_hidden(const Mask& mask, std::size_t first) {
+    const std::size_t end = std::exchange(size, first);
+    for (std::size_t i = first; i < end; ++i) {
+      lower[size] = lower[i];
+      upper[size] = upper[i];
+      slots[size] = slots[i];
+      size += mask.hides(slots[i]) ? 0 : 1;
+    }
+  }
+
+  void thin(std::size_t k, Workshop& shop) {
     if (size >= k) {
-      limit = std::min(limit, Quantisation::widen(scratch.kth(upper.data(), size, k)));
+      limit = std::min(limit, Quantisation::widen(shop.kth(upper.data(), size, k)));
     }
     std::size_t kept = 0;
     for (std::size_t i = 0; i < size; i += kLanes) {

@@ -2,6 +2,13 @@
 
 namespace nearstat::NEARSTAT_TARGET {
 
+// By how much a ball that holds `count` points must grow to hold `wanted`. Real data seldom fill
+// more than six dimensions.
+inline double radius_ratio(std::size_t count, std::size_t wanted, std::size_t dimension) {
+  return std::pow(static_cast<double>(wanted) / static_cast<double>(count),
+                  1 / std::min(static_cast<double>(dimension), 6.0));
+}
+
 // Predicts a query's k-th distance from that of the query before it, which lies close by. A wrong
 // forecast costs a second search and never changes a result.
 class Forecast {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "search/kernels/collector.hpp"
-#include "search/kernels/metrics.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -11,7 +10,7 @@ namespace nearstat::NEARSTAT_TARGET {
 // the tree can be walked breadth first for all the queries at once, with no branch on the data, and
 // the processor overlaps the steps. The radius comes from the group before, which lies close by. A
 // query that it fails is simply searched again.
-template <class Metric, std::size_t Dimension>
+template <class Geometry>
 class GroupWalk {
  public:
   static constexpr std::size_t kSize = 16;
@@ -19,8 +18,7 @@ class GroupWalk {
   static constexpr std::size_t kMaxK = 128;
   static constexpr std::size_t kMaxDimension = 4;
 
-  GroupWalk(const Index& index, Scratch& scratch)
-      : index_(index), geometry_(index), scratch_(scratch) {}
+  explicit GroupWalk(Workshop& shop) : index_(shop.index), geometry_(shop.index), shop_(shop) {}
 
   void reset() {
     first_ = end_ = 0;
@@ -35,22 +33,26 @@ class GroupWalk {
   }
 
   // Candidates that include the k nearest to query i, or null. Queries must come in order.
-  Collector<Metric>* take(const Matrix& batch, std::size_t i, std::size_t k, std::size_t& work) {
+  Collector* take(const Batch& batch, std::size_t i, std::size_t k) {
     if (i >= end_) {
       if (recorded_ < (end_ == 0 ? kSize / 4 : 1)) return nullptr;
       // A lone far query must not set the radius of a whole group.
-      const double usual = recorded_ > 1 ? std::min(largest_, 1.25 * second_) : largest_;
+      const double usual = recorded_ > 1 ? std::min(largest_, kOutlier * second_) : largest_;
+      // The more distances have been seen, and the larger k, the less the next can exceed them.
       const double reach = usual * (1 + 8 / static_cast<double>(8 * (recorded_ + 4) + k));
       reset();
       first_ = i;
       end_ = std::min(batch.rows, i + kSize);
-      work += gather({batch[i], end_ - i, batch.columns}, k, Metric::last_key(reach));
+      shop_.work.add(gather({{batch[i], end_ - i, batch.columns}, batch.mask(i)}, k,
+                            shop_.scale.last_key(reach)));
     }
-    Collector<Metric>& found = found_[i - first_];
+    Collector& found = found_[i - first_];
     return found.size() >= k ? &found : nullptr;
   }
 
  private:
+  static constexpr double kOutlier = 1.25;
+
   struct Queue {
     Queue() = default;
     explicit Queue(std::size_t size) : first(size), second(size), member(size) {}
@@ -80,14 +82,14 @@ class GroupWalk {
   }
 
   // Leaves the collectors empty if the radius proves far too large. Returns the work done.
-  std::size_t gather(const Matrix& group, std::size_t k, double limit) {
+  std::size_t gather(const Batch& group, std::size_t k, double limit) {
     const std::size_t most = kSize * ((std::size_t{4} << geometry_.dimension()) + k / 2);
     if (nodes_.first.size() < most + 2 * kLanes) {
       nodes_ = Queue(most + 2 * kLanes);
       leaves_ = Queue(most + 2 * kLanes);
-      while (found_.size() < kSize) found_.emplace_back(index_.rows(), scratch_);
+      while (found_.size() < kSize) found_.emplace_back(shop_);
     }
-    const Geometry<Metric, Dimension> geometry = geometry_;
+    const Geometry geometry = geometry_;
     const Node* tree = &index_.node(0);
     Slot* node_ids = nodes_.first.data();
     Slot* node_members = nodes_.member.data();
@@ -98,7 +100,7 @@ class GroupWalk {
     const Slot root = common_root(group, limit);
     std::size_t node_count = 0;
     for (Slot member = 0; member < group.rows; ++member) {
-      found_[member].reset(k, limit);
+      found_[member].reset(k, limit, group.mask(member));
       node_ids[node_count] = root;
       node_members[node_count++] = member;
     }
@@ -120,20 +122,23 @@ class GroupWalk {
       if (std::max(node_count, leaf_count) > most) return most;
     }
 
-    const auto longest = static_cast<Slot>(std::max(k, index_.leaf_size()));
+    const std::size_t leaf_size = index_.leaf_size();
     for (std::size_t leaf = 0; leaf < leaf_count; ++leaf) {
-      // Only a leaf of copies can be longer, and then only its first k can matter.
-      const Slot end = std::min(ends[leaf], begins[leaf] + longest);
-      found_[leaf_members[leaf]].add_within_limit(geometry, group[leaf_members[leaf]], begins[leaf],
-                                                  end);
+      Collector& found = found_[leaf_members[leaf]];
+      const double* query = group[leaf_members[leaf]];
+      if (ends[leaf] - begins[leaf] <= leaf_size) {
+        found.add_within_limit(geometry, query, begins[leaf], ends[leaf]);
+      } else if (const double key = geometry_.point(begins[leaf], query); key <= limit) {
+        found.add_copies(key, {begins[leaf], ends[leaf]});  // No other leaf is that long.
+      }
     }
     return (node_count + 5 * leaf_count) * (geometry.dimension() + 4);
   }
 
   const Index& index_;
-  Geometry<Metric, Dimension> geometry_;
-  Scratch& scratch_;
-  std::vector<Collector<Metric>> found_;
+  Geometry geometry_;
+  Workshop& shop_;
+  std::vector<Collector> found_;
   Queue nodes_;   // A node's number, and the member that visits it.
   Queue leaves_;  // A leaf's first and last slots, and the member that scans it.
   std::size_t first_ = 0;

@@ -32,39 +32,48 @@
 #pragma GCC target("avx2,bmi,bmi2,fma")
 #endif
 
-#include "search/kernels/scan.hpp"
+#include "search/kernels/geometry.hpp"
+#include "search/kernels/searcher.hpp"
 #include "search/kernels/sums.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 namespace {
 
-template <class Metric>
+template <class Metric, bool Periodic, std::size_t Dimension = 0>
 std::unique_ptr<Searcher> make_for(const Index& index, const Plan& plan, Runtime& runtime) {
-  if (plan.strategy == Strategy::scan) {
-    return std::make_unique<ScanSearcher<Metric>>(index, plan, runtime);
-  }
-  return std::make_unique<TreeSearcher<Metric, 0>>(index, plan, runtime);
+  return std::make_unique<KernelSearcher<Geometry<Metric, Dimension, Periodic>>>(index, plan,
+                                                                                 runtime);
 }
 
 // With the loops over axes unrolled in low dimension.
-template <class Metric>
+template <class Metric, bool Periodic>
 std::unique_ptr<Searcher> make_unrolled(const Index& index, const Plan& plan, Runtime& runtime) {
   switch (plan.strategy == Strategy::scan ? 0 : index.dimension()) {
     case 2:
-      return std::make_unique<TreeSearcher<Metric, 2>>(index, plan, runtime);
+      return make_for<Metric, Periodic, 2>(index, plan, runtime);
     case 3:
-      return std::make_unique<TreeSearcher<Metric, 3>>(index, plan, runtime);
+      return make_for<Metric, Periodic, 3>(index, plan, runtime);
     default:
-      return make_for<Metric>(index, plan, runtime);
+      return make_for<Metric, Periodic>(index, plan, runtime);
   }
 }
 
+template <bool Periodic>
+std::unique_ptr<Searcher> make_in_space(const Index& index, const Plan& plan, Runtime& runtime) {
+  const double p = index.space().p();
+  if (index.space().sums_squares(index.dimension())) {
+    return plan.rescales ? make_for<WideEuclidean, Periodic>(index, plan, runtime)
+                         : make_unrolled<Euclidean, Periodic>(index, plan, runtime);
+  }
+  if (p == 1 || index.dimension() == 1) return make_for<Manhattan, Periodic>(index, plan, runtime);
+  if (p < kInfinity) return make_for<Minkowski, Periodic>(index, plan, runtime);
+  if constexpr (Periodic) return make_for<Chebyshev, true>(index, plan, runtime);
+  return make_unrolled<Chebyshev, false>(index, plan, runtime);
+}
+
 std::unique_ptr<Searcher> make(const Index& index, const Plan& plan, Runtime& runtime) {
-  if (index.p() == 1 || index.dimension() == 1) return make_for<Manhattan>(index, plan, runtime);
-  if (index.p() == 2 && !plan.rescales) return make_unrolled<Euclidean>(index, plan, runtime);
-  if (index.p() == 2) return make_for<WideEuclidean>(index, plan, runtime);
-  if (index.p() == kInfinity) return make_unrolled<Chebyshev>(index, plan, runtime);
-  return make_for<Minkowski>(index, plan, runtime);
+  return index.space().is_periodic() ? make_in_space<true>(index, plan, runtime)
+                                     : make_in_space<false>(index, plan, runtime);
 }
 
 }  // namespace

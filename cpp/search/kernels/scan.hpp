@@ -1,58 +1,79 @@
 #pragma once
 
 #include "search/kernels/filter.hpp"
-#include "search/kernels/tree.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
-// The scan strategy: it finds the candidates of a whole batch at the start, so that each point is
-// fetched from memory once a batch.
-template <class Metric>
-class ScanSearcher final : public TreeSearcher<Metric, 0> {
-  using Base = TreeSearcher<Metric, 0>;
-  using Base::batch_;
-  using Base::geometry_;
-  using Base::index_;
-  using Base::scratch_;
-
+// Finds the candidates of a whole batch at once, so that each point is fetched from memory once a
+// batch.
+class Scan {
  public:
-  ScanSearcher(const Index& index, const Plan& plan, Runtime& runtime)
-      : Base(index, plan, runtime), tiles_(plan.tiles) {}
+  explicit Scan(Workshop& shop) : shop_(shop), taken_(shop) {}
+  Scan(const Scan&) = delete;
+  Scan& operator=(const Scan&) = delete;
+  virtual ~Scan() = default;
 
-  void start(const Matrix& batch, std::size_t k) override {
-    Base::start(batch, k);
+  void run(const Batch& batch, std::size_t k) {
+    batch_ = batch;
     k_ = k;
-    while (found_.size() < batch.rows) found_.emplace_back(index_.rows(), scratch_);
-    for (std::size_t i = 0; i < batch.rows; ++i) found_[i].reset(k, kInfinity);
-    if (tiles_) {
-      filter_all();
-      recheck_all();
-    } else {
-      scan_exactly();
-    }
+    while (found_.size() < batch.rows) found_.emplace_back(shop_);
+    for (std::size_t i = 0; i < batch.rows; ++i) found_[i].reset(k, kInfinity, batch.mask(i));
+    fill();
   }
+
+  // Query i's candidates, or null. Sorting uses them up, so they serve once, and for the batch's k.
+  Collector* take(std::size_t i, std::size_t k) {
+    if (k != k_ || found_[i].k() != k) return nullptr;
+    std::swap(found_[i], taken_);
+    found_[i].set_k(0);
+    return &taken_;
+  }
+
+ protected:
+  virtual void fill() = 0;
+
+  Workshop& shop_;
+  Batch batch_;
+  std::size_t k_ = 0;
+  std::vector<Collector> found_;
 
  private:
-  // Sorting turns a collector's keys into distances, so each serves once, and for the batch's k.
-  Collector<Metric>& collect(std::size_t i, std::size_t k, std::size_t rung) override {
-    if (k != k_ || found_[i].k() != k) return Base::collect(i, k, rung);
-    std::swap(found_[i], current_);
-    found_[i].set_k(0);
-    return current_;
-  }
+  Collector taken_;
+};
 
-  // As many slots as stay in the first-level cache, in whole blocks.
-  std::size_t cached_slots() const {
-    return std::max<std::size_t>(384 / this->dimension(), 2) * kLanes;
-  }
+// Measures every pair.
+template <class Geometry>
+class ExactScan final : public Scan {
+ public:
+  using Scan::Scan;
 
-  void scan_exactly() {
-    for (std::size_t begin = 0; begin < index_.size(); begin += cached_slots()) {
-      const auto end = static_cast<Slot>(std::min(index_.size(), begin + cached_slots()));
-      for (std::size_t i = 0; i < batch_.rows; ++i) {
-        this->scan(batch_[i], static_cast<Slot>(begin), end, found_[i]);
-      }
+ private:
+  // Blocks of one axis that stay in the first-level cache.
+  static constexpr std::size_t kCachedBlocks = 384;
+
+  void fill() override {
+    const Geometry geometry(shop_.index);
+    const std::size_t step =
+        std::max<std::size_t>(kCachedBlocks / geometry.dimension(), 2) * kLanes;
+    for (std::size_t begin = 0; begin < shop_.index.size(); begin += step) {
+      const auto end = static_cast<Slot>(std::min(shop_.index.size(), begin + step));
+      for (std::size_t i = 0; i < batch_.rows; ++i)
+        found_[i].scan(geometry, batch_[i], static_cast<Slot>(begin), end);
     }
+  }
+};
+
+// Filters each tile in low precision, and measures only the survivors.
+template <class Geometry>
+class FilteredScan final : public Scan {
+ public:
+  FilteredScan(Workshop& shop, std::shared_ptr<const Tiles> tiles)
+      : Scan(shop), geometry_(shop.index), tiles_(std::move(tiles)) {}
+
+ private:
+  void fill() override {
+    filter_all();
+    recheck_all();
   }
 
   void filter_all() {
@@ -63,7 +84,7 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
       std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
       survivors_[i].reset(k_);
     }
-    TileFilter filter(*tiles_, this->dimension());
+    TileFilter filter(*tiles_, geometry_.dimension());
     for (const auto& [distance, tile] : tiles_by_distance()) {
       filter.start(tile, batch_.rows);
       for (std::size_t i = 0; i < batch_.rows; ++i) {
@@ -83,15 +104,15 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
     }
     std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
     for (std::size_t tile = 0; tile < order.size(); ++tile) {
-      order[tile] = {geometry_.distance_between(mean.data(), tiles_->centre(tile)), tile};
+      order[tile] = {geometry_.between(mean.data(), tiles_->centre(tile)), tile};
     }
     std::sort(order.begin(), order.end());
     return order;
   }
 
   void filter_tile(const Tile& tile, TileFilter& filter) {
-    const std::size_t size = tile.end - tile.begin;
-    const std::size_t count = tile.copies ? std::min(size, k_) : size;
+    if (tile.copies) return add_copies(tile, filter);
+    const std::size_t count = tile.end - tile.begin;
     // Each group of queries fetches a share of the next points, or the first would wait for them
     // all.
     const std::size_t lines = tiles_->pairs() * TileFilter::kPoints / kStrip;
@@ -111,15 +132,26 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
           const std::size_t q = first_lane(hits);
           const std::size_t i = filter.id(first + q);
           Survivors& survivors = survivors_[i];
+          const std::size_t before = survivors.size;
           filter.keep(panel, done % kPanel, first, q, static_cast<Slot>(tile.begin + done),
                       count - done, survivors);
+          if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
           if (survivors.size < survivors.thin_at) continue;
-          survivors.thin(k_, scratch_);
+          survivors.thin(k_, shop_);
           if (survivors.size > Survivors::crowd(k_)) recheck_early(i);
           filter.set_limit(first + q, survivors.limit);
         }
       }
-      this->spend(filter.size() * this->dimension());
+      shop_.work.spend(filter.size() * geometry_.dimension());
+    }
+  }
+
+  void add_copies(const Tile& tile, const TileFilter& filter) {
+    for (std::size_t member = 0; member < filter.size(); ++member) {
+      const std::size_t i = filter.id(member);
+      found_[i].add_copies(geometry_.point(tile.begin, batch_[i]), {tile.begin, tile.end});
+      found_[i].thin_if_due();
+      survivors_[i].limit = std::min(survivors_[i].limit, Quantisation::widen(found_[i].limit()));
     }
   }
 
@@ -133,7 +165,7 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
       cursor.add(lanes, geometry_.points(block, batch_[i], kInfinity), block);
     }
     found_[i].close(cursor);
-    this->spend(count * this->dimension());
+    shop_.work.spend(count * geometry_.dimension());
   }
 
   // Ties, or points too far from the tile's centre for the filter, would fill memory if kept.
@@ -151,11 +183,11 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
     std::size_t shift = 6;
     std::size_t total = 0;
     for (std::size_t i = 0; i < batch_.rows; ++i) {
-      survivors_[i].thin(k_, scratch_);
+      survivors_[i].thin(k_, shop_);
       total += survivors_[i].size;
     }
-    while ((index_.size() >> shift) > total) ++shift;
-    std::vector<std::size_t> next((index_.size() >> shift) + 2);
+    while ((shop_.index.size() >> shift) > total) ++shift;
+    std::vector<std::size_t> next((shop_.index.size() >> shift) + 2);
     for (std::size_t i = 0; i < batch_.rows; ++i) {
       const Survivors& survivors = survivors_[i];
       for (std::size_t s = 0; s < survivors.size; ++s) ++next[(survivors.slots[s] >> shift) + 1];
@@ -177,13 +209,19 @@ class ScanSearcher final : public TreeSearcher<Metric, 0> {
     Slot slot;
   };
 
+  Geometry geometry_;
   std::shared_ptr<const Tiles> tiles_;
-  std::size_t k_ = 0;
-  std::vector<Collector<Metric>> found_;
-  Collector<Metric> current_{index_.rows(), scratch_};
   std::vector<Survivors> survivors_;
   std::vector<double> padded_;
   Buffer<Pair> pairs_;
 };
+
+template <class Geometry>
+std::unique_ptr<Scan> make_scan(Workshop& shop, const std::shared_ptr<const Tiles>& tiles) {
+  if constexpr (Geometry::kKeysAreSquares) {
+    if (tiles) return std::make_unique<FilteredScan<Geometry>>(shop, tiles);
+  }
+  return std::make_unique<ExactScan<Geometry>>(shop);
+}
 
 }  // namespace nearstat::NEARSTAT_TARGET

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from nearstat._inputs.arguments import as_k, is_auto
+from nearstat._inputs.arguments import is_auto
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import (
     as_frame,
@@ -20,11 +20,17 @@ from nearstat._inputs.frames import (
 from nearstat._results import KSelection
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
 from nearstat._selection.ladder import choose_k
 from nearstat._selection.risk import Problem
 from nearstat._storage import Configured, Fields
-from nearstat._types import Floats, Integers, KernelLike, MetricLike, WeightsLike
+from nearstat._types import (
+    Floats,
+    Integers,
+    KernelLike,
+    MetricLike,
+    PeriodLike,
+    WeightsLike,
+)
 from nearstat.weights._rules import Weighting
 
 
@@ -57,6 +63,7 @@ class IndexedEstimator(HoldsIndex, Estimator):
 
     metric: MetricLike
     p: float | None
+    period: PeriodLike
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_index")
@@ -70,12 +77,16 @@ class IndexedEstimator(HoldsIndex, Estimator):
         self._compile(index)
         self._index = index
 
-    def _index_of(self, points: Floats) -> Index:
-        return Index(points, Metric.parse(self.metric, self.p, points.shape[1]), Host(self.n_jobs))
+    def _index_of(
+        self, points: Floats, sample_weight: Any = None, groups: Any = None, window: int = 0
+    ) -> Index:
+        return Index.of(
+            points, self.metric, self.p, self.period, self.n_jobs, sample_weight, groups, window
+        )
 
-    def _queries(self, Q: Any) -> Queries:
+    def _queries(self, X: Any) -> Queries:
         check_is_fitted(self)
-        points = None if Q is None else self._read(Q, "Q", reset=False)
+        points = None if X is None else self._read(X, "X", reset=False)
         return self._index.queries(points, Host(self.n_jobs))
 
 
@@ -99,16 +110,20 @@ class RankEstimator(IndexedEstimator):
         weights: WeightsLike = "uniform",
         kernel: KernelLike = None,
         ties: str = "index",
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        window: int = 0,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.kernel = kernel
         self.ties = ties
+        self.window = window
         self.metric = metric
         self.p = p
+        self.period = period
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
@@ -117,14 +132,14 @@ class RankEstimator(IndexedEstimator):
         return tags
 
     def _settle_weights(self, index: Index, problem: Callable[[], Problem]) -> None:
-        weighting = Weighting(self.weights, self.kernel, self.ties, index.d)
+        weighting = Weighting(self.weights, self.kernel, self.ties, index.dimension)
         self.selection_ = None
         if weighting.fixed_k is not None:
-            k = as_k(weighting.fixed_k, index.n, False, "len(weights)")
+            k = index.check_k(weighting.fixed_k, False, "len(weights)")
         elif not is_auto(self.n_neighbors):
-            k = as_k(self.n_neighbors, index.n, False, "n_neighbors")
+            k = index.check_k(self.n_neighbors, False, "n_neighbors")
         elif index.n <= weighting.least_k:
-            k = as_k(weighting.least_k, index.n, False, "n_neighbors")
+            k = index.check_k(weighting.least_k, False, "n_neighbors")
         else:
             self.selection_ = choose_k(problem().on(index), weighting)
             k = self.selection_.k
@@ -132,38 +147,38 @@ class RankEstimator(IndexedEstimator):
         self._weighting = (weighting.fixed_at(k), self.kernel, weighting.ties)
 
     def _compile(self, index: Index) -> None:
-        self._rule = Weighting(*self._weighting, index.d).rule(self.n_neighbors_)
+        self._rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
 
-    def _rank_queries(self, Q: Any) -> Queries:
-        queries = self._queries(Q)
-        self._index.check_k(self.n_neighbors_, queries, "n_neighbors")
+    def _rank_queries(self, X: Any) -> Queries:
+        queries = self._queries(X)
+        self._index.check_k(self.n_neighbors_, X is None, "n_neighbors")
         return queries
 
     @overload
     def kneighbors(
         self,
-        Q: ArrayLike | None = None,
+        X: ArrayLike | None = None,
         n_neighbors: int | None = None,
         return_distance: Literal[True] = True,
     ) -> tuple[Floats, Integers]: ...
     @overload
     def kneighbors(
         self,
-        Q: ArrayLike | None = None,
+        X: ArrayLike | None = None,
         n_neighbors: int | None = None,
         *,
         return_distance: Literal[False],
     ) -> Integers: ...
     def kneighbors(
         self,
-        Q: ArrayLike | None = None,
+        X: ArrayLike | None = None,
         n_neighbors: int | None = None,
         return_distance: bool = True,
     ) -> tuple[Floats, Integers] | Integers:
         """Find the nearest training rows, as `KDTree.query` does; by default ``n_neighbors_``."""
-        queries = self._queries(Q)
+        queries = self._queries(X)
         wanted = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        k = self._index.check_k(wanted, queries, "n_neighbors")
+        k = self._index.check_k(wanted, X is None, "n_neighbors")
         distances, rows = self._index.nearest(queries, k, bool(return_distance))
         return (distances, rows) if return_distance else rows
 

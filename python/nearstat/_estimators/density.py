@@ -16,7 +16,7 @@ from nearstat._samples.rounding import Spread, noise_source
 from nearstat._search.index import Index, Queries, fixed_rows
 from nearstat._search.runtime import Host
 from nearstat._storage import Fields
-from nearstat._types import Floats, Integers, MetricLike, Seed, WeightsLike
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike, Seed, WeightsLike
 from nearstat.weights._moments import least_norm_weights
 from nearstat.weights._rules import is_vector, rank_weights
 
@@ -27,7 +27,7 @@ class KNNDensity(IndexedEstimator):
     """The density estimate f_k(x) = k / (n V R_k(x)^d), and its refinements.
 
     R_k(x) is the distance to the k-th nearest row, and V the volume of the metric's unit ball (Biau
-    and Devroye, Definition 3.1). In every method, ``Q=None`` stands for the training rows, each
+    and Devroye, Definition 3.1). In every method, ``X=None`` stands for the training rows, each
     left out, with n − 1 for n.
 
     The estimate does not integrate to one (Proposition 3.1), so likelihood cannot choose k, and
@@ -50,7 +50,7 @@ class KNNDensity(IndexedEstimator):
         to their balls' masses (§6.6).
     resolution, random_state
         As for `entropy`. With ``resolution=0``, the density at a repeated row can be infinite.
-    metric, p, n_jobs
+    metric, p, period, n_jobs
         As for `KDTree`.
 
     Attributes
@@ -90,8 +90,9 @@ class KNNDensity(IndexedEstimator):
         bias_method: str = "linear",
         resolution: ArrayLike | str = "auto",
         random_state: Seed = 0,
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -103,6 +104,7 @@ class KNNDensity(IndexedEstimator):
         self.random_state = random_state
         self.metric = metric
         self.p = p
+        self.period = period
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
@@ -110,7 +112,9 @@ class KNNDensity(IndexedEstimator):
         tags.estimator_type = "density_estimator"
         return tags
 
-    def fit(self, X: ArrayLike, y: Any = None) -> "KNNDensity":
+    def fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> "KNNDensity":
         """Index the sample X, of shape (n, d)."""
         points = require_finite(self._begin_fit(X), "X")
         order = as_count(self.bias_order, "bias_order", least=0)
@@ -122,7 +126,7 @@ class KNNDensity(IndexedEstimator):
 
         rng = noise_source(self.random_state)
         spread = Spread.of(points, self.resolution, rng, Host(self.n_jobs))
-        index = self._index_of(spread.points)
+        index = self._index_of(spread.points, sample_weight)
         k = self._settle_k(index, order, spread)
         if self.weights is None:
             multiples = np.arange(1, order + 2)
@@ -160,35 +164,47 @@ class KNNDensity(IndexedEstimator):
             k = max(k, share * index.n)
         return max(min(round(k), (index.n - 1) // (order + 1)), 1)
 
-    def _sample_queries(self, Q: ArrayLike | None) -> tuple[Queries, int]:
+    def _sample_queries(self, X: ArrayLike | None) -> tuple[Queries, int]:
         """With the number of rows that each query has as neighbours."""
-        queries = self._queries(Q)
+        queries = self._queries(X)
         name = "n_neighbors" if self._ranks[-1] <= self.n_neighbors_ else _LAST_RANK
-        self._index.check_k(int(self._ranks[-1]), queries, name)
-        return queries, self._index.n - (Q is None)
+        self._index.check_k(int(self._ranks[-1]), X is None, name)
+        return queries, self._index.n - (X is None)
 
     def _log_scale(self, n: int) -> float:
-        return math.log(n) + self._index.metric.log_ball_volume(self._index.d)
+        return math.log(n) + self._index.space.ball_volume(self._index.d)[1]
 
-    def score_samples(self, Q: ArrayLike | None = None) -> Floats:
-        """The logarithm of the estimate at each row of Q. It stays finite in high dimension."""
-        queries, n = self._sample_queries(Q)
+    def score_samples(self, X: ArrayLike | None = None) -> Floats:
+        """The logarithm of the estimate at each row of X. It stays finite in high dimension."""
+        queries, n = self._sample_queries(X)
         ranks = self._ranks.tolist()
         if self._nonlinear:
-            logs = _core.local_expansions(queries, ranks)[0]
+            logs = _core.local_expansions(
+                queries,
+                self._index.space.ball_volume(self._index.d)[0],
+                self._index.row_weights,
+                ranks,
+            )[0]
         else:
             power = self._power if len(ranks) > 1 else 0
-            logs = _core.log_power_means(queries, ranks, self._weights.tolist(), power)
+            logs = _core.log_power_means(
+                queries,
+                self._index.space.ball_volume(self._index.d)[0],
+                self._index.row_weights,
+                ranks,
+                self._weights.tolist(),
+                power,
+            )
         return logs - self._log_scale(n)
 
-    def density(self, Q: ArrayLike | None = None) -> Floats:
-        """The estimate at each row of Q."""
-        return _exp(self.score_samples(Q))
+    def density(self, X: ArrayLike | None = None) -> Floats:
+        """The estimate at each row of X."""
+        return _exp(self.score_samples(X))
 
     def density_interval(
-        self, Q: ArrayLike | None = None, confidence: float = 0.95
+        self, X: ArrayLike | None = None, confidence: float = 0.95
     ) -> tuple[Floats, Floats]:
-        """Bound the density at each row of Q, as (lower, upper).
+        """Bound the density at each row of X, as (lower, upper).
 
         The mass of the k-ball is exactly Beta(k, n + 1 − k) (§1.2). So the plain estimate's
         interval is exact for the mean density over that ball, which differs from f(x) by the bias.
@@ -196,8 +212,8 @@ class KNNDensity(IndexedEstimator):
         and covers too seldom where the first few ranks have weight.
         """
         tail = tail_probability(confidence)
-        logs = self.score_samples(Q)
-        n = self._index.n - (Q is None)
+        logs = self.score_samples(X)
+        n = self._index.n - (X is None)
         # The relative errors of f_i and f_j have covariance 1 / max(i, j).
         earlier = np.cumsum(self._weights) - self._weights
         k = 1 / np.sum(self._weights * (self._weights + 2 * earlier) / self._ranks)
@@ -205,7 +221,7 @@ class KNNDensity(IndexedEstimator):
             lower, upper = np.log(betaincinv(k, n + 1 - k, [tail, 1 - tail]) * n / k)
         return _exp(logs + lower), _exp(logs + upper)
 
-    def derivatives(self, Q: ArrayLike | None = None) -> Floats:
+    def derivatives(self, X: ArrayLike | None = None) -> Floats:
         """Estimate f, f'', f'''', ... on a line, with ``bias_method="nonlinear"`` (§6.6).
 
         Returns
@@ -213,13 +229,18 @@ class KNNDensity(IndexedEstimator):
         ndarray of shape (m, bias_order + 1)
             Where f_k stands in for the estimate, the derivatives are zero.
         """
-        queries, n = self._sample_queries(Q)
+        queries, n = self._sample_queries(X)
         if self._index.d != 1 or not self._nonlinear:
             raise ValueError("derivatives takes one column of data and bias_method='nonlinear'.")
-        logs, ratios = _core.local_expansions(queries, self._ranks.tolist())
+        logs, ratios = _core.local_expansions(
+            queries,
+            self._index.space.ball_volume(self._index.d)[0],
+            self._index.row_weights,
+            self._ranks.tolist(),
+        )
         # A ball of radius r holds 2 (f r + f'' r³/3! + ...), and has the volume 2 r.
         orders = 2 * np.arange(len(self._ranks))
-        stretch = 2 / math.exp(self._index.metric.log_ball_volume(1))
+        stretch = 2 / math.exp(self._index.space.ball_volume(1)[1])
         factors = factorial(orders + 1) * stretch**orders
         derivatives: Floats = _exp(logs - self._log_scale(n))[:, None] * ratios * factors
         return derivatives
@@ -240,7 +261,7 @@ def _least_error_k(index: Index) -> int:
     n, d = index.n, index.d
     if n < 8:
         return max(n // 2, 1)
-    queries = index.left_out(fixed_rows(10_000 if d <= 4 else 2000, n))
+    queries = index.own_rows(fixed_rows(10_000 if d <= 4 else 2000, n))
     top = min(64, n // 2)
     while True:
         ks = np.unique(np.round(2 ** np.arange(1, math.log2(top) + 0.01, 0.5)).astype(int))

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from nearstat._estimators.base import IndexedEstimator
 from nearstat._inputs.arguments import as_choice, as_count
 from nearstat._storage import Fields
-from nearstat._types import MetricLike
+from nearstat._types import MetricLike, PeriodLike
 
 
 class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedEstimator):  # type: ignore[misc]
@@ -26,7 +26,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         nearest neighbour.
     mode : {"distance", "connectivity"}
         Whether the entries are distances or ones.
-    metric, p, n_jobs
+    metric, p, period, n_jobs
         As for `KDTree`.
 
     Examples
@@ -45,14 +45,16 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         n_neighbors: int = 5,
         *,
         mode: str = "distance",
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.mode = mode
         self.metric = metric
         self.p = p
+        self.period = period
         self.n_jobs = n_jobs
 
     def _entries_per_row(self) -> int:
@@ -72,7 +74,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         queries = self._queries(X)
         distances_wanted = self.mode == "distance"
         name = "n_neighbors + 1" if distances_wanted else "n_neighbors"
-        k = self._index.check_k(self._entries_per_row(), queries, name)
+        k = self._index.check_k(self._entries_per_row(), X is None, name)
         distances, rows = self._index.nearest(queries, k, distances_wanted)
         entries = distances.ravel() if distances_wanted else np.ones(rows.size)
         offsets = np.arange(0, rows.size + 1, k)

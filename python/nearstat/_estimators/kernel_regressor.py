@@ -10,12 +10,12 @@ from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator, shaped_like_y
 from nearstat._inputs.arguments import as_choice, as_positive, is_auto
 from nearstat._inputs.arrays import as_floats
-from nearstat._inputs.targets import as_responses, is_flat, output_names, unit_of
-from nearstat._search.index import Index, Queries
+from nearstat._inputs.targets import as_responses, is_flat, output_names
+from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.ladder import ALWAYS_SCORED, choose_k
 from nearstat._selection.risk import Regression, first_least
 from nearstat._storage import Fields
-from nearstat._types import Floats, MetricLike
+from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.weights._rules import Weighting
 
 # A bandwidth is scored on as many rows as make this many pairs for each row of X, or on at least
@@ -27,7 +27,7 @@ _MOST_PAIRS = ALWAYS_SCORED**2
 class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
     """The Nadaraya–Watson estimate, with weights K(distance / bandwidth).
 
-    See Biau and Devroye, §10.2. Where no point has weight, the estimate is the mean of y.
+    See Biau and Devroye, §10.2. Where no point has weight, the nearest rows stand in.
 
     Parameters
     ----------
@@ -35,8 +35,8 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         ``"auto"`` minimises the leave-one-out squared error, on at most 5,000 fixed rows.
     kernel : {"epanechnikov", "naive", "gaussian"}
         K(u) is 1 − u² up to u = 1, or 1 up to and including u = 1, or exp(−u²/2).
-    metric, p, n_jobs
-        As for `KDTree`.
+    window, metric, p, period, n_jobs
+        As for `KNNRegressor`.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
     --------
     >>> from nearstat import KernelRegressor
     >>> KernelRegressor(1, kernel="naive").fit([[0], [1], [3]], [4, 6, 8]).predict([[0], [9]])
-    array([5., 6.])
+    array([5., 8.])
     """
 
     _fields: ClassVar[Fields] = {
@@ -55,7 +55,6 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         "outputs": "_outputs",
         "kernel": "_kernel",
         "bandwidth": "bandwidth_",
-        "mean": "_mean",
     }
     _derived = ("_responses",)
 
@@ -64,14 +63,18 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         bandwidth: float | str = "auto",
         *,
         kernel: str = "epanechnikov",
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        window: int = 0,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
+        self.window = window
         self.metric = metric
         self.p = p
+        self.period = period
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
@@ -79,66 +82,71 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "KernelRegressor":
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "KernelRegressor":
         """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
         points = self._begin_fit(X)
         self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
-        self._y = as_responses(y, len(points)).copy()
+        responses = as_responses(y, len(points))
         self._flat, self._outputs = is_flat(y), output_names(y)
-        index = self._index_of(points)
+        index = self._index_of(points, sample_weight, groups, self.window)
+        self._y = taken(responses, index.present).copy()
         if is_auto(self.bandwidth):
             self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel)
         else:
             self.bandwidth_ = as_positive(self.bandwidth, "bandwidth")
-        unit = unit_of(self._y)
-        self._mean = (self._y / unit).mean(axis=0) * unit
         self._finish_fit(index)
         return self
 
     def _compile(self, index: Index) -> None:
-        self._responses = _core.Responses(index.core, as_floats(self._y, "y"), index.host)
+        self._responses = _core.Responses(
+            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
+        )
 
-    def predict(self, Q: ArrayLike | None = None) -> Floats:
-        """Estimate at each row of Q, or at each training row left out if Q is None."""
-        queries = self._queries(Q)
-        if Q is None:
-            self._index.check_k(1, queries)
-        mean = self._mean if Q is not None else _means_of_others(self._y)
-        estimates = _smooth(queries, self._responses, self._kernel, self.bandwidth_, mean)
+    def predict(self, X: ArrayLike | None = None) -> Floats:
+        """Estimate at each row of X, or at each training row left out if X is None."""
+        queries = self._queries(X)
+        self._index.check_k(1, X is None)
+        estimates = self._index.answer(
+            queries, lambda part: _smooth(part, self._responses, self._kernel, self.bandwidth_)
+        )
         return shaped_like_y(estimates, self._flat)
 
 
-def _means_of_others(y: Floats) -> Floats:
-    """From sums on either side of each row, since subtracting a huge response would lose them."""
-    shares = y / (len(y) - 1)
-    means = np.zeros_like(shares)
-    means[1:] += np.cumsum(shares[:-1], axis=0)
-    means[:-1] += np.cumsum(shares[:0:-1], axis=0)[::-1]
-    return means
-
-
-def _smooth(
-    queries: Queries, y: _core.Responses, kernel: str, bandwidth: float, otherwise: Floats
-) -> Floats:
+def _smooth(queries: Queries, y: _core.Responses, kernel: str, bandwidth: float) -> Floats:
     estimates = _core.kernel_regress(queries, y, _core.Window.__members__[kernel], bandwidth)
-    return np.where(np.isnan(estimates), otherwise, estimates)
+    if not (empty := np.isnan(estimates)).any():
+        return estimates
+    return np.where(
+        empty, _core.regress(queries, y, _core.WeightRule.named("uniform", 1, True)), estimates
+    )
 
 
 def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
     """Start from the radius of the best k, and walk each way for as long as the risk falls."""
     if index.n < 2:
         return 1.0
+    index.check_k(1, True)
     problem = Regression(y)
     scorer = problem.on(index)
-    k = choose_k(scorer, Weighting("uniform", None, "index", index.d)).k
+    k = choose_k(scorer, Weighting("uniform", None, "index", index.dimension)).k
     queries = scorer.select(scorer.subset(ALWAYS_SCORED))[0]
     # Among repeated rows the k-th distance is zero, and says nothing about the scale.
-    while not (radii := _core.kth_distances(queries, [k])).any() and k < index.n - 1:
-        k = min(4 * k, index.n - 1)
+    while not (radii := _core.kth_distances(queries, [k])).any() and k < index.most_k:
+        k = min(4 * k, index.most_k)
     if not radii.any():
         return 1.0
     # The bandwidth at which the kernel spreads its weight as widely as that ball does.
-    second_moments = {"naive": 1 / (index.d + 2), "epanechnikov": 1 / (index.d + 4), "gaussian": 1}
+    second_moments = {
+        "naive": 1 / (index.dimension + 2),
+        "epanechnikov": 1 / (index.dimension + 4),
+        "gaussian": 1,
+    }
     start = np.median(radii[radii > 0]) * np.sqrt(second_moments["naive"] / second_moments[kernel])
 
     window = np.array([start * (9 if kernel == "gaussian" else 1)])
@@ -153,8 +161,8 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
         )
     )
     queries, targets = scorer.select(rows)
-    otherwise = _means_of_others(problem.responses)[slice(None) if rows is None else rows]
-    width = np.median(_core.kth_distances(scorer.select(scorer.subset(20))[0], [index.n - 1]))
+    weights = taken(scorer.weights, rows)
+    width = np.median(_core.kth_distances(scorer.select(scorer.subset(20))[0], [index.most_k]))
     losses: dict[int, Floats] = {}
     risks: dict[int, float] = {}
 
@@ -168,8 +176,10 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
 
     for direction, step in ((1, 0), (-1, -1)):
         while abs(step) <= 40 and (not risks or direction * (step - best_step()) <= 3):
-            estimates = _smooth(queries, scorer.compiled, kernel, bandwidth(step), otherwise)
+            estimates = _smooth(queries, scorer.compiled, kernel, bandwidth(step))
             losses[step] = np.mean((estimates - targets) ** 2, axis=1)
+            if weights is not None:
+                losses[step] *= weights / weights.mean()
             # On a subset the start is the better guess, unless a step beats it by more than noise.
             noise = 0 if rows is None else np.std(losses[step] - losses[0]) / np.sqrt(len(rows))
             risks[step] = float(losses[step].mean() + 2 * noise)

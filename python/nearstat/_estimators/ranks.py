@@ -10,8 +10,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, 
 from nearstat import _core
 from nearstat._estimators.base import Estimator
 from nearstat._inputs.arguments import as_count
-from nearstat._inputs.arrays import moderating_units, require_finite
-from nearstat._search.index import central_values, sorting_order
+from nearstat._inputs.arrays import central_values, moderating_units, require_finite
+from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
 from nearstat._storage import Fields
 from nearstat._types import Floats
@@ -125,7 +125,7 @@ class AffineRankTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
         return self
 
     def _project(self, points: Floats) -> Floats:
-        return _core.map_points(points / self._units, self._origin, self.directions_, Host(None))
+        return _core.map_linearly(points / self._units, self._origin, self.directions_, Host(None))
 
     def transform(self, X: ArrayLike) -> Floats:
         """Rank each row of X along each direction."""

@@ -13,7 +13,7 @@ from nearstat._inputs.arguments import tail_probability
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import as_responses, is_flat, output_names
-from nearstat._search.index import Index, Queries
+from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.risk import Regression
 from nearstat._storage import Fields
 from nearstat._types import Floats
@@ -26,7 +26,7 @@ _LEAST_INTERVAL_K = 8
 class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     """The estimate Σ v_i Y_(i)(x), over the responses of x's neighbours in rank order.
 
-    See Biau and Devroye, Definition 8.1, and Wei and Su. In every method, ``Q=None`` stands for the
+    See Biau and Devroye, Definition 8.1, and Wei and Su. In every method, ``X=None`` stands for the
     training rows, each left out of its own neighbours.
 
     Parameters
@@ -44,7 +44,9 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     ties : {"index", "average"}
         ``"index"`` ranks equally distant points by row. ``"average"`` shares the weight of their
         ranks among all of them, so that the order of the rows does not matter (§8.3).
-    metric, p, n_jobs
+    window : int
+        For a time series: the rows within this many positions of a row are left out with it.
+    metric, p, period, n_jobs
         As for `KDTree`.
 
     Attributes
@@ -63,43 +65,60 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     _fields: ClassVar[Fields] = {"responses": "_y", "flat": "_flat"}
     _derived = ("_responses",)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "KNNRegressor":
-        """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "KNNRegressor":
+        """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs).
+
+        ``sample_weight`` and ``groups`` are as for `select_k`.
+        """
         points = self._begin_fit(X)
-        self._y = as_responses(y, len(points)).copy()
+        responses = as_responses(y, len(points))
         self._flat, self._outputs = is_flat(y), output_names(y)
-        index = self._index_of(points)
+        index = self._index_of(points, sample_weight, groups, self.window)
+        self._y = taken(responses, index.present).copy()
         self._settle_weights(index, lambda: Regression(self._y))
         self._finish_fit(index)
         return self
 
     def _compile(self, index: Index) -> None:
         super()._compile(index)
-        self._responses = _core.Responses(index.core, as_floats(self._y, "y"), index.host)
+        self._responses = _core.Responses(
+            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
+        )
 
     @overload
-    def predict(self, Q: ArrayLike | None = None, return_std: Literal[False] = False) -> Floats: ...
+    def predict(self, X: ArrayLike | None = None, return_std: Literal[False] = False) -> Floats: ...
     @overload
-    def predict(self, Q: ArrayLike | None, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: ArrayLike | None, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
     def predict(
-        self, Q: ArrayLike | None = None, return_std: bool = False
+        self, X: ArrayLike | None = None, return_std: bool = False
     ) -> Floats | tuple[Floats, Floats]:
-        """Estimate the regression function at each row of Q.
+        """Estimate the regression function at each row of X.
 
         With ``return_std``, also return the standard error s(x) √Σv² (Theorem 14.2), where s(x) is
         the standard deviation of the k nearest responses, or of the two nearest if k is 1. It does
         not include the bias, which `predict_interval` removes.
         """
-        queries = self._rank_queries(Q)
+        queries = self._rank_queries(X)
         require_memory(self._index.count(queries), self._y.shape[1], 8, "Predict in parts.")
         if return_std:
             return self._with_error(queries, self._rule)
-        return shaped_like_y(_core.regress(queries, self._responses, self._rule), self._flat)
+        return shaped_like_y(
+            self._index.answer(
+                queries, lambda part: _core.regress(part, self._responses, self._rule)
+            ),
+            self._flat,
+        )
 
     def predict_interval(
-        self, Q: ArrayLike | None = None, confidence: float = 0.95
+        self, X: ArrayLike | None = None, confidence: float = 0.95
     ) -> tuple[Floats, Floats]:
-        """Bound the regression function, not a new response, at each row of Q.
+        """Bound the regression function, not a new response, at each row of X.
 
         At a well-chosen k the bias is as large as the standard error. So the interval is centred on
         the estimate with `debiased` weights over the same k neighbours, or at least 8, and need
@@ -110,16 +129,18 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         lower, upper : ndarray
         """
         tail = tail_probability(confidence)
-        queries = self._rank_queries(Q)
-        available = self._index.n - (Q is None)
+        queries = self._rank_queries(X)
+        available = self._index.available(queries)
         k = max(self.n_neighbors_, min(_LEAST_INTERVAL_K, available), 2)
-        rule = Weighting("debiased", None, self._weighting[2], self._index.d).rule(k)
+        rule = Weighting("debiased", None, self._weighting[2], self._index.dimension).rule(k)
         centre, error = self._with_error(queries, rule)
         reach = -np.float64(stdtrit(k - 1, tail)) * error
         return centre - reach, centre + reach
 
     def _with_error(self, queries: Queries, rule: _core.WeightRule) -> tuple[Floats, Floats]:
-        if self._index.n - (queries.points is None) < 2:
+        if self._index.available(queries) < 2:
             raise ValueError("A standard error takes at least two neighbours. Fit on more rows.")
-        estimates, errors = _core.regress_with_error(queries, self._responses, rule)
+        estimates, errors = self._index.answer(
+            queries, lambda part: _core.regress_with_error(part, self._responses, rule)
+        )
         return shaped_like_y(estimates, self._flat), shaped_like_y(errors, self._flat)

@@ -18,8 +18,8 @@ from nearstat._samples.rounding import Spread, noise_source
 from nearstat._samples.whitening import Whitening, require_full_rank
 from nearstat._search.index import Index
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
-from nearstat._types import Floats, MetricLike, Seed, WeightsLike
+from nearstat._search.space import Space
+from nearstat._types import Floats, MetricLike, PeriodLike, Seed, WeightsLike
 from nearstat.weights._moments import least_norm_weights
 from nearstat.weights._rules import is_vector, rank_weights
 
@@ -71,14 +71,15 @@ class _Sample:
         random_state: Seed,
         metric: MetricLike,
         p: float | None,
+        period: PeriodLike,
         n_jobs: int | None,
     ) -> "_Sample":
         host = Host(n_jobs)
         spread = _read_sample(X, "X", resolution, noise_source(random_state), host)
         points = spread.distinct()
         n, d = points.shape
-        norm = Metric.parse(metric, p, d)
-        log_scale = math.log(n) + norm.log_ball_volume(d)
+        norm = Space.parse(metric, p, period, d)
+        log_scale = math.log(n) + norm.ball_volume(d)[1]
         if whiten and d > 1:
             whitening = Whitening.of(points)
             points = whitening(points, host)
@@ -88,7 +89,14 @@ class _Sample:
     def log_masses(self, weights: dict[int, float]) -> Floats:
         """For each row, the sum over ranks j of w_j log(n V R_j^d)."""
         ranks, w = list(weights), list(weights.values())
-        log_estimates = _core.log_power_means(self.index.left_out(None), ranks, w, 0)
+        log_estimates = _core.log_power_means(
+            self.index.own_rows(None),
+            self.index.space.ball_volume(self.index.d)[0],
+            None,
+            ranks,
+            w,
+            0,
+        )
         masses: Floats = self.log_scale + np.log(ranks) @ w - _require_distinct(log_estimates)
         return masses
 
@@ -135,8 +143,9 @@ def entropy(
     whiten: bool = True,
     resolution: ArrayLike | str = "auto",
     random_state: Seed = 0,
-    metric: MetricLike = "euclidean",
-    p: float | None = None,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate the differential entropy, in nats.
@@ -159,7 +168,7 @@ def entropy(
         ``"auto"`` finds the cells of each column that has repeats, and 0 leaves a column as it is.
     random_state : int, Generator or None
         For that spreading.
-    metric, p, n_jobs
+    metric, p, period, n_jobs
         As for `KDTree`.
 
     Raises
@@ -176,7 +185,7 @@ def entropy(
     >>> round(entropy(rounded).value, 1)
     1.4
     """
-    sample = _Sample.of(X, whiten, resolution, random_state, metric, p, n_jobs)
+    sample = _Sample.of(X, whiten, resolution, random_state, metric, p, period, n_jobs)
     mixture = _rank_mixture(k, weights, sample.index.n, sample.spread)
     terms = sample.log_masses(mixture) - digamma(list(mixture)) @ list(mixture.values())
     return sample.estimate(terms.mean(), terms.var(ddof=1), max(mixture), terms)
@@ -190,8 +199,9 @@ def renyi_entropy(
     whiten: bool = True,
     resolution: ArrayLike | str = "auto",
     random_state: Seed = 0,
-    metric: MetricLike = "euclidean",
-    p: float | None = None,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate Rényi's entropy of order q, log(∫ f^q) / (1 − q), in nats.
@@ -205,13 +215,13 @@ def renyi_entropy(
         At least 0. At 1 this is `entropy`.
     k : int or "auto"
         It must exceed q − 1, and 2(q − 1) for a finite variance. ``"auto"`` sees to both.
-    X, whiten, resolution, random_state, metric, p, n_jobs
+    X, whiten, resolution, random_state, metric, p, period, n_jobs
         As for `entropy`.
     """
     if isinstance(q, bool) or not isinstance(q, Real) or not 0 <= q < math.inf:
         raise ValueError(f"q must be a finite number of 0 or more, not {q!r}.")
     if q == 1:
-        shared: dict[str, Any] = {"metric": metric, "p": p, "n_jobs": n_jobs}
+        shared: dict[str, Any] = {"metric": metric, "p": p, "period": period, "n_jobs": n_jobs}
         return entropy(
             X, k, whiten=whiten, resolution=resolution, random_state=random_state, **shared
         )
@@ -220,7 +230,7 @@ def renyi_entropy(
             f"q={q} needs k >= {math.floor(q)}, not k={k}; for a finite variance, "
             f"k >= {math.floor(2 * q - 1)}."
         )
-    sample = _Sample.of(X, whiten, resolution, random_state, metric, p, n_jobs)
+    sample = _Sample.of(X, whiten, resolution, random_state, metric, p, period, n_jobs)
     n = sample.index.n
     if is_auto(k):
         k = max(min(max(_SINGLE_RANK, math.ceil(5 * (q - 1))), n - 1), math.floor(2 * q - 1))
@@ -246,8 +256,9 @@ def kl_divergence(
     whiten: bool = True,
     resolution: ArrayLike | str = "auto",
     random_state: Seed = 0,
-    metric: MetricLike = "euclidean",
-    p: float | None = None,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate the Kullback–Leibler divergence D(law of X ‖ law of Y), in nats.
@@ -263,7 +274,7 @@ def kl_divergence(
         Independent samples.
     k : int or "auto"
         ``"auto"`` mixes ranks as `entropy` does.
-    whiten, resolution, random_state, metric, p, n_jobs
+    whiten, resolution, random_state, metric, p, period, n_jobs
         As for `entropy`. Both samples go through the map that whitens X.
     """
     require_same_columns(Y, column_names(X), "Y")
@@ -276,14 +287,16 @@ def kl_divergence(
     if whiten and d > 1:
         whitening = Whitening.of(first)
         first, second = whitening(first, host), whitening(second, host)
-    norm = Metric.parse(metric, p, d)
+    norm = Space.parse(metric, p, period, d)
     mixture = _rank_mixture(k, "auto", min(n, m + 1), spread)
     ranks, w = list(mixture), list(mixture.values())
 
     own, other = Index(first, norm, host), Index(second, norm, host)
     across = other.queries(first)
-    log_first = _require_distinct(_core.log_power_means(own.left_out(None), ranks, w, 0))
-    log_second = _core.log_power_means(across, ranks, w, 0)
+    log_first = _require_distinct(
+        _core.log_power_means(own.own_rows(None), norm.ball_volume(d)[0], None, ranks, w, 0)
+    )
+    log_second = _core.log_power_means(across, norm.ball_volume(d)[0], None, ranks, w, 0)
     # A row of X that is also in Y is at distance zero from it at rank one, whatever the mixture.
     if not (apart := _core.kth_distances(across, ranks[:1])[:, 0] > 0).all():
         raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import digamma, polygamma
+from scipy.special import polygamma
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_k, is_auto
@@ -14,12 +14,10 @@ from nearstat._inputs.frames import read_columns
 from nearstat._inputs.targets import encode
 from nearstat._results import Estimate
 from nearstat._samples.rounding import Cells, mere_duplicates, noise_source
-from nearstat._search.index import Index, sorting_order
+from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
 from nearstat._types import Floats, Integers, Seed
 
-_MAX_NORM = Metric(math.inf)
 # A numeric column with no more values than this is treated like labels.
 _FEW_VALUES = 12
 
@@ -156,24 +154,7 @@ def _frenzel_pompe_terms(
 ) -> Floats:
     """ψ(k) + ψ(n_z + 1) − ψ(n_xz + 1) − ψ(n_yz + 1), counting inside each row's joint k-ball."""
 
-    def rows_of(columns: list[Floats]) -> Any:
-        return Index(np.column_stack(columns), _MAX_NORM, host).left_out(None)
+    def variable(columns: list[Floats]) -> tuple[Floats, list[float]]:
+        return np.column_stack([np.empty((len(x[0]), 0)), *columns]), [math.inf] * len(columns)
 
-    radii = _core.kth_distances(rows_of(x + y + z), [k])[:, 0]
-
-    def digamma_of_counts(columns: list[Floats]) -> Floats | float:
-        if not columns:
-            return float(digamma(len(radii)))
-        if len(columns) == 1:
-            counts = _core.count_closer(np.sort(columns[0]), columns[0], radii, host)
-            counts -= radii > 0  # The row itself.
-        else:
-            counts = _core.count_within(rows_of(columns), radii, False)
-        table: Floats = digamma(np.arange(1.0, counts.max() + 2))
-        return table[counts]
-
-    terms = np.full(len(radii), digamma(k))
-    terms += digamma_of_counts(z)
-    terms -= digamma_of_counts(x + z)
-    terms -= digamma_of_counts(y + z)
-    return terms
+    return _core.information_terms(variable(x), variable(y), variable(z), None, k, False, host)[0]

@@ -154,3 +154,15 @@ def as_weight_vector(values: Any, name: str) -> Floats:
     if abs(total - 1) > min(1e-6 * np.abs(weights).sum(), 1e-3):
         raise ValueError(f"{name} must sum to one, not to {total:.9g}. Divide them by their sum.")
     return weights
+
+
+def origin_sample(points: Any) -> Any:
+    """Taking it twice changes nothing."""
+    return points[:: (len(points) + 99) // 100]
+
+
+def central_values(points: Floats) -> Floats:
+    """Data values near the middle. Subtracting them before a matrix is applied keeps precision."""
+    sample = np.sort(origin_sample(points), axis=0)
+    origin: Floats = sample[len(sample) // 2].copy()
+    return origin

@@ -1,11 +1,13 @@
 """Responses and labels."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, require_finite, require_rows
 from nearstat._inputs.frames import column_names, read_columns
 from nearstat._types import Floats, Integers
@@ -24,6 +26,27 @@ def as_responses(y: Any, rows: int, name: str = "y") -> Floats:
         raise ValueError(f"{name} has shape {array.shape}. Pass shape (n,) or (n, outputs).")
     require_rows(len(array), rows, name)
     return require_finite(array[:, None] if array.ndim == 1 else array, name)
+
+
+def as_row_weights(sample_weight: Any, rows: int) -> Floats | None:
+    """A copy, with the largest between one and two, since only their ratios matter."""
+    if sample_weight is None:
+        return None
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight has shape {weights.shape}. Pass one weight for each row.")
+    require_rows(len(weights), rows, "sample_weight")
+    if (negative := require_finite(weights, "sample_weight") < 0).any():
+        row = negative.argmax()
+        raise ValueError(
+            f"sample_weight is {weights[row]:g} in row {row}, but cannot be negative. Use 0 to "
+            "leave a row out."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row. Give at least one a positive weight.")
+    return weights / unit_of(weights)
 
 
 def unit_of(responses: Floats) -> float:
@@ -108,3 +131,31 @@ def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], 
                 "regression, or pass the labels as strings or whole numbers."
             )
     return [classes for classes, _ in encoded], [codes for _, codes in encoded]
+
+
+def with_class_weights(
+    weights: Floats | None, class_weight: Any, classes: list[NDArray[Any]], codes: list[Integers]
+) -> Floats | None:
+    """The rows' weights, times those of their classes in each output."""
+    if class_weight is None:
+        return weights
+    product = own = np.ones(len(codes[0])) if weights is None else weights
+    by_output = class_weight if isinstance(class_weight, list) else [class_weight] * len(classes)
+    if len(by_output) != len(classes):
+        raise ValueError(f"class_weight must list a dict for each of the {len(classes)} outputs.")
+    for given, labels, column in zip(by_output, classes, codes, strict=True):
+        if isinstance(given, Mapping):
+            factors = as_floats([given.get(label, 1) for label in labels.tolist()], "class_weight")
+            # A class may be missing from a fold of the data, but then every other should be named.
+            unknown, unnamed = set(given) - set(labels.tolist()), set(labels.tolist()) - set(given)
+            if (unknown and unnamed) or not (np.isfinite(factors).all() and factors.min() >= 0):
+                raise ValueError(
+                    f"class_weight must map classes of y, such as {labels[:5].tolist()}, to "
+                    f"weights that are not negative, but is {given!r}."
+                )
+        else:
+            as_choice(given, "class_weight", ("balanced",))
+            masses = np.bincount(column, own, len(labels))
+            factors = masses.max() / np.where(masses > 0, masses, np.inf)
+        product = product * factors[column]
+    return product

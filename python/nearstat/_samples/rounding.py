@@ -15,7 +15,7 @@ from nearstat._inputs.arguments import is_auto
 from nearstat._inputs.arrays import as_floats
 from nearstat._search.index import Index, fixed_rows, sorting_order
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
+from nearstat._search.space import Space
 from nearstat._types import Floats, Integers, Seed
 
 
@@ -179,8 +179,8 @@ def mere_duplicates(positions: list[Integers], host: Host) -> tuple[Integers, In
     grid = np.empty((len(positions[0]), len(positions)))
     for j, column in enumerate(positions):
         grid[:, j] = column
-    index = Index(grid, Metric(np.inf), host)
-    queries = index.left_out(fixed_rows(20_000, len(grid)))
+    index = Index(grid, Space(np.inf), host)
+    queries = index.own_rows(fixed_rows(20_000, len(grid)))
     same, touching = (_core.count_within(queries, np.array([r]), True) for r in (0.0, 1.0))
     repeated, near = np.count_nonzero(same), np.count_nonzero(touching - same)
     if repeated <= 2 * near:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearstat import _core
+from nearstat._inputs.arrays import central_values
 from nearstat._inputs.frames import describe_column
 from nearstat._samples.rounding import is_float32
-from nearstat._search.index import central_values, fixed_rows
+from nearstat._search.index import fixed_rows
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
 
@@ -100,4 +101,4 @@ class Whitening(NamedTuple):
         )
 
     def __call__(self, points: Floats, host: Host) -> Floats:
-        return _core.map_points(points, self.origin, self.matrix, host)
+        return _core.map_linearly(points, self.origin, self.matrix, host)

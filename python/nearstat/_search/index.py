@@ -1,32 +1,42 @@
-"""The compiled index, with the metric and the column names that belong to it."""
+"""The compiled tree, with the space, the row weights and the rows left out that belong to it."""
 
-from typing import Any, ClassVar, NamedTuple
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from nearstat import _core
-from nearstat._inputs.arguments import as_k
+from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_floats, as_points, require_finite
 from nearstat._inputs.frames import column_names, require_same_columns
 from nearstat._inputs.memory import require_memory
-from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
+from nearstat._inputs.targets import as_row_weights
+from nearstat._search.left_out import NO_MASKS, LeftOut
+from nearstat._search.runtime import Host, forced_strategy
+from nearstat._search.space import Space
 from nearstat._storage import Stored
-from nearstat._types import Floats, Integers, MetricLike
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike
+
+_Answer = TypeVar("_Answer")
+_SELF = LeftOut()
 
 
 class Queries(NamedTuple):
-    """One search, as the core takes it. With no points, training rows are left out in turn."""
+    """One search, as the core takes it. With no points, it is for the tree's own rows, or some."""
 
-    core: _core.Index
+    tree: _core.Tree
     points: Floats | None
     rows: Integers | None
+    masks: _core.Masks
     host: Host
+    strategy: _core.Strategy
 
 
 def sorting_order(values: Floats, host: Host) -> Integers:
     """A stable argsort that uses threads and can be interrupted: an index on a line is sorted."""
-    return _core.Index(np.ascontiguousarray(values)[:, None], 1, host).order()
+    return _core.Tree(np.ascontiguousarray(values)[:, None], _core.Space(1, []), host).order()
 
 
 def fixed_rows(count: int, total: int) -> Integers | None:
@@ -36,53 +46,106 @@ def fixed_rows(count: int, total: int) -> Integers | None:
     return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
 
 
-def origin_sample(points: Any) -> Any:
-    """Taking it twice changes nothing."""
-    return points[:: (len(points) + 99) // 100]
-
-
-def central_values(points: Floats) -> Floats:
-    """Data values near the middle. Subtracting them before a matrix is applied keeps precision."""
-    sample = np.sort(origin_sample(points), axis=0)
-    origin: Floats = sample[len(sample) // 2].copy()
-    return origin
+def taken(values: Any, rows: Integers | None) -> Any:
+    """These rows, or all. None stays None."""
+    return values if values is None or rows is None else values[rows]
 
 
 class Index:
-    """Owns a copy of the points."""
+    """Owns a copy of the points.
+
+    Rows of weight zero are absent from the tree. `present` then lists the others, and `n`,
+    `weights`, `points` and the tree's row numbers refer to those alone.
+    """
 
     def __init__(
-        self, points: Floats, metric: Metric, host: Host, names: list[Any] | None = None
+        self,
+        points: Floats,
+        space: Space,
+        host: Host,
+        names: list[Any] | None = None,
+        weights: Floats | None = None,
+        left_out: LeftOut = _SELF,
     ) -> None:
-        self.n: int = points.shape[0]
+        self.rows_given: int = points.shape[0]
         self.d: int = points.shape[1]
-        self.metric = metric
-        self.names = names
-        self.host = host
-        if self.n == 0 or self.d == 0:
+        if self.rows_given == 0 or self.d == 0:
             raise ValueError(f"X has shape {points.shape}, but needs at least one row and column.")
-        require_memory(self.n, self.d + 1, 18, "Shard X with nearstat.distributed.")
-        # Mapped points cannot be mapped back exactly, so a pickle needs the originals.
-        self._originals = None if metric.matrix is None else require_finite(points, "X").copy()
-        self._origin = None if metric.matrix is None else central_values(points)
-        self.core = _core.Index(self._mapped(points, host), metric.p, host)
+        require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
+        self.space, self.host, self.names = space.anchored(points), host, names
+        self.left_out, self.given_weights = left_out, weights
+        self.present = None if weights is None or weights.all() else np.flatnonzero(weights)
+        images = self.space.map(points, "X", host)
+        self._given = None
+        if self.present is not None or not self.space.images_serve_as_points:
+            self._given = require_finite(points, "X").copy()
+        self.tree = _core.Tree(taken(images, self.present), self.space.compiled(), host)
+        self.n: int = self.rows_given if self.present is None else len(self.present)
+        kept: Floats | None = taken(weights, self.present)
+        self.weights = None if kept is None or kept.min() == kept.max() else kept
+        self.row_weights = (
+            None if self.weights is None else _core.RowWeights(self.tree, self.weights, host)
+        )
 
     @classmethod
-    def of(cls, X: Any, metric: MetricLike, p: float | None, n_jobs: int | None) -> "Index":
+    def of(
+        cls,
+        X: Any,
+        metric: MetricLike,
+        p: float | None,
+        period: PeriodLike,
+        n_jobs: int | None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        window: int = 0,
+    ) -> "Index":
+        """From the public keywords."""
         points = as_points(X, "X")
-        return cls(points, Metric.parse(metric, p, points.shape[1]), Host(n_jobs), column_names(X))
+        n, d = points.shape
+        weights, left_out = as_row_weights(sample_weight, n), LeftOut.parse(groups, window, n)
+        return cls(
+            points,
+            Space.parse(metric, p, period, d),
+            Host(n_jobs),
+            column_names(X),
+            weights,
+            left_out,
+        )
 
-    def _mapped(self, points: Floats, host: Host) -> Floats:
-        if self.metric.matrix is None or self._origin is None:
-            return points
-        return _core.map_points(points, self._origin, self.metric.matrix, host)
+    def leaving_out(self, left_out: LeftOut) -> "Index":
+        """It shares the tree."""
+        other = copy.copy(self)
+        other.left_out = left_out
+        for name in ("_masks", "most_k"):
+            vars(other).pop(name, None)
+        return other
+
+    @property
+    def dimension(self) -> int:
+        return self.space.dimension(self.d)
 
     @property
     def nbytes(self) -> int:
-        return self.core.nbytes + (0 if self._originals is None else self._originals.nbytes)
+        return self.tree.nbytes + (0 if self._given is None else self._given.nbytes)
+
+    def given_points(self) -> Floats:
+        return self.tree.points(self.host) if self._given is None else self._given
 
     def points(self) -> Floats:
-        return self.core.points(self.host) if self._originals is None else self._originals
+        points: Floats = taken(self.given_points(), self.present)
+        return points
+
+    def _absent(self) -> Integers:
+        return np.flatnonzero([] if self.given_weights is None else self.given_weights == 0)
+
+    @cached_property
+    def _masks(self) -> _core.Masks:
+        return self.left_out.compiled(self.tree, self.present, self._absent(), self.host)
+
+    @cached_property
+    def most_k(self) -> int:
+        """How many neighbours every training row has."""
+        return self.n - self.left_out.most_lost(self.rows_given, self.present)
 
     def read(self, Q: Any, name: str = "Q") -> Floats:
         """Points that must have the training data's columns."""
@@ -94,36 +157,76 @@ class Index:
         return points
 
     def queries(self, Q: Any, host: Host | None = None) -> Queries:
-        """The points Q, or every training row left out if Q is None."""
+        """The points Q, or every row of the tree left out if Q is None."""
         host = host or self.host
         if Q is None:
-            return Queries(self.core, None, None, host)
-        points = self.read(Q)
-        if self._origin is not None:
-            points = self._mapped(require_finite(points, "Q"), host)
-        return Queries(self.core, points, None, host)
+            return self.own_rows(None)._replace(host=host)
+        images = self.space.map(self.read(Q), "Q", host)
+        return Queries(self.tree, images, None, NO_MASKS, host, forced_strategy.get())
 
-    def left_out(self, rows: Integers | None) -> Queries:
-        """These rows, ascending, each left out; or all of them."""
-        return Queries(self.core, None, rows, self.host)
+    def own_rows(self, rows: Integers | None) -> Queries:
+        """These rows of the tree, ascending, each left out; or all of them."""
+        return Queries(self.tree, None, rows, self._masks, self.host, forced_strategy.get())
+
+    def answer(self, queries: Queries, search: Callable[[Queries], _Answer]) -> _Answer:
+        """search(queries), an array or a tuple of them; for training rows, with the absent ones."""
+        found: Any = search(queries)
+        if queries.points is not None or self.present is None:
+            return found  # type: ignore[no-any-return]
+        absent = self._absent()
+        visitors = self.queries(self.given_points()[absent], queries.host)
+        others: Any = search(
+            visitors if self.left_out.is_self else visitors._replace(masks=self._masks)
+        )
+        order = np.argsort(np.concatenate([self.present, absent]))
+        if isinstance(found, tuple):
+            return tuple(np.concatenate(pair)[order] for pair in zip(found, others, strict=True))  # type: ignore[return-value]
+        return np.concatenate([found, others])[order]  # type: ignore[return-value]
+
+    def by_row_given(self, values: Floats) -> Floats:
+        """From a value for each row of the tree, with NaN for the absent rows."""
+        if self.present is None:
+            return values
+        spread = np.full(self.rows_given, np.nan)
+        spread[self.present] = values
+        return spread
 
     def count(self, queries: Queries) -> int:
         listed = queries.rows if queries.points is None else queries.points
         return self.n if listed is None else len(listed)
 
-    def check_k(self, k: Any, queries: Queries, name: str = "k") -> int:
-        return as_k(k, self.n, queries.points is None, name)
+    def available(self, queries: Queries) -> int:
+        return self.n if queries.masks is NO_MASKS else self.most_k
+
+    def check_k(self, k: Any, leaves_out: bool, name: str = "k") -> int:
+        if type(k) is int and 0 < k <= self.n and not leaves_out:
+            return k
+        wanted, most = as_count(k, name), self.most_k if leaves_out else self.n
+        if wanted > most:
+            weighted = "" if self.present is None else " with any weight"
+            reason = f" and {self.left_out.description}" if leaves_out else ""
+            remedy = f"Use {name} <= {most}, or more rows" if most > 0 else "Use more rows"
+            fewer = ", or leave fewer out" if leaves_out and not self.left_out.is_self else ""
+            raise ValueError(
+                f"{name}={wanted} is too large: n_samples={self.n}{weighted}{reason}. "
+                f"{remedy}{fewer}."
+            )
+        return wanted
 
     def nearest(
         self, queries: Queries, k: int, with_distances: bool = True
     ) -> tuple[Floats, Integers]:
+        """The rows are numbered as they were given."""
         require_memory(
             self.count(queries),
             k,
             16 if with_distances else 8,
             "Query in parts, or use kth_distance or an estimator, which need no such table.",
         )
-        return _core.k_nearest(queries, k, with_distances)
+        if self.present is None:
+            return _core.k_nearest(queries, k, with_distances)
+        distances, rows = self.answer(queries, lambda part: _core.k_nearest(part, k, True))
+        return distances, self.present[rows]
 
 
 class HoldsIndex(Stored):
@@ -140,20 +243,22 @@ class HoldsIndex(Stored):
         fields = super()._dump()
         if index := vars(self).get("_index"):
             fields["index"] = {
-                "points": index.points(),
-                "p": index.metric.p,
-                "matrix": index.metric.matrix,
+                "points": index.given_points(),
+                "space": index.space.stored(),
                 "names": index.names,
+                "weights": index.given_weights,
+                "groups": index.left_out.groups,
+                "window": index.left_out.window,
             }
         return fields
 
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if stored := fields.get("index"):
-            # Arrays may come back mapped from a file, unaligned or in another byte order.
-            matrix = None if stored["matrix"] is None else as_floats(stored["matrix"], "metric")
-            points = as_floats(stored["points"], "X")
+            points, space = as_floats(stored["points"], "X"), Space.from_stored(stored["space"])
+            weights = as_row_weights(stored["weights"], len(points))
+            left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
             self._index = Index(
-                points, Metric(stored["p"], matrix), Host(self.n_jobs), stored["names"]
+                points, space, Host(self.n_jobs), stored["names"], weights, left_out
             )
             self._compile(self._index)

@@ -16,6 +16,10 @@ if _forced_isa := os.environ.get("NEARSTAT_ISA"):
     _core.use_isa(_forced_isa)
 
 
+# For tests and benchmarks. Each search that this thread starts takes it as an option.
+forced_strategy = ContextVar("nearstat_strategy", default=_core.Strategy.automatic)
+
+
 def build_config() -> dict[str, Any]:
     """Report how nearstat was built, and which instruction set it uses.
 

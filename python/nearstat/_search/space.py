@@ -1,55 +1,246 @@
-"""The metric keywords, and the volume of a metric's unit ball."""
+"""The space in which distances are measured: the keywords `metric`, `p` and `period`."""
 
 import math
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from nearstat import _core
 from nearstat._inputs.arguments import as_choice
-from nearstat._inputs.arrays import as_floats, require_finite
-from nearstat._types import Floats, MetricLike
+from nearstat._inputs.arrays import as_floats, central_values, require_finite
+from nearstat._search.runtime import Host
+from nearstat._types import Floats, MetricLike, PeriodLike
 
-_EXPONENTS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "minkowski": None}
+_EXPONENTS = {
+    "minkowski": None,
+    **dict.fromkeys(("euclidean", "l2"), 2.0),
+    **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
+    **dict.fromkeys(("chebyshev", "infinity"), math.inf),
+}
+_SPHERES = {"cosine": "cosine", "haversine": "arc"}
+# A pole that was stored as float32 lies just past π/2.
+_MOST_LATITUDE = math.pi / 2 * (1 + 2.0**-23)
+# Four turns. Near the equator, only the longitude can show that a place is in degrees.
+_MOST_LONGITUDE = 8 * math.pi
+# Between these points, straight lines follow a cap's correction for curvature to about 1e-8.
+_CURVATURE_POINTS = 4097
 
 
 def log_unit_ball_volume(d: int, p: float) -> float:
     return d * (math.log(2) + math.lgamma(1 + 1 / p)) - math.lgamma(1 + d / p)
 
 
-class Metric(NamedTuple):
-    """The p-norm of matrix @ (x - y), or of x - y if there is no matrix."""
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A map of the points, and a distance between their images.
+
+    For a norm, the map wraps the columns by `periods` and multiplies them by `scales`, or else it
+    applies `matrix`. The other kinds map onto a sphere.
+    """
 
     p: float = 2.0
+    kind: str = "norm"  # Or "cosine" or "arc".
     matrix: Floats | None = None
+    scales: Floats | None = None
+    periods: Floats | None = None
+    # Subtracted before `matrix` is applied, which keeps precision; see `anchored`.
+    origin: Floats | None = None
+    takes_images: bool = False
 
     @classmethod
-    def parse(cls, metric: MetricLike, p: float | None, d: int) -> "Metric":
+    def parse(cls, metric: MetricLike, p: float | None, period: PeriodLike, d: int) -> "Space":
         if p is not None and (isinstance(p, bool) or not isinstance(p, Real) or not p >= 1):
             raise ValueError(f"p must be a number of at least 1, not {p!r}.")
-        exponent = 2.0 if p is None else float(p)
         if callable(metric):
-            raise ValueError("metric must be a name or a square matrix, not a function.")
+            raise ValueError("metric must be a name, a vector or a square matrix, not a function.")
+        exponent, periods = 2.0 if p is None else float(p), as_periods(period, d)
         if not isinstance(metric, str):
-            return cls(exponent, _as_matrix(metric, d))
-        fixed = _EXPONENTS[as_choice(metric, "metric", _EXPONENTS)]
-        if fixed is not None and p is not None and p != fixed:
+            array = require_finite(np.atleast_1d(as_floats(metric, "metric")), "metric").copy()
+            if array.ndim == 1:
+                return cls(exponent, scales=_as_scales(array, d), periods=periods)
+            if periods is not None:
+                raise ValueError(
+                    "A matrix mixes the columns, so they can have no period. Pass a vector of "
+                    "scales."
+                )
+            return cls(exponent, matrix=_as_matrix(array, d))
+        fixed = _EXPONENTS.get(as_choice(metric, "metric", [*_EXPONENTS, *_SPHERES]), 2.0)
+        if fixed is not None and exponent not in (2, fixed):
             raise ValueError(f"p={p} contradicts metric={metric!r}. Use metric='minkowski'.")
-        return cls(fixed or exponent)
+        if metric not in _SPHERES:
+            return cls(fixed or exponent, periods=periods)
+        if periods is not None:
+            raise ValueError(f"metric={metric!r} takes no period. Leave it out.")
+        if metric == "haversine" and d != 2:
+            raise ValueError(
+                f"metric='haversine' takes rows of (latitude, longitude), not {d} columns."
+            )
+        return cls(kind=_SPHERES[metric])
 
-    def log_ball_volume(self, d: int) -> float:
-        stretch = 0.0 if self.matrix is None else float(np.linalg.slogdet(self.matrix)[1])
-        return log_unit_ball_volume(d, self.p) - stretch
+    def stored(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("p", "kind", "matrix", "scales", "periods")}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "Space":
+        # Arrays may come back mapped from a file, unaligned or in another byte order.
+        arrays = {k: as_floats(v, k) for k, v in fields.items() if isinstance(v, np.ndarray)}
+        return cls(**{**fields, **arrays})
+
+    def anchored(self, points: Floats) -> "Space":
+        """Ready to map these points and their queries."""
+        if self.matrix is None or self.origin is not None:
+            return self
+        return replace(self, origin=central_values(points))
+
+    def of_images(self) -> "Space":
+        """The same distances, for points that have been mapped already."""
+        return replace(self, takes_images=True)
+
+    def of_columns(self, columns: list[int]) -> "Space":
+        if self.matrix is not None or self.kind != "norm":
+            raise ValueError(
+                "This metric mixes the columns, so it does not apply to a subset of them. Pass the "
+                "name of a norm, or a vector of scales."
+            )
+        scales, periods = (None if v is None else v[columns] for v in (self.scales, self.periods))
+        return replace(self, scales=scales, periods=periods)
+
+    @property
+    def images_serve_as_points(self) -> bool:
+        """Whether mapping an image changes nothing, so that an index need not keep the points."""
+        return self.takes_images or (
+            self.kind == "norm" and self.matrix is None and self.scales is None
+        )
+
+    def map(self, points: Floats, name: str, host: Host, first_row: int = 0) -> Floats:
+        if self.takes_images or (self.periods is None and self.images_serve_as_points):
+            return points
+        require_finite(points, name, first_row)
+        if self.kind != "norm":
+            _require_on_sphere(points, self.kind, name, first_row)
+            return _core.map_to_sphere(points, _core.SpaceKind.__members__[self.kind], host)
+        if self.matrix is not None and self.origin is not None:
+            return _core.map_linearly(points, self.origin, self.matrix, host)
+        ones = np.ones(points.shape[1])
+        periods = ones * np.inf if self.periods is None else self.periods
+        return _core.wrap_and_scale(
+            points, periods, ones if self.scales is None else self.scales, host
+        )
+
+    def _image_periods(self) -> Floats | None:
+        if self.periods is None or self.scales is None:
+            return self.periods
+        return self.periods * np.where(self.scales > 0, self.scales, np.inf)
+
+    def compiled(self) -> _core.Space:
+        if self.kind != "norm":
+            return _core.Space(_core.SpaceKind.__members__[self.kind])
+        periods = self._image_periods()
+        return _core.Space(self.p, [] if periods is None else periods.tolist())
+
+    def dimension(self, columns: int) -> int:
+        """The power of the radius by which a small ball grows."""
+        return max(columns - (self.kind == "cosine"), 1)
+
+    def ball_volume(self, columns: int) -> tuple[_core.BallVolume, float]:
+        """The core's logarithm of a ball's volume, and the constant to add to it.
+
+        Volumes are in the units of the columns, and on a sphere in those of its surface.
+        """
+        kind, d = _core.SpaceKind.__members__[self.kind], self.dimension(columns)
+        if self.kind == "arc":
+            return _core.BallVolume(kind, d, []), math.log(4 * math.pi)
+        if self.kind == "cosine":
+            flat = log_unit_ball_volume(d, 2) + d / 2 * math.log(2)
+            return _core.BallVolume(kind, d / 2, _cap_curvature(d).tolist()), flat
+        if self.scales is not None and not self.scales.all():
+            raise ValueError("With a scale of zero, a ball has no finite volume. Drop that column.")
+        stretch = 0.0 if self.scales is None else np.log(self.scales).sum()
+        if self.matrix is not None:
+            stretch = np.linalg.slogdet(self.matrix)[1]
+        return _core.BallVolume(kind, d, []), log_unit_ball_volume(d, self.p) - float(stretch)
+
+    def distance_between_boxes(
+        self, low: Floats, high: Floats, other_low: Floats, other_high: Floats
+    ) -> Floats:
+        """Just under the least distance, however it is rounded. The corners are images."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            gaps = np.maximum(np.maximum(other_low - high, low - other_high), 0)
+            if (periods := self._image_periods()) is not None:
+                gaps = np.fmin(gaps, periods - np.maximum(other_high - low, high - other_low))
+            widest = gaps.max(axis=-1)
+            scaled = np.nan_to_num(gaps / widest[..., None], nan=0.0)
+            norms: Floats = (
+                widest * np.maximum(np.linalg.norm(scaled, self.p, axis=-1), 1) * (1 - 1e-9)
+            )
+        if self.kind == "arc":
+            return 2 * np.arcsin(np.minimum(norms / 2, 1))
+        return np.minimum(norms**2 / 2, 2) if self.kind == "cosine" else norms
 
 
-def _as_matrix(metric: MetricLike, d: int) -> Floats:
-    matrix = as_floats(metric, "metric").copy()
+def _cap_curvature(d: int) -> Floats:
+    """The log of a cap's area on the d-sphere over that of the flat ball of its chord."""
+    from scipy.special import hyp2f1
+
+    x = np.linspace(0, 1, _CURVATURE_POINTS)  # Half the cosine distance.
+    # The area is an incomplete beta function, here in the form that does not underflow. Past the
+    # equator, it is the whole sphere less the opposite cap.
+    near = np.minimum(x, 1 - x)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(hyp2f1(d, 1, d / 2 + 1, near)) + d / 2 * np.log1p(-near)
+        whole = math.log(d / 2) + 2 * math.lgamma(d / 2) - math.lgamma(d)
+        beyond = whole + np.log1p(-np.exp(logs + d / 2 * np.log(near) - whole)) - d / 2 * np.log(x)
+    return np.where(x <= 0.5, logs, beyond)
+
+
+def _require_on_sphere(points: Floats, kind: str, name: str, first_row: int) -> None:
+    if kind == "cosine":
+        if not (usable := points.any(axis=1)).all():
+            raise ValueError(
+                f"{name} is all zeros in row {first_row + usable.argmin()}, which has no direction "
+                "for metric='cosine'. Drop that row."
+            )
+        return
+    for column, most, what in ((0, _MOST_LATITUDE, "latitude"), (1, _MOST_LONGITUDE, "longitude")):
+        if (past := np.abs(points[:, column]) > most).any():
+            raise ValueError(
+                f"{name} has the {what} {points[past.argmax(), column]:g} in row "
+                f"{first_row + past.argmax()}, but metric='haversine' takes (latitude, longitude) "
+                "in radians. If these are degrees, convert them with numpy.radians."
+            )
+
+
+def as_periods(period: PeriodLike, d: int) -> Floats | None:
+    """One for each column; or None if no column has one."""
+    if period is None:
+        return None
+    periods = as_floats(period, "period")
+    if periods.shape not in ((), (d,)) or not (periods > 0).all():
+        raise ValueError(
+            f"period must be a positive number, or one for each of the {d} columns with inf for "
+            f"none, not {period!r}."
+        )
+    return None if np.isinf(periods).all() else np.broadcast_to(periods, d).copy()
+
+
+def _as_scales(scales: Floats, d: int) -> Floats:
+    if len(scales) != d or (scales < 0).any() or not scales.any():
+        raise ValueError(
+            f"metric must have one scale for each of the {d} columns, none negative and not all "
+            f"zero, but is {scales}."
+        )
+    return scales
+
+
+def _as_matrix(matrix: Floats, d: int) -> Floats:
     if matrix.shape != (d, d):
         raise ValueError(
             f"metric has shape {matrix.shape}, but X has {d} columns. Pass a {d} x {d} matrix."
         )
     # Rows and columns are brought to one size first, so that units do not look like singularity.
-    balanced = require_finite(matrix, "metric")
+    balanced = matrix
     for axis in (0, 1):
         sizes = np.abs(balanced).max(axis=axis, keepdims=True)
         balanced = balanced / np.where(sizes > 0, sizes, 1)

@@ -10,24 +10,30 @@ from nearstat import _core
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.memory import require_memory
 from nearstat._search.index import HoldsIndex, Index, Queries
-from nearstat._types import Floats, Integers, MetricLike
+from nearstat._search.left_out import LeftOut
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
 
 class KDTree(HoldsIndex):
     """Exact nearest neighbours, ranked by distance and then by row.
 
     In every method, ``Q`` has a row for each query, and ``Q=None`` stands for the rows of ``X``,
-    each left out of its own neighbours. The tree keeps a copy of ``X`` and never changes, so
-    several threads may use it at once.
+    each left out of its own neighbours. With ``groups``, a label for each row, its whole group is
+    left out; with ``window``, so are the rows within that many positions of it. The tree keeps a
+    copy of ``X`` and never changes, so several threads may use it at once.
 
     Parameters
     ----------
     X : array_like of shape (n, d) or (n,)
         The points. A 1-D array is n points on a line.
-    metric : {"euclidean", "manhattan", "chebyshev", "minkowski"} or array_like of shape (d, d)
-        A matrix A stands for the norm of A(x - y).
-    p : float, optional
-        The exponent, at least 1, of the norm for ``"minkowski"`` or a matrix. It defaults to 2.
+    metric : str, or array_like of shape (d,) or (d, d)
+        ``"minkowski"``, ``"euclidean"``, ``"manhattan"``, ``"chebyshev"``, ``"cosine"``, or
+        ``"haversine"`` for (latitude, longitude) in radians. A vector multiplies each column by its
+        scale. A matrix A stands for the norm of A(x - y).
+    p : float
+        The exponent, at least 1, of the norm for ``"minkowski"``, a vector or a matrix.
+    period : float or array_like of shape (d,), optional
+        A gap g counts as min(g, period - g). ``inf`` leaves a column without one.
     n_jobs : int, optional
         The number of threads. None is every core that the process may use, within
         ``OMP_NUM_THREADS``; -1 is every core, and -2 all but one.
@@ -43,12 +49,13 @@ class KDTree(HoldsIndex):
         self,
         X: ArrayLike,
         *,
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_jobs = n_jobs
-        self._index = Index.of(X, metric, p, n_jobs)
+        self._index = Index.of(X, metric, p, period, n_jobs)
 
     @classmethod
     def _parameters(cls) -> dict[str, Any]:
@@ -72,7 +79,14 @@ class KDTree(HoldsIndex):
     def __repr__(self) -> str:
         return f"KDTree(n={self.n}, d={self.d})"
 
-    def query(self, Q: ArrayLike | None = None, k: int = 1) -> tuple[Floats, Integers]:
+    def query(
+        self,
+        Q: ArrayLike | None = None,
+        k: int = 1,
+        *,
+        groups: ArrayLike | None = None,
+        window: int = 0,
+    ) -> tuple[Floats, Integers]:
         """Find the k nearest points to each query.
 
         Returns
@@ -81,11 +95,17 @@ class KDTree(HoldsIndex):
         index : ndarray of int64, shape (m, k)
             Rows of ``X``, nearest first.
         """
-        queries = self._index.queries(Q)
-        return self._index.nearest(queries, self._index.check_k(k, queries))
+        index = self._leaving_out(Q, groups, window)
+        queries = index.queries(Q)
+        return index.nearest(queries, index.check_k(k, Q is None))
 
     def kth_distance(
-        self, Q: ArrayLike | None = None, k: int | Sequence[int] | Integers = 1
+        self,
+        Q: ArrayLike | None = None,
+        k: int | Sequence[int] | Integers = 1,
+        *,
+        groups: ArrayLike | None = None,
+        window: int = 0,
     ) -> Floats:
         """Find the distance to the k-th nearest point, without listing the nearer ones.
 
@@ -93,11 +113,12 @@ class KDTree(HoldsIndex):
         -------
         ndarray of shape (m,), or (m, len(k)) for a sequence of k
         """
-        queries = self._index.queries(Q)
+        index = self._leaving_out(Q, groups, window)
+        queries = index.queries(Q)
         given: Any = k
         if np.ndim(given) == 0:
-            return _core.kth_distances(queries, [self._index.check_k(k, queries)])[:, 0]
-        ks = [self._index.check_k(rank, queries) for rank in given]
+            return _core.kth_distances(queries, [index.check_k(k, Q is None)])[:, 0]
+        ks = [index.check_k(rank, Q is None) for rank in given]
         if not ks:
             raise ValueError("k is an empty sequence. Pass at least one rank.")
         require_memory(self._index.count(queries), len(ks), 8, "Query in parts.")
@@ -105,7 +126,15 @@ class KDTree(HoldsIndex):
         distances = _core.kth_distances(queries, ladder)
         return distances if ks == ladder else distances[:, np.searchsorted(ladder, ks)]
 
-    def count_within(self, Q: ArrayLike | None, r: ArrayLike, *, closed: bool = True) -> Integers:
+    def count_within(
+        self,
+        Q: ArrayLike | None,
+        r: ArrayLike,
+        *,
+        closed: bool = True,
+        groups: ArrayLike | None = None,
+        window: int = 0,
+    ) -> Integers:
         """Count the points within ``r`` of each query.
 
         ``r`` is one radius or one for each query. Points at exactly that distance count if
@@ -115,11 +144,18 @@ class KDTree(HoldsIndex):
         -------
         ndarray of int64, shape (m,)
         """
-        queries = self._index.queries(Q)
+        index = self._leaving_out(Q, groups, window)
+        queries = index.queries(Q)
         return _core.count_within(queries, self._radii(r, queries), bool(closed))
 
     def query_radius(
-        self, Q: ArrayLike | None, r: ArrayLike, *, closed: bool = True
+        self,
+        Q: ArrayLike | None,
+        r: ArrayLike,
+        *,
+        closed: bool = True,
+        groups: ArrayLike | None = None,
+        window: int = 0,
     ) -> tuple[Floats, Integers, Integers]:
         """List the points that `count_within` counts, in rank order.
 
@@ -130,12 +166,21 @@ class KDTree(HoldsIndex):
         offsets : ndarray of int64, shape (m + 1,)
             Query i has the entries ``offsets[i]:offsets[i + 1]``.
         """
-        queries = self._index.queries(Q)
+        index = self._leaving_out(Q, groups, window)
+        queries = index.queries(Q)
         radii = self._radii(r, queries)
         offsets = np.zeros(self._index.count(queries) + 1, np.int64)
         np.cumsum(_core.count_within(queries, radii, bool(closed)), out=offsets[1:])
         require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
         return *_core.list_within(queries, radii, bool(closed), offsets), offsets
+
+    def _leaving_out(self, Q: ArrayLike | None, groups: ArrayLike | None, window: int) -> Index:
+        if groups is None and type(window) is int and window == 0:
+            return self._index
+        left_out = LeftOut.parse(groups, window, self.n)
+        if Q is not None and not left_out.is_self:
+            raise ValueError("groups and window describe the rows of X, so they go with Q=None.")
+        return self._index.leaving_out(left_out)
 
     def _radii(self, r: ArrayLike, queries: Queries) -> Floats:
         radii = as_floats(r, "r")

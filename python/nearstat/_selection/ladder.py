@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearstat._inputs.arguments import as_k
 from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
+from nearstat._search.index import Index
 from nearstat._selection.risk import Scorer, first_least
 from nearstat._selection.screen import FIRST_K, MOST_PROBES, has_ties, screen_k
 from nearstat._types import Floats, Integers
@@ -39,7 +39,9 @@ def score_ks(
         risk=problem.in_own_units(risk),
         stderr=problem.in_own_units(stderr),
         loss=problem.loss,
-        rows=rows,
+        rows=rows
+        if rows is None or not scorer.leaves_out or scorer.index.present is None
+        else scorer.index.present[rows],
     )
 
 
@@ -64,11 +66,19 @@ def ladder(least: int, top: int, ratio: float) -> list[int]:
     return ks
 
 
+def _work(index: Index, ks: list[int], ranked: bool) -> float:
+    """Of one query, in units of one coordinate of one neighbour."""
+    d = index.d
+    by_list = (100 + 4 * ks[-1]) * d if d > 1 else 30 + 4 * ks[-1]
+    by_shell = sum(100 * d + 18 * d * d * k ** (1 - 1 / d) if d > 1 else 40 for k in ks)
+    return by_list if ranked else min(by_list, by_shell)
+
+
 class _Search:
     def __init__(self, scorer: Scorer, weighting: Weighting) -> None:
         self.scorer, self.weighting = scorer, weighting
         n = scorer.index.n
-        self.least = as_k(weighting.least_k, n, scorer.leaves_out, "the smallest k")
+        self.least = scorer.index.check_k(weighting.least_k, scorer.leaves_out, "the smallest k")
         self.cap = min(scorer.largest_k, max(_LARGEST_K, n // 32))
         self.order_free = weighting.ties == "average"
         self.nanoseconds = 500.0 * max(n, 10**6)
@@ -76,7 +86,7 @@ class _Search:
     def affordable(self, ks: list[int], share: float, at_least: int) -> int:
         """How many rows this share of the budget scores."""
         plain = self.weighting.is_plain
-        cost = self.scorer.index.core.ladder_cost(ks, not plain) + (0 if plain else 1.5 * sum(ks))
+        cost = _work(self.scorer.index, ks, not plain) + (0 if plain else 1.5 * sum(ks))
         return min(max(int(share * self.nanoseconds / cost), at_least), self.scorer.size)
 
     def clear_rise(self, ks: list[int], count: int) -> int | None:
@@ -114,7 +124,7 @@ class _Search:
             return None
 
         def probe_count(k: int) -> int:
-            cost = self.scorer.index.core.ladder_cost([k], False)
+            cost = _work(self.scorer.index, [k], False)
             return min(max(int(0.06 * self.nanoseconds / cost), 1000), len(probes))
 
         return screen_k(self.scorer, probes, self.cap, probe_count)
@@ -130,7 +140,9 @@ def choose_k(scorer: Scorer, weighting: Weighting, rows: int | None = None) -> K
     if rows is not None:
         return search.score(search.coarse_ladder(search.reach(search.cap)), rows)
 
-    may_screen = scorer.leaves_out and scorer.size > 4 * ALWAYS_SCORED
+    may_screen = (
+        scorer.leaves_out and scorer.index.left_out.is_self and scorer.size > 4 * ALWAYS_SCORED
+    )
     if may_screen and (screened := search.screened_k()):
         k = min(weighting.k_like_uniform(screened), search.cap)
         top = min(4 * k, search.cap) if screened > FIRST_K else search.reach(min(2 * k, search.cap))

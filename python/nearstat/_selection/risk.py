@@ -16,7 +16,7 @@ from nearstat._inputs.targets import (
     positions_in,
     unit_of,
 )
-from nearstat._search.index import Index, Queries, fixed_rows
+from nearstat._search.index import Index, Queries, fixed_rows, taken
 from nearstat._types import Floats, Integers
 
 # More classes are merged into this many for the screen, which holds tables of their shares.
@@ -37,21 +37,23 @@ class Problem:
     held_out: Floats | None = None
 
     @staticmethod
-    def of(
-        y: Any, loss: str, validation: Any, shape: tuple[int, ...], names: list[Any] | None
-    ) -> "Problem":
-        """`shape` and `names` are those of X."""
-        as_choice(loss, "loss", ("squared", "zero_one"))
-        problem = (
-            Regression(as_responses(y, shape[0]))
-            if loss == "squared"
-            else Classification(*as_classes(y, shape[0]))
-        )
-        if validation is not None:
-            problem._hold_out(validation, shape[1], names)
+    def of(y: Any, loss: str, validation: Any, index: Index) -> "Problem":
+        """`index` is that of X, with all its columns."""
+        problem: Problem
+        if as_choice(loss, "loss", ("squared", *_core.LabelLoss.__members__)) == "squared":
+            problem = Regression(taken(as_responses(y, index.rows_given), index.present))
+        else:
+            classes, codes = as_classes(y, index.rows_given)
+            problem = Classification(
+                classes, [taken(column, index.present) for column in codes], loss
+            )
+        if validation is None:
+            index.check_k(1, True)
+        elif not index.left_out.is_self:
+            raise ValueError("groups and window are for leave-one-out. Pass them or validation.")
+        else:
+            problem._hold_out(validation, index.d, index.names)
             require_same_columns(validation[1], column_names(y), "validation y")
-        elif shape[0] < 2:
-            raise ValueError("Leave-one-out takes at least 2 rows, but n_samples=1.")
         return problem
 
     def _hold_out(self, validation: Any, d: int, names: list[Any] | None) -> None:
@@ -83,10 +85,15 @@ class Problem:
     def compiled(self, index: Index) -> Any:
         raise NotImplementedError
 
-    def moments(
-        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    def risks(
+        self,
+        queries: Queries,
+        compiled: Any,
+        rules: Sequence[_core.WeightRule],
+        targets: Any,
+        weights: Floats | None,
     ) -> Floats:
-        """The mean loss and the mean squared loss of each rule, as two rows."""
+        """Each rule's mean loss and the standard error of that mean, as two rows."""
         raise NotImplementedError
 
     def for_screen(self) -> "Problem":
@@ -132,12 +139,17 @@ class Regression(Problem):
         return np.asarray((responses / self._size - self._origin) / min(self._spread, 1))
 
     def compiled(self, index: Index) -> _core.Responses:
-        return _core.Responses(index.core, self.responses, index.host)
+        return _core.Responses(index.tree, self.responses, index.row_weights, index.host)
 
-    def moments(
-        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    def risks(
+        self,
+        queries: Queries,
+        compiled: Any,
+        rules: Sequence[_core.WeightRule],
+        targets: Any,
+        weights: Floats | None,
     ) -> Floats:
-        return np.array(_core.squared_risks(queries, compiled, rules, targets))
+        return np.array(_core.squared_risks(queries, compiled, rules, targets, weights))
 
     def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
         return [_core.regress(queries, compiled, uniform_rule(k))]
@@ -148,9 +160,8 @@ class Regression(Problem):
 
 
 class Classification(Problem):
-    loss = "zero_one"
-
-    def __init__(self, classes: list[Any], codes: list[Integers]) -> None:
+    def __init__(self, classes: list[Any], codes: list[Integers], loss: str = "zero_one") -> None:
+        self.loss = loss
         self.classes = classes
         self.codes = codes
         self.targets = np.column_stack(codes)
@@ -169,25 +180,33 @@ class Classification(Problem):
 
     def compiled(self, index: Index) -> list[_core.Labels]:
         return [
-            _core.Labels(index.core, codes, len(classes))
+            _core.Labels(index.tree, codes, len(classes), index.row_weights, index.host)
             for classes, codes in zip(self.classes, self.codes, strict=True)
         ]
 
-    def moments(
-        self, queries: Queries, compiled: Any, rules: Sequence[_core.WeightRule], targets: Any
+    def risks(
+        self,
+        queries: Queries,
+        compiled: Any,
+        rules: Sequence[_core.WeightRule],
+        targets: Any,
+        weights: Floats | None,
     ) -> Floats:
+        loss = _core.LabelLoss.__members__[self.loss]
         by_output = [
-            _core.zero_one_risks(queries, labels, rules, np.ascontiguousarray(truth))
+            _core.label_risks(queries, labels, rules, loss, np.ascontiguousarray(truth), weights)
             for labels, truth in zip(compiled, targets.T, strict=True)
         ]
-        moments: Floats = np.mean(by_output, axis=0)
-        return moments
+        means: Floats = np.mean(by_output, axis=0)
+        return means
 
     def for_screen(self) -> "Problem":
         if max(map(len, self.classes)) <= _SCREENED_CLASSES:
             return self
         merged = [np.arange(min(len(classes), _SCREENED_CLASSES)) for classes in self.classes]
-        return Classification(merged, [codes % _SCREENED_CLASSES for codes in self.codes])
+        return Classification(
+            merged, [codes % _SCREENED_CLASSES for codes in self.codes], self.loss
+        )
 
     def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
         return [_core.classify(queries, labels, uniform_rule(k), True)[1] for labels in compiled]
@@ -211,7 +230,8 @@ class Scorer:
         self.compiled = problem.compiled(index)
         self.size = len(problem.targets)
         self.leaves_out = held_out is None
-        self.largest_k = index.n - self.leaves_out
+        self.largest_k = index.most_k if self.leaves_out else index.n
+        self.weights = index.weights if self.leaves_out else None
         self._by_content: Integers | None = None
 
     def subset(self, count: int, order_free: bool = False) -> Integers | None:
@@ -241,7 +261,7 @@ class Scorer:
         chosen = slice(None) if rows is None else rows
         targets = self.problem.targets[chosen]
         if self.held_out is None:
-            return self.index.left_out(rows), targets
+            return self.index.own_rows(rows), targets
         return self.index.queries(self.held_out[chosen]), targets
 
     def risks(
@@ -249,5 +269,7 @@ class Scorer:
     ) -> tuple[Floats, Floats]:
         """Each rule's risk and its standard error, in the problem's unit."""
         queries, targets = self.select(rows)
-        risk, squares = self.problem.moments(queries, self.compiled, rules, targets)
-        return risk, np.sqrt(np.maximum(squares - risk**2, 0) / max(len(targets) - 1, 1))
+        risk, stderr = self.problem.risks(
+            queries, self.compiled, rules, targets, taken(self.weights, rows)
+        )
+        return risk, stderr

@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat._inputs.arguments import as_choice, as_count
-from nearstat._inputs.arrays import as_points, require_finite
-from nearstat._inputs.frames import column_names
 from nearstat._results import FeatureSelection
 from nearstat._search.index import Index
-from nearstat._search.runtime import Host, tracked
-from nearstat._search.space import Metric
+from nearstat._search.runtime import tracked
 from nearstat._selection.ladder import ALWAYS_SCORED, choose_k, score_ks
 from nearstat._selection.risk import Problem, first_least
 from nearstat._selection.select_k import as_candidates
-from nearstat._types import KernelLike, WeightsLike
+from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import Weighting
 
 # Limits on an exhaustive search, in rough seconds of one core.
@@ -45,8 +42,12 @@ def select_features(
     candidates: ArrayLike | None = None,
     kernel: KernelLike = None,
     ties: str = "index",
-    metric: str = "euclidean",
-    p: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int = 0,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> FeatureSelection:
     """Choose a subset of the columns, and k with it, by their risk (Biau and Devroye, §16.4).
@@ -55,7 +56,8 @@ def select_features(
 
     Parameters
     ----------
-    X, y, loss, validation, weights, candidates, kernel, ties, p, n_jobs
+    X, y, loss, validation, weights, candidates, kernel, ties, sample_weight, groups, window, p,
+    period, n_jobs
         As for `select_k`. Without ``candidates``, all subsets are scored on the same rows: at most
         5,000, or a fiftieth of a larger sample.
     size : int, optional
@@ -64,18 +66,14 @@ def select_features(
         Forward search adds the best column at each step, and can miss the best subset (Theorem
         16.2). ``"auto"`` is exhaustive if that takes about a minute of one core or less. An
         exhaustive search of more than about an hour is refused.
-    metric : {"euclidean", "manhattan", "chebyshev", "minkowski"}
+    metric
+        The name of a norm, or a vector of scales.
     """
-    points = require_finite(as_points(X, "X"), "X")
-    n, d = points.shape
-    if not isinstance(metric, str):
-        raise ValueError(
-            "A matrix does not apply to a subset of the columns. Pass a metric's name."
-        )
+    whole = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
+    points, n, d, names = whole.given_points(), whole.n, whole.d, whole.names
     if (1 if size is None else as_count(size, "size")) > d:
         raise ValueError(f"size={size}, but X has only {d} columns.")
-    norm, host, names = Metric.parse(metric, p, d), Host(n_jobs), column_names(X)
-    problem = Problem.of(y, loss, validation, points.shape, names)
+    problem = Problem.of(y, loss, validation, whole)
     # Risks stay in the unit in which they cannot overflow until they have been compared.
     unit, problem.unit = problem.unit, 1.0
     rows = max(ALWAYS_SCORED, n // 50) if candidates is None else len(problem.targets)
@@ -85,8 +83,18 @@ def select_features(
 
     def best_of(subsets: list[Subset]) -> Subset:
         for subset in tracked([subset for subset in subsets if subset not in trials]):
-            index = Index(points.take(subset, axis=1), norm, host)
-            scorer, weighting = problem.on(index, subset), Weighting(weights, kernel, ties, index.d)
+            index = Index(
+                points.take(subset, axis=1),
+                whole.space.of_columns(list(subset)),
+                whole.host,
+                None,
+                whole.given_weights,
+                whole.left_out,
+            )
+            scorer, weighting = (
+                problem.on(index, subset),
+                Weighting(weights, kernel, ties, index.dimension),
+            )
             fixed = ks if weighting.fixed_k is None else [weighting.fixed_k]
             if fixed is None:
                 selection = choose_k(scorer, weighting, rows)

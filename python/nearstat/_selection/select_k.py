@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearstat._inputs.arguments import as_k
 from nearstat._results import KSelection
 from nearstat._search.index import Index
 from nearstat._selection.ladder import choose_k, score_ks
 from nearstat._selection.risk import Problem, Scorer
-from nearstat._types import KernelLike, MetricLike, WeightsLike
+from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import Weighting
 
 
@@ -24,8 +23,12 @@ def select_k(
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     kernel: KernelLike = None,
     ties: str = "index",
-    metric: MetricLike = "euclidean",
-    p: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int = 0,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> KSelection:
     """Choose the number of neighbours by its risk, with one search for all candidates.
@@ -46,7 +49,13 @@ def select_k(
         the hundreds or more, a screen with less noise proposes it, and a rung that beats it on the
         subset by no more than noise is left off the ladder.
     validation : (X_test, y_test), optional
-    metric, p, n_jobs
+    sample_weight : array_like of shape (n,), optional
+        It multiplies each neighbour's weight, and each row's loss. A row of weight zero is absent.
+    groups : array_like of shape (n,), optional
+        Labels. A row's whole group is left out with it.
+    window : int
+        So are the rows within this many positions of it.
+    metric, p, period, n_jobs
         As for `KDTree`.
 
     Examples
@@ -55,13 +64,13 @@ def select_k(
     >>> select_k([0, 1, 2, 3], [0, 0, 1, 1], candidates=[1, 2, 3]).risk.round(3)
     array([0.25 , 0.25 , 0.444])
     """
-    index = Index.of(X, metric, p, n_jobs)
-    weighting = Weighting(weights, kernel, ties, index.d)
+    index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
+    weighting = Weighting(weights, kernel, ties, index.dimension)
     if weighting.fixed_k is not None:
         raise ValueError(
             "A vector of weights fixes k. Pass a name or a function, or use select_weights."
         )
-    scorer = Problem.of(y, loss, validation, (index.n, index.d), index.names).on(index)
+    scorer = Problem.of(y, loss, validation, index).on(index)
     if candidates is None:
         return choose_k(scorer, weighting)
     return score_ks(scorer, weighting, as_candidates(candidates, scorer), None)
@@ -70,4 +79,4 @@ def select_k(
 def as_candidates(candidates: Any, scorer: Scorer) -> list[int]:
     if not np.iterable(candidates) or not (ks := list(candidates)):
         raise ValueError(f"candidates must list at least one k, not {candidates!r}.")
-    return sorted({as_k(k, scorer.index.n, scorer.leaves_out, "candidates: k") for k in ks})
+    return sorted({scorer.index.check_k(k, scorer.leaves_out, "candidates: k") for k in ks})

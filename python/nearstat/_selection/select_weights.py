@@ -8,12 +8,11 @@ from scipy.linalg import eigh
 from scipy.optimize import nnls
 
 from nearstat import _core
-from nearstat._inputs.arguments import as_k
 from nearstat._results import WeightSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
 from nearstat._selection.risk import Problem, Scorer, first_least
-from nearstat._types import Floats, MetricLike, WeightsLike
+from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import rank_weights
 
 # The problem has a k by k matrix, and its solver cannot be interrupted.
@@ -28,15 +27,19 @@ def select_weights(
     candidates: Sequence[WeightsLike] | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     loss: str = "squared",
-    metric: MetricLike = "euclidean",
-    p: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int = 0,
+    metric: MetricLike = "minkowski",
+    p: float | None = 2,
+    period: PeriodLike = None,
     n_jobs: int | None = None,
 ) -> WeightSelection:
     """Choose the weights of the k nearest by their risk (Biau and Devroye, §16.1).
 
     Parameters
     ----------
-    X, y, validation, metric, p, n_jobs
+    X, y, validation, sample_weight, groups, window, metric, p, period, n_jobs
         As for `select_k`.
     k : int
     candidates : sequence, optional
@@ -46,9 +49,9 @@ def select_weights(
     loss : {"squared", "zero_one"}
         The second needs ``candidates``.
     """
-    index = Index.of(X, metric, p, n_jobs)
-    problem = Problem.of(y, loss, validation, (index.n, index.d), index.names)
-    k = as_k(k, index.n, validation is None)
+    index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
+    problem = Problem.of(y, loss, validation, index)
+    k = index.check_k(k, validation is None)
     if candidates is None:
         if loss != "squared" or k > _LARGEST_K:
             raise ValueError(
@@ -57,7 +60,7 @@ def select_weights(
             )
         return _best_monotone(problem.on(index), k)
 
-    vectors = [rank_weights(candidate, k, index.d) for candidate in candidates]
+    vectors = [rank_weights(candidate, k, index.dimension) for candidate in candidates]
     if not vectors or max(map(len, vectors)) > k:
         raise ValueError(f"candidates must list at least one vector, none longer than k={k}.")
     risk, _ = problem.on(index).risks([_core.WeightRule.by_rank(v, False) for v in vectors])
@@ -71,12 +74,14 @@ def _error_products(scorer: Scorer, k: int) -> Floats:
     outputs = scorer.problem.targets.shape[1]
     step = max(2**22 // (k * outputs), 1)
     products = np.zeros((k, k))
+    weights = np.ones(scorer.size) if scorer.weights is None else scorer.weights
     for start in tracked(range(0, scorer.size, step)):
-        queries, targets = scorer.select(np.arange(start, min(start + step, scorer.size)))
+        rows = np.arange(start, min(start + step, scorer.size))
+        queries, targets = scorer.select(rows)
         means = _core.running_means(queries, scorer.compiled, k)
-        errors = (means - targets[:, :, None]).reshape(-1, k)
+        errors = ((means - targets[:, :, None]) * np.sqrt(weights[rows, None, None])).reshape(-1, k)
         products += errors.T @ errors
-    mean: Floats = products / (scorer.size * outputs)
+    mean: Floats = products / (weights.sum() * outputs)
     return mean
 
 
@@ -92,5 +97,12 @@ def _best_monotone(scorer: Scorer, k: int) -> WeightSelection:
     mixture = nnls(np.vstack([root, np.ones(k)]), np.eye(k + 1)[k], maxiter=30 * k)[0]
     mixture /= mixture.sum()
     weights = np.cumsum((mixture / np.arange(1, k + 1))[::-1])[::-1].copy()
-    risk = scorer.problem.in_own_units(mixture @ products @ mixture)
+    least = mixture @ products @ mixture
+    if scorer.index.weights is not None:
+        # Each estimate then divides by a total of its own, so the risk is only nearly quadratic.
+        least = scorer.risks([_core.WeightRule.by_rank(weights, False)])[0][0]
+        if products.diagonal().min() < least:
+            best = products.diagonal().argmin() + 1
+            weights, least = (np.arange(k) < best) / best, products.diagonal().min()
+    risk = scorer.problem.in_own_units(least)
     return WeightSelection(weights, float(risk), scorer.problem.in_own_units(products.diagonal()))

@@ -87,6 +87,17 @@ def _from_format_1(name: str, attributes: _Fields) -> _Fields:
     if "data" in fitted:
         fitted["points"], fitted["responses"], fitted["shard_sizes"] = fitted.pop("data")
         fitted["columns"] = None
+    if "index" in fitted:
+        index = fitted["index"]
+        fitted["index"] = {
+            "points": index["points"],
+            "space": {"p": index["p"], "matrix": index["matrix"]},
+            "names": index["names"],
+            "weights": None,
+            "groups": None,
+            "window": 0,
+        }
+    fitted.pop("mean", None)  # What an empty window gave.
     if "origin" in fitted:
         fitted["units"] = np.ones_like(fitted["origin"])
     return {

@@ -9,13 +9,11 @@ import numpy as np
 from dask.base import compute, persist
 from dask.delayed import delayed
 
-from nearstat import _core
-from nearstat._inputs.arrays import as_floats, require_rows
+from nearstat._inputs.arrays import as_floats, origin_sample, require_rows
 from nearstat._inputs.frames import column_names, require_same_columns
-from nearstat._search.index import central_values, origin_sample
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
-from nearstat._types import Floats, MetricLike
+from nearstat._search.space import Space
+from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.distributed import _tasks
 from nearstat.distributed._blocks import Reader, as_row_blocks, numbered_blocks, read_numbers
 
@@ -23,26 +21,25 @@ from nearstat.distributed._blocks import Reader, as_row_blocks, numbered_blocks,
 _BLOCK_ENTRIES = 2**22
 
 
-def _read_points(
-    block: Any, name: str, first_row: int, matrix: Any, origin: Any, host: Host
-) -> Floats:
-    points = read_numbers(block, name, first_row)
-    return points if matrix is None else _core.map_points(points, origin, matrix, host)
+def _read_points(block: Any, name: str, first_row: int, space: Space, host: Host) -> Floats:
+    return space.map(read_numbers(block, name, first_row), name, host, first_row)
 
 
 class Shards:
     """One index for each chunk of X. A lost worker's shards are built again from X's own graph."""
 
-    def __init__(self, X: Any, metric: MetricLike, p: float | None, n_jobs: int | None) -> None:
+    def __init__(
+        self, X: Any, metric: MetricLike, p: float | None, period: PeriodLike, n_jobs: int | None
+    ) -> None:
         self.X, self.names = as_row_blocks(X, "X"), column_names(X)
         self.n, self.d = self.X.shape
         if self.n == 0 or self.d == 0:
             raise ValueError(f"X has shape {self.X.shape}, but needs at least one row and column.")
-        self.metric, self.host = Metric.parse(metric, p, self.d), Host(n_jobs)
-        # The same origin as on one machine, so that mapped points round in the same way.
-        self.origin = None
-        if self.metric.matrix is not None:
-            self.origin = central_values(as_floats(origin_sample(self.X).compute(), "X"))
+        self.space, self.host = Space.parse(metric, p, period, self.d), Host(n_jobs)
+        if self.space.matrix is not None:
+            # The same origin as on one machine, so that mapped points round in the same way.
+            self.space = self.space.anchored(as_floats(origin_sample(self.X).compute(), "X"))
+        self._space = delayed(self.space, traverse=False)
 
     def aligned(self, y: Any, read: Reader) -> Any:
         """y, in the chunks of X."""
@@ -57,7 +54,7 @@ class Shards:
                 self._points(block, "X", start),
                 start,
                 values and values[i],
-                self.metric.p,
+                self._space,
                 self.host,
             )
             for i, (block, start, _) in enumerate(numbered_blocks(self.X))
@@ -67,7 +64,7 @@ class Shards:
         self.outlines = delayed(list(outlines), traverse=False)
 
     def _points(self, block: Any, name: str, start: int) -> Any:
-        return delayed(_read_points)(block, name, start, self.metric.matrix, self.origin, self.host)
+        return delayed(_read_points)(block, name, start, self._space, self.host)
 
     def search(self, Q: Any, k: int) -> list[tuple[Any, int]]:
         """For each block of queries, a delayed Part of their k nearest, and their number.
@@ -94,7 +91,7 @@ class Shards:
 
     def _search_block(self, points: Any, size: int, k: int) -> Any:
         """A query's nearest shard gives it a ball. Only shards that it reaches then search."""
-        homes = delayed(_tasks.choose_homes)(points, self.outlines, k, self.metric.p)
+        homes = delayed(_tasks.choose_homes)(points, self.outlines, k, self._space)
         numbered = list(enumerate(self.shards))
         at_home = [delayed(_tasks.search_home)(s, i, points, homes, k) for i, s in numbered]
         radii = delayed(_tasks.ball_radii)(homes, *at_home)

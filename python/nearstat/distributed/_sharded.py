@@ -15,7 +15,7 @@ from nearstat._inputs.arguments import as_k
 from nearstat._inputs.targets import as_classes, positions_in
 from nearstat._search.runtime import Host
 from nearstat._storage import Configured, Fields
-from nearstat._types import Floats, MetricLike, WeightsLike
+from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
 from nearstat.distributed._blocks import (
     Reader,
     in_fixed_order,
@@ -64,7 +64,7 @@ class ShardedTree(_Sharded):
     Parameters
     ----------
     X : dask array of shape (n, d) or (n,)
-    metric, p, n_jobs
+    metric, p, period, n_jobs
         As for `nearstat.KDTree`. ``n_jobs`` applies to each task.
     """
 
@@ -72,15 +72,16 @@ class ShardedTree(_Sharded):
         self,
         X: Any,
         *,
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.metric, self.p, self.n_jobs = metric, p, n_jobs
+        self.metric, self.p, self.period, self.n_jobs = metric, p, period, n_jobs
         self._load(*in_fixed_order(X, None))
 
     def _load(self, X: Any, y: Any) -> None:
-        self._shards = Shards(X, self.metric, self.p, self.n_jobs)
+        self._shards = Shards(X, self.metric, self.p, self.period, self.n_jobs)
         self._shards.build()
 
     def query(self, Q: Any = None, k: int = 1) -> tuple[Any, Any]:
@@ -102,12 +103,13 @@ class _ShardedEstimator(_Sharded):
         n_neighbors: int = 5,
         *,
         weights: WeightsLike = "uniform",
-        metric: MetricLike = "euclidean",
-        p: float | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors, self.weights = n_neighbors, weights
-        self.metric, self.p, self.n_jobs = metric, p, n_jobs
+        self.metric, self.p, self.period, self.n_jobs = metric, p, period, n_jobs
 
     def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
         """From the blocks of y, what the shards store."""
@@ -115,8 +117,8 @@ class _ShardedEstimator(_Sharded):
 
     def _load(self, X: Any, y: Any) -> None:
         vars(self).pop("_shards", None)
-        shards = Shards(X, self.metric, self.p, self.n_jobs)
-        self._weighting = Weighting(self.weights, None, "index", shards.d)
+        shards = Shards(X, self.metric, self.p, self.period, self.n_jobs)
+        self._weighting = Weighting(self.weights, None, "index", shards.space.dimension(shards.d))
         if self._weighting.name == "distance":
             raise ValueError("A sharded estimator takes weights by rank, not 'distance'.")
         k = self._weighting.fixed_k or self.n_neighbors
@@ -144,7 +146,7 @@ class ShardedRegressor(_ShardedEstimator):
     Parameters
     ----------
     n_neighbors : int
-    weights, metric, p, n_jobs
+    weights, metric, p, period, n_jobs
         As for `nearstat.KNNRegressor`, without ``"distance"``.
     """
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearstat._search.index import Index
 from nearstat._search.runtime import Host
-from nearstat._search.space import Metric
+from nearstat._search.space import Space
 from nearstat._types import Floats, Integers
 
 
@@ -18,30 +18,24 @@ class Outline(NamedTuple):
     low: Floats
     high: Floats
 
-    def distance_from(self, points: Floats, p: float) -> Floats:
-        """Just under the distance to the shard's box, however that is rounded."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            gaps = np.abs(np.clip(points, self.low, self.high) - points)
-            widest = gaps.max(axis=1)
-            scaled = np.nan_to_num(gaps / widest[:, None], nan=0.0)
-            bound: Floats = widest * np.maximum(np.linalg.norm(scaled, p, axis=1), 1) * (1 - 1e-9)
-        return bound
+    def distance_from(self, points: Floats, space: Space) -> Floats:
+        return space.distance_between_boxes(points, points, self.low, self.high)
 
 
 class Shard:
     """Consecutive rows of the training data, with what a neighbour among them reports."""
 
     def __init__(
-        self, points: Floats, first_row: int, values: NDArray[Any] | None, p: float, host: Host
+        self, points: Floats, first_row: int, values: NDArray[Any] | None, space: Space, host: Host
     ) -> None:
-        self.index = Index(points, Metric(p), host)
+        self.index = Index(points, space.of_images(), host)
         self.first_row = first_row
         self.values = None if values is None else values.copy()
         self.outline = Outline(len(points), points.min(axis=0), points.max(axis=0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         index = self.index
-        return Shard, (index.points(), self.first_row, self.values, index.metric.p, index.host)
+        return Shard, (index.points(), self.first_row, self.values, index.space, index.host)
 
     def __sizeof__(self) -> int:
         """The scheduler reads this, and so sends the queries to the shard and not the reverse."""
@@ -66,12 +60,12 @@ def _search(shard: Shard, points: Floats, wanted: NDArray[np.bool_], k: int) -> 
     )
 
 
-def choose_homes(points: Floats, outlines: list[Outline], k: int, p: float) -> Integers:
+def choose_homes(points: Floats, outlines: list[Outline], k: int, space: Space) -> Integers:
     """For each query the nearest shard that has k rows, or -1 if none has."""
     homes, least = np.full(len(points), -1), np.full(len(points), np.inf)
     for number, outline in enumerate(outlines):
         if outline.rows >= k:
-            distance = outline.distance_from(points, p)
+            distance = outline.distance_from(points, space)
             homes[distance < least] = number
             least = np.minimum(least, distance)
     return homes
@@ -92,7 +86,7 @@ def ball_radii(homes: Integers, *parts: Part) -> Floats:
 def search_away(
     shard: Shard, number: int, points: Floats, homes: Integers, radii: Floats, k: int
 ) -> Part:
-    reached = shard.outline.distance_from(points, shard.index.metric.p) <= radii
+    reached = shard.outline.distance_from(points, shard.index.space) <= radii
     return _search(shard, points, reached & (homes != number), k)
 
 

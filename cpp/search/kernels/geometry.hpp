@@ -1,0 +1,136 @@
+// Keys from a query to an index's points and boxes.
+//
+// A point's gaps are differences, and a box's are those of its nearest or farthest corner. Both go
+// through the same operations in the same order, and rounding is monotone, so a box's keys bound
+// those of its points exactly.
+//
+// Along a periodic axis a gap g counts as min(g, period - g). With g between a box's least gap n
+// and its greatest f, that lies between min(n, period - f) and min(f, period - n), after rounding
+// too.
+#pragma once
+
+#include "search/kernels/metrics.hpp"
+
+namespace nearstat::NEARSTAT_TARGET {
+
+// Dimension is zero unless known when compiling.
+template <class Metric, std::size_t Dimension, bool Periodic>
+class Geometry {
+ public:
+  static constexpr bool kIsUnrolled = Dimension != 0;
+  static constexpr bool kKeysAreSquares = Metric::kKeysAreSquares;
+
+  explicit Geometry(const Index& index)
+      : metric_(index.space().p()),
+        points_(index.block(0)),
+        boxes_(index.boxes(0)),
+        periods_(index.space().periods().data()),
+        dimension_(index.dimension()) {}
+
+  std::size_t dimension() const { return Dimension == 0 ? dimension_ : Dimension; }
+
+  NEARSTAT_INLINE Lanes points(std::size_t block, const double* query, double limit) const {
+    return metric_.keys(ToPoints{points_ + block * kLanes * dimension(), query, periods_},
+                        dimension(), limit);
+  }
+
+  double point(Slot slot, const double* query) const {
+    double keys[kLanes];
+    store(points(slot / kLanes, query, kInfinity), keys);
+    return keys[slot % kLanes];
+  }
+
+  NEARSTAT_INLINE Lanes near(std::size_t node, const double* query, double limit) const {
+    return lower_bounds(ToCorners<false>{boxes(node), query, periods_}, limit);
+  }
+
+  // The same for any query in a box.
+  NEARSTAT_INLINE Lanes near_box(std::size_t node, const double* low, const double* high,
+                                 double limit) const {
+    return lower_bounds(BetweenBoxes{boxes(node), low, high, periods_}, limit);
+  }
+
+  NEARSTAT_INLINE Lanes far(std::size_t node, const double* query, double limit) const {
+    const Lanes keys =
+        metric_.keys(ToCorners<true>{boxes(node), query, periods_}, dimension(), limit);
+    return Metric::kSlack == 0 ? keys : keys * all(1 + Metric::kSlack);
+  }
+
+  double between(const double* a, const double* b) const {
+    return least(metric_.keys(Between{a, b, periods_}, dimension(), kInfinity));
+  }
+
+ private:
+  // If both are infinite, min passes over the NaN in its first argument.
+  static NEARSTAT_INLINE Lanes wrapped(Lanes gap, Lanes opposite, double period) {
+    return min(all(period) - opposite, gap);
+  }
+
+  struct ToPoints {
+    const double* block;
+    const double* query;
+    const double* periods;
+    NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+      const Lanes gap = load(block + j * kLanes) - all(query[j]);
+      if constexpr (Periodic) return wrapped(abs(gap), abs(gap), periods[j]);
+      return gap;
+    }
+  };
+
+  template <bool Farthest>
+  struct ToCorners {
+    const double* boxes;
+    const double* query;
+    const double* periods;
+    NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+      const Lanes q = all(query[j]);
+      const Lanes low = load(boxes + 2 * j * kLanes);
+      const Lanes high = load(boxes + (2 * j + 1) * kLanes);
+      const Lanes near = min(max(q, low), high) - q;
+      const Lanes far = max(q - low, high - q);
+      if constexpr (!Periodic) return Farthest ? far : near;
+      return Farthest ? wrapped(far, abs(near), periods[j]) : wrapped(abs(near), far, periods[j]);
+    }
+  };
+
+  struct BetweenBoxes {
+    const double* boxes;
+    const double* query_low;
+    const double* query_high;
+    const double* periods;
+    NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+      const Lanes low = load(boxes + 2 * j * kLanes);
+      const Lanes high = load(boxes + (2 * j + 1) * kLanes);
+      const Lanes near = max(max(low - all(query_high[j]), all(query_low[j]) - high), all(0));
+      if constexpr (!Periodic) return near;
+      return wrapped(near, max(all(query_high[j]) - low, high - all(query_low[j])), periods[j]);
+    }
+  };
+
+  struct Between {
+    const double* a;
+    const double* b;
+    const double* periods;
+    NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+      const Lanes gap = abs(all(a[j] - b[j]));
+      if constexpr (Periodic) return wrapped(gap, gap, periods[j]);
+      return gap;
+    }
+  };
+
+  template <class Gap>
+  NEARSTAT_INLINE Lanes lower_bounds(const Gap& gap, double limit) const {
+    const Lanes keys = metric_.keys(gap, dimension(), limit);
+    return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+  }
+
+  const double* boxes(std::size_t node) const { return boxes_ + node * 2 * kLanes * dimension(); }
+
+  Metric metric_;
+  const double* points_;
+  const double* boxes_;
+  const double* periods_;
+  std::size_t dimension_;
+};
+
+}  // namespace nearstat::NEARSTAT_TARGET

@@ -1,0 +1,131 @@
+// Chooses among the traversals for each query, and puts what they find in the form asked for.
+#pragma once
+
+#include "search/kernels/depth_first.hpp"
+#include "search/kernels/forecast.hpp"
+#include "search/kernels/group.hpp"
+#include "search/kernels/scan.hpp"
+#include "search/kernels/shell.hpp"
+
+namespace nearstat::NEARSTAT_TARGET {
+
+template <class Geometry>
+class KernelSearcher final : public Searcher {
+  using Group = GroupWalk<Geometry>;
+
+ public:
+  KernelSearcher(const Index& index, const Plan& plan, Runtime& runtime)
+      : Searcher(index, runtime),
+        shop_(index, KeyScale(index.space(), Geometry::kKeysAreSquares), work_),
+        found_(shop_),
+        sorter_(index.rows(), runtime),
+        depth_first_(shop_),
+        group_(shop_),
+        shell_(shop_),
+        uses_shell_(plan.strategy == Strategy::shell) {
+    if constexpr (!Geometry::kIsUnrolled) {
+      if (plan.strategy == Strategy::scan) scan_ = make_scan<Geometry>(shop_, plan.tiles);
+    }
+  }
+
+  void start(const Batch& batch, std::size_t k) override {
+    Searcher::start(batch, k);
+    forecasts_.clear();
+    group_.reset();
+    group_rung_ = SIZE_MAX;
+    if (scan_) scan_->run(batch, k);
+  }
+
+  void nearest(std::size_t i, std::size_t k, NeighbourList& list) override {
+    Collector& found = collect(i, k, 0);
+    k = std::min(k, found.size());
+    if (found.size() > std::max(k, std::min(kFew, 2 * k))) found.trim();
+    sorter_.sort(found.to_distances(), found.slots(), found.size(), list);
+    list.truncate(k);
+    if (k > 0) record(0, k, list.view().back().distance);
+  }
+
+  void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) override {
+    if (!uses_shell_ || !shell_.bracket(batch_, i, k, forecast(rung), found_, ball)) {
+      Collector& found = collect(i, k, rung);
+      ball.clear();
+      if (found.size() < k) return;
+      found.complete(ball);
+    }
+    record(rung, k, ball.radius);
+  }
+
+  void ring(std::size_t i, double inner, double outer, Ball& ball) override {
+    shell_.ring(batch_[i], batch_.mask(i), shop_.scale.last_key(inner), shop_.scale.last_key(outer),
+                ball);
+  }
+
+  void within(std::size_t i, double radius, NeighbourList& list) override {
+    found_.reset(kMaxRows + 1, shop_.scale.last_key(radius), batch_.mask(i));
+    depth_first_.run(batch_[i], found_);
+    sorter_.sort(found_.to_distances(), found_.slots(), found_.size(), list);
+  }
+
+  void within(std::size_t i, double radius, NeighbourList& list,
+              std::vector<Copies>& copies) override {
+    found_.reset(kMaxRows + 1, shop_.scale.last_key(radius), batch_.mask(i));
+    copies.clear();
+    depth_first_.run(batch_[i], found_, &copies);
+    if (const Mask* mask = batch_.mask(i)) mask->remove_from(copies, shop_.runs);
+    sorter_.copy(found_.to_distances(), found_.slots(), found_.size(), list);
+  }
+
+ private:
+  // For smaller k, successive k-th distances differ too much for a forecast to pay.
+  static constexpr std::size_t kForecastFrom = 6;
+
+  // Candidates that include the k nearest, or all the points if there are fewer.
+  Collector& collect(std::size_t i, std::size_t k, std::size_t rung) {
+    if (Collector* found = scan_ ? scan_->take(i, k) : nullptr) return *found;
+    if (group_rung_ == SIZE_MAX && k <= Group::kMaxK &&
+        index_.dimension() <= Group::kMaxDimension) {
+      group_rung_ = rung;
+    }
+    if (Collector* found = rung == group_rung_ ? group_.take(batch_, i, k) : nullptr) return *found;
+
+    double reach = kInfinity;
+    if (rung != group_rung_ && k >= kForecastFrom && forecast(rung).is_usable()) {
+      reach = forecast(rung).radius() * (1 + forecast(rung).margin());
+    }
+    for (int attempt = 0;; ++attempt) {
+      // A limit between two distances' keys, so that no group of ties is cut in two.
+      found_.reset(k, shop_.scale.last_key(reach), batch_.mask(i));
+      depth_first_.run(batch_[i], found_);
+      work_.spend(k);
+      if (found_.size() >= k || reach == kInfinity) return found_;
+      reach = attempt < 2 && found_.size() > k / 16
+                  ? reach * radius_ratio(found_.size(), k + k / 3, index_.dimension())
+                  : kInfinity;
+    }
+  }
+
+  void record(std::size_t rung, std::size_t k, double kth_distance) {
+    if (rung == group_rung_) group_.record(kth_distance);
+    if (rung != group_rung_ || uses_shell_)
+      forecast(rung).record(kth_distance, k, index_.dimension());
+    work_.spend(0);
+  }
+
+  Forecast& forecast(std::size_t rung) {
+    if (rung >= forecasts_.size()) forecasts_.resize(rung + 1);
+    return forecasts_[rung];
+  }
+
+  Workshop shop_;
+  Collector found_;
+  Sorter sorter_;
+  DepthFirstWalk<Geometry> depth_first_;
+  Group group_;
+  ShellWalk<Geometry> shell_;
+  std::unique_ptr<Scan> scan_;
+  std::size_t group_rung_ = SIZE_MAX;  // The one rung that the group walk serves.
+  bool uses_shell_;
+  std::vector<Forecast> forecasts_;
+};
+
+}  // namespace nearstat::NEARSTAT_TARGET

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "search/left_out.hpp"
+
+namespace nearstat {
+
+// The queries of one call, in the order in which they are served: close ones together, so that they
+// share cache lines and have much the same k-th distance.
+class QuerySet {
+ public:
+  // Points of the caller's. With masks, they are the visitors of `left_out`.
+  QuerySet(const Index& index, const Matrix& points, const LeftOut& left_out, Runtime& runtime);
+  // The index's own rows: those listed, which ascend, or all if `rows` is null.
+  QuerySet(const Index& index, const std::int64_t* rows, std::size_t count, const LeftOut& left_out,
+           Runtime& runtime);
+
+  std::size_t size() const { return count_; }
+  const LeftOut& left_out() const { return left_out_; }
+  bool has_extremes() const { return has_extremes_; }
+
+  // The place, among the caller's queries, of the one served at this position.
+  std::size_t id(std::size_t position) const {
+    if (ids_.size() > 0) return ids_[position];
+    return own_rows_ ? index_.rows()[position] : position;
+  }
+  // Of one of the index's own rows.
+  Slot slot(std::size_t position) const {
+    return slots_.empty() ? static_cast<Slot>(position) : slots_[position];
+  }
+  Mask mask(std::size_t position) const {
+    return own_rows_ ? left_out_.mask_of_slot(slot(position))
+                     : left_out_.mask_of_visitor(id(position));
+  }
+  void copy(std::size_t position, double* point) const {
+    if (own_rows_) return index_.copy_point(slot(position), point);
+    const double* source = points_[id(position)];
+    for (std::size_t j = 0; j < points_.columns; ++j) point[j] = source[j];
+  }
+
+ private:
+  const Index& index_;
+  const LeftOut& left_out_;
+  Matrix points_;
+  std::size_t count_;
+  bool own_rows_;
+  bool has_extremes_ = false;
+  // Empty where the order is implied.
+  Buffer<std::uint32_t> ids_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace nearstat
