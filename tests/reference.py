@@ -5,6 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
 METRICS = ("euclidean", "manhattan", "chebyshev")
 KINDS = ("normal", "lattice", "decimal", "repeated", "scaled")
@@ -172,3 +173,13 @@ def shares(X, labels, Q, weights, ties="index"):
 
 def winners(X, labels, Q, weights, ties="index"):
     return np.unique(labels)[shares(X, labels, Q, weights, ties).round(11).argmax(axis=1)]
+
+
+def series(rng, n, phi):
+    """A stationary autoregression of unit variance."""
+    return lfilter([np.sqrt(1 - phi**2)], [1, -phi], rng.normal(size=n), zi=[phi * rng.normal()])[0]
+
+
+def covers(estimate, truth):
+    lower, upper = estimate.interval()
+    return lower <= truth <= upper

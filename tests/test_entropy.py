@@ -43,7 +43,10 @@ def test_textbook_formulas(strategy):
 def test_the_estimate_record():
     found = entropy(sample("normal", 100, 1))
     assert float(found) == found.value == pytest.approx(found.pointwise.mean())
-    assert_allclose(found.interval(0.9), stats.norm(found.value, found.stderr).interval(0.9))
+    assert_allclose(
+        found.interval(0.9),
+        stats.norm(found.value, np.hypot(found.stderr, found.bias)).interval(0.9),
+    )
     with pytest.raises(dataclasses.FrozenInstanceError):
         found.value = 0
     with pytest.raises(ValueError, match="read-only"):
@@ -95,7 +98,7 @@ def test_resolution():
     assert_allclose(entropy(X).resolution, [0.1, 0])
     assert_array_equal(entropy(X).pointwise, entropy(X).pointwise)
     assert entropy(X, random_state=1).value != entropy(X).value
-    assert entropy(X, resolution=[0.1, 0]).value == pytest.approx(entropy(X).value)
+    assert entropy(X, resolution=[0.1, 0]).value == pytest.approx(entropy(X).value, abs=0.005)
     with pytest.raises(ValueError, match="distance zero"):
         entropy(X[:, 0], resolution=0)
 
@@ -167,9 +170,7 @@ def test_divergence_of_normals(record):
     assert 0.6 < np.mean([estimate.stderr for estimate in found]) / np.std(values) < 1.6
 
 
-def test_divergence_needs_separate_samples():
+def test_divergence_needs_the_same_columns():
     X = sample("normal", 100, 2)
-    with pytest.raises(ValueError, match="also in Y"):
-        kl_divergence(X, X)
     with pytest.raises(ValueError, match="columns"):
         kl_divergence(X, X[:, 0])

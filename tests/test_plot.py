@@ -87,3 +87,21 @@ def test_names_and_labels_are_drawn_as_text():
     ):
         ax.figure.canvas.draw()
     assert ax.get_legend().get_texts()[0].get_text() == r"_\$^\$"
+
+
+def test_information():
+    table = nearstat.pairwise_information(frame.assign(**{"$_y$": y}))
+    ax = plot.pairwise(table)
+    ax.figure.canvas.draw()
+    assert ax.images[0].get_array()[0, 2] == table.iloc[0, 2]
+    estimates = {lag: nearstat.transfer_entropy(frame["age"], y, lag=lag) for lag in (2, 0, 1)}
+    assert_array_equal(
+        plot.lags(estimates, label="_age").lines[-1].get_ydata(),
+        [estimates[i].value for i in range(3)],
+    )
+    test = nearstat.independence_test(frame["age"], y, n_resamples=50)
+    ax = plot.null_distribution(test)
+    assert (ax.lines[0].get_xdata()[0], sum(bar.get_height() for bar in ax.patches)) == (
+        test.statistic,
+        50,
+    )

@@ -1,4 +1,5 @@
 #include "bindings/call.hpp"
+#include "index/equal_rows.hpp"
 #include "index/maps.hpp"
 
 namespace nearstat::bindings {
@@ -46,6 +47,16 @@ std::shared_ptr<RowWeights> build_row_weights(const Index& index, const Doubles&
   run(host,
       [&](Runtime& runtime) { built = std::make_shared<RowWeights>(index, values, runtime); });
   return built;
+}
+
+py::tuple kinds_of_rows(const Doubles& table, const py::object& host) {
+  const Matrix matrix = as_matrix(table);
+  require(matrix.rows <= kMaxRows, "There are too many rows.");
+  Integers kinds(static_cast<py::ssize_t>(matrix.rows));
+  std::int64_t* target = kinds.mutable_data();
+  std::vector<std::int64_t> first;
+  run(host, [&](Runtime& runtime) { first = equal_rows(matrix, target, runtime); });
+  return py::make_tuple(Integers(static_cast<py::ssize_t>(first.size()), first.data()), kinds);
 }
 
 // map(source, target, runtime) fills a table of this many columns.
@@ -106,6 +117,7 @@ void register_index(py::module_& module) {
       .def_static("self_only", &LeftOut::self);
   py::class_<RowWeights, std::shared_ptr<RowWeights>>(module, "RowWeights")
       .def(py::init(&build_row_weights));
+  module.def("equal_rows", kinds_of_rows);
   module.def("map_linearly", linear_images);
   module.def("wrap_and_scale", box_images);
   module.def("map_to_sphere", sphere_images);

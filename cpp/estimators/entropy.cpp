@@ -25,6 +25,15 @@ void log_volumes(Search& search, const BallVolume& volume, const RowWeights* wei
             });
 }
 
+void dimension_terms(Search& search, std::size_t k, double* terms) {
+  search.run({k, {}}, [&](Query query, const Found& found) {
+    const double outer = found.ranked.back().distance;
+    terms[query.id] =
+        sum_of(k - 1, [&](std::size_t j) { return std::log(outer / found.ranked[j].distance); }) /
+        static_cast<double>(k - 1);
+  });
+}
+
 void neighbour_counts(Search& search, std::size_t k, std::int64_t* counts) {
   std::vector<std::atomic<std::uint32_t>> by_slot(search.index().size());
   search.run({0, {k}}, [&](Query /*query*/, const Found& found) {

@@ -13,6 +13,10 @@ namespace nearstat {
 void log_volumes(Search& search, const BallVolume& volume, const RowWeights* weights,
                  const std::vector<std::size_t>& ladder, const Matrix& mixtures, double* terms);
 
+// For each query, the mean of log(R_k / R_j) over j < k, whose expectation is one over the
+// dimension (Levina and Bickel, 2004).
+void dimension_terms(Search& search, std::size_t k, double* terms);
+
 // For each row of the index, how many queries have it among their k nearest.
 void neighbour_counts(Search& search, std::size_t k, std::int64_t* counts);
 

@@ -179,3 +179,36 @@ def information_terms(
     host: Host,
     /,
 ) -> tuple[Floats, Floats]: ...
+def equal_rows(table: Floats, host: Host, /) -> tuple[Integers, Integers]: ...
+def shifted_information(
+    x: _Variable,
+    y: _Variable,
+    z: _Variable,
+    weights: Floats | None,
+    k: int,
+    stratified: bool,
+    shifts: Sequence[int],
+    host: Host,
+    /,
+) -> Floats: ...
+def permuted_information(
+    x: _Variable,
+    y: _Variable,
+    z: _Variable,
+    k: int,
+    stratified: bool,
+    strata: Integers,
+    donors: Integers,
+    count: int,
+    seed: int,
+    host: Host,
+    /,
+) -> Floats: ...
+def dimension_terms(queries: Queries, k: int, /) -> Floats: ...
+
+class Edges:
+    def __init__(self, coordinates: Responses, axes: Sequence[Sequence[float]], /) -> None: ...
+
+def edge_densities(
+    queries: Queries, volume: BallVolume, rows: RowWeights | None, edges: Edges | None, k: int, /
+) -> tuple[Floats, Floats, Floats]: ...

@@ -1,5 +1,8 @@
 """The records that estimates and selections return."""
 
+import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from statistics import NormalDist
 from typing import Any
@@ -25,9 +28,17 @@ class _Record(StoredRecord):
         self.__post_init__()
 
 
+def _on_value(operation: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(self: "Estimate", *others: Any) -> Any:
+        values = [self.value, *(o.value if isinstance(o, Estimate) else o for o in others)]
+        return operation(*(values[::-1] if reflected else values))
+
+    return method
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate(_Record):
-    """A number with its standard error. ``float(estimate)`` is its value.
+    """A number with its error. It formats, compares and does arithmetic as its value does.
 
     Attributes
     ----------
@@ -37,10 +48,14 @@ class Estimate(_Record):
     k : int
         The largest rank used.
     pointwise : ndarray of shape (n,)
-        Each row's term.
+        Each row's term; NaN for a row that was not used.
     resolution : ndarray of shape (d,) or None
         For entropy and information: the rounding step of each column, or 0 if it was left as it
-        is. For an uneven grid, it is the median step.
+        is. For an uneven grid, it is a typical step.
+    bias : float
+        The size of the bias that may be left, on the scale of a standard error.
+    serial : bool
+        Whether the rows were treated as a series.
     """
 
     value: float
@@ -48,14 +63,56 @@ class Estimate(_Record):
     k: int
     pointwise: Floats = field(repr=False)
     resolution: Floats | None = field(default=None, repr=False)
+    bias: float = 0.0
+    serial: bool = False
+
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The confidence interval, as (lower, upper). It allows for `stderr` and for `bias`."""
+        reach = -NormalDist().inv_cdf(tail_probability(confidence)) * math.hypot(
+            self.stderr, self.bias
+        )
+        return (-reach, reach) if math.isinf(reach) else (self.value - reach, self.value + reach)
 
     def __float__(self) -> float:
         return self.value
 
-    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """The normal confidence interval, as (lower, upper)."""
-        reach = -NormalDist().inv_cdf(tail_probability(confidence)) * self.stderr
-        return self.value - reach, self.value + reach
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.value, dtype)
+
+    __format__, __round__, __hash__ = _on_value(format), _on_value(round), _on_value(hash)
+    __neg__, __pos__, __abs__ = _on_value(operator.neg), _on_value(operator.pos), _on_value(abs)
+    __add__, __radd__ = _on_value(operator.add), _on_value(operator.add, True)
+    __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, True)
+    __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, True)
+    __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, True)
+    __floordiv__, __rfloordiv__ = _on_value(operator.floordiv), _on_value(operator.floordiv, True)
+    __mod__, __rmod__ = _on_value(operator.mod), _on_value(operator.mod, True)
+    __pow__, __rpow__ = _on_value(operator.pow), _on_value(operator.pow, True)
+    __lt__, __gt__ = _on_value(operator.lt), _on_value(operator.gt)
+    __le__, __ge__ = _on_value(operator.le), _on_value(operator.ge)
+    __eq__, __ne__ = _on_value(operator.eq), _on_value(operator.ne)
+
+
+@dataclass(frozen=True, eq=False)
+class IndependenceTest(_Record):
+    """The result of `independence_test` or `transfer_entropy_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        The information, in nats, as the resamples measure it: with no correction for bias.
+    pvalue : float
+    null_distribution : ndarray of shape (n_resamples,)
+    k : int
+    serial : bool
+        Whether the resamples were shifts in time, and not permutations.
+    """
+
+    statistic: float
+    pvalue: float
+    null_distribution: Floats = field(repr=False)
+    k: int
+    serial: bool
 
 
 @dataclass(frozen=True, eq=False)

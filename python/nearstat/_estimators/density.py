@@ -1,26 +1,36 @@
 """Nearest neighbour density estimates."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, digamma, factorial, polygamma
+from scipy.special import betaincinv, factorial, ndtri
+from sklearn.utils.validation import check_is_fitted
 
 from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator
 from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_probability
 from nearstat._inputs.arrays import require_finite
-from nearstat._samples.rounding import Spread, noise_source
-from nearstat._search.index import Index, Queries, fixed_rows
+from nearstat._inputs.targets import as_row_weights
+from nearstat._samples.rounding import Spread, as_steps, noise_source
+from nearstat._samples.scores import effective_size
+from nearstat._search.index import Index, Queries, taken
 from nearstat._search.runtime import Host
+from nearstat._search.space import Space
+from nearstat._selection.density_k import edges_of, least_error_k
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike, Seed, WeightsLike
 from nearstat.weights._moments import least_norm_weights
 from nearstat.weights._rules import is_vector, rank_weights
 
 _LAST_RANK = "(bias_order + 1) * n_neighbors"
+# The default interval comes from this many times fewer neighbours.
+_FINER = 4
+# The tails hold down the k of least error. This much more costs them little, and helps elsewhere.
+_FOR_THE_BULK = 1.5
 
 
 class KNNDensity(IndexedEstimator):
@@ -37,6 +47,7 @@ class KNNDensity(IndexedEstimator):
     ----------
     n_neighbors : int or "auto"
         ``"auto"`` minimises an estimate of the mean squared error of log f_k at the sample points.
+        It also allows for the edges of the data, and counts copies of a row as its weight.
     weights : str, array_like or callable, optional
         A probability vector v over the ranks, given as for `KNNRegressor`. The estimate is then
         (Σ v_j f_j^power)^(1/power) (§5.1).
@@ -73,7 +84,10 @@ class KNNDensity(IndexedEstimator):
         "weights": "_weights",
         "power": "_power",
         "nonlinear": "_nonlinear",
+        "allows_for_edges": "_allows_for_edges",
+        "kinds": "_kinds",
     }
+    _derived = ("_volume", "_log_unit", "_edges")
     n_neighbors_: int
     _ranks: Integers
     _weights: Floats
@@ -124,16 +138,32 @@ class KNNDensity(IndexedEstimator):
         if order > 0 and self.weights is not None:
             raise ValueError("Pass either weights or bias_order: each sets all the weights.")
 
-        rng = noise_source(self.random_state)
-        spread = Spread.of(points, self.resolution, rng, Host(self.n_jobs))
-        index = self._index_of(spread.points, sample_weight)
-        k = self._settle_k(index, order, spread)
+        automatic = is_auto(self.n_neighbors) and not is_vector(self.weights)
+        host, d = Host(self.n_jobs), points.shape[1]
+        space = Space.parse(self.metric, self.p, self.period, d)
+        space.map(points, "X", host)  # It refuses what is not in the space.
+        row_weights, steps = (
+            as_row_weights(sample_weight, len(points)),
+            as_steps(self.resolution, d),
+        )
+        spread = Spread.of(
+            space.wrapped(points, host),
+            row_weights,
+            steps,
+            noise_source(self.random_state),
+            host,
+            automatic,
+        )
+        index = Index(space.kept_inside(spread.points), space, host, weights=spread.weights)
+        space.ball_volume(d)  # It refuses a space without one.
+        self._allows_for_edges = automatic and order == 0 and self.weights is None
+        k = self._settle_k(index, order)
         if self.weights is None:
             multiples = np.arange(1, order + 2)
             ranks = k * multiples
-            weights = least_norm_weights(multiples ** (2 * multiples[:-1, None] / index.d))
+            weights = least_norm_weights(multiples ** (2 * multiples[:-1, None] / index.dimension))
         else:
-            weights = rank_weights(self.weights, k, index.d)
+            weights = rank_weights(self.weights, k, index.dimension)
             if (weights < 0).any():
                 raise ValueError("A density's weights cannot be negative. Use bias_order instead.")
             ranks = np.flatnonzero(weights) + 1
@@ -143,59 +173,82 @@ class KNNDensity(IndexedEstimator):
         self.n_neighbors_, self.resolution_ = k, spread.steps
         self._ranks, self._weights, self._power = ranks, weights, float(self.power)
         self._nonlinear = method == "nonlinear" and self.weights is None
+        self._kinds = spread.copies and spread.copies.kinds
         self._finish_fit(index)
         return self
 
-    def _settle_k(self, index: Index, order: int, spread: Spread) -> int:
+    def _settle_k(self, index: Index, order: int) -> int:
         if self.weights is not None and is_vector(self.weights):
-            return len(rank_weights(self.weights, 1, index.d))
+            return len(rank_weights(self.weights, 1, index.dimension))
         if not is_auto(self.n_neighbors):
             return as_count(self.n_neighbors, "n_neighbors")
-        if spread.duplicates is None:
-            k = float(_least_error_k(index))
-        else:
-            distinct = self._index_of(spread.distinct())
-            k = _least_error_k(distinct) * index.n / distinct.n
-        if self.weights is not None:
-            k *= 2  # Weights that fall with rank, or spread over all ranks, halve the effective k.
+        k = float(least_error_k(index, edges_of(index) if self._allows_for_edges else None))
+        # Weights that fall with rank, or spread over all ranks, halve the effective k.
+        k *= _FOR_THE_BULK if self.weights is None else 2
         if order > 0:
             # The best share k/n falls like n^(-d/(d+4)), and like n^(-d/(d+4L+4)) at order L.
-            share = (k / index.n) ** ((index.d + 4) / (index.d + 4 * order + 4))
+            share = (k / index.n) ** ((index.dimension + 4) / (index.dimension + 4 * order + 4))
             k = max(k, share * index.n)
         return max(min(round(k), (index.n - 1) // (order + 1)), 1)
 
-    def _sample_queries(self, X: ArrayLike | None) -> tuple[Queries, int]:
-        """With the number of rows that each query has as neighbours."""
-        queries = self._queries(X)
-        name = "n_neighbors" if self._ranks[-1] <= self.n_neighbors_ else _LAST_RANK
-        self._index.check_k(int(self._ranks[-1]), X is None, name)
-        return queries, self._index.n - (X is None)
+    def _compile(self, index: Index) -> None:
+        self._volume, self._log_unit = index.space.ball_volume(index.dimension)
+        self._edges = None
+        if self._allows_for_edges:
+            self._edges = edges_of(index)
 
-    def _log_scale(self, n: int) -> float:
-        return math.log(n) + self._index.space.ball_volume(self._index.d)[1]
+    def _at(self, X: ArrayLike | None, search: Callable[[Queries], Any]) -> tuple[Any, Any]:
+        """What the search finds, and the log of the total weight times the unit of volume."""
+        queries, index = self._queries(X), self._index
+        name = "n_neighbors" if self._ranks[-1] <= self.n_neighbors_ else _LAST_RANK
+        index.check_k(int(self._ranks[-1]), X is None, name)
+        found = index.answer(queries, search)
+        total: Any = index.n if index.weights is None else index.weights.sum()
+        if X is None:
+            own = np.ones(index.n) if index.weights is None else index.weights
+            total = np.maximum(total - np.nan_to_num(index.by_row_given(own)), total * 2.0**-52)
+            total = taken(total, self._kinds)
+            found = (
+                tuple(taken(part, self._kinds) for part in found)
+                if isinstance(found, tuple)
+                else taken(found, self._kinds)
+            )
+        return found, np.log(total) + self._log_unit
+
+    def _near_edges(self, X: ArrayLike | None, k: int) -> tuple[Floats, Floats]:
+        """The logarithm of the estimate at this k, and its mean squared error where that shows."""
+        (logs, variances, slopes), scale = self._at(
+            X,
+            lambda part: _core.edge_densities(
+                part, self._volume, self._index.row_weights, self._edges, k
+            ),
+        )
+        return logs - scale, variances + slopes**2
+
+    def _expansions(self, X: ArrayLike | None) -> tuple[Floats, Floats]:
+        (logs, ratios), scale = self._at(
+            X,
+            lambda part: _core.local_expansions(
+                part, self._volume, self._index.row_weights, self._ranks.tolist()
+            ),
+        )
+        return logs - scale, ratios
 
     def score_samples(self, X: ArrayLike | None = None) -> Floats:
         """The logarithm of the estimate at each row of X. It stays finite in high dimension."""
-        queries, n = self._sample_queries(X)
-        ranks = self._ranks.tolist()
+        check_is_fitted(self)
+        if self._allows_for_edges:
+            return self._near_edges(X, self.n_neighbors_)[0]
         if self._nonlinear:
-            logs = _core.local_expansions(
-                queries,
-                self._index.space.ball_volume(self._index.d)[0],
-                self._index.row_weights,
-                ranks,
-            )[0]
-        else:
-            power = self._power if len(ranks) > 1 else 0
-            logs = _core.log_power_means(
-                queries,
-                self._index.space.ball_volume(self._index.d)[0],
-                self._index.row_weights,
-                ranks,
-                self._weights.tolist(),
-                power,
-            )
-        return logs - self._log_scale(n)
+            return self._expansions(X)[0]
+        ranks, power = self._ranks.tolist(), self._power if len(self._ranks) > 1 else 0
+        logs, scale = self._at(
+            X,
+            lambda part: _core.log_power_means(
+                part, self._volume, self._index.row_weights, ranks, self._weights.tolist(), power
+            ),
+        )
+        return np.asarray(logs - scale)
 
     def density(self, X: ArrayLike | None = None) -> Floats:
         """The estimate at each row of X."""
@@ -206,17 +259,32 @@ class KNNDensity(IndexedEstimator):
     ) -> tuple[Floats, Floats]:
         """Bound the density at each row of X, as (lower, upper).
 
-        The mass of the k-ball is exactly Beta(k, n + 1 − k) (§1.2). So the plain estimate's
-        interval is exact for the mean density over that ball, which differs from f(x) by the bias.
-        The other estimates use the k whose plain estimate has their variance. That is approximate,
-        and covers too seldom where the first few ranks have weight.
+        For the default estimate, the interval comes from a quarter of the neighbours, which have
+        less bias, and allows for the bias that they still have.
+
+        With a given k, the mass of the k-ball is exactly Beta(k, n + 1 − k) (§1.2). So the interval
+        is exact for the mean density over that ball, which differs from f(x) by the bias. The
+        refined estimates use the k whose plain estimate has their variance.
         """
         tail = tail_probability(confidence)
         logs = self.score_samples(X)
+        if self._allows_for_edges:
+            finer, variances = self._near_edges(X, max(self.n_neighbors_ // _FINER, 1))
+            with np.errstate(invalid="ignore"):
+                beyond = np.nan_to_num(finer - logs) / (
+                    _FINER ** min(2 / self._index.dimension, 1) - 1
+                )
+            reach = -ndtri(tail) * np.sqrt(variances)
+            lower, upper = (
+                finer + np.minimum(2 * beyond, 0) - reach,
+                finer + np.maximum(2 * beyond, 0) + reach,
+            )
+            return _exp(np.minimum(lower, logs)), _exp(np.maximum(upper, logs))
         n = self._index.n - (X is None)
         # The relative errors of f_i and f_j have covariance 1 / max(i, j).
         earlier = np.cumsum(self._weights) - self._weights
         k = 1 / np.sum(self._weights * (self._weights + 2 * earlier) / self._ranks)
+        k *= effective_size(self._index.weights, self._index.n) / self._index.n
         with np.errstate(divide="ignore"):
             lower, upper = np.log(betaincinv(k, n + 1 - k, [tail, 1 - tail]) * n / k)
         return _exp(logs + lower), _exp(logs + upper)
@@ -229,54 +297,18 @@ class KNNDensity(IndexedEstimator):
         ndarray of shape (m, bias_order + 1)
             Where f_k stands in for the estimate, the derivatives are zero.
         """
-        queries, n = self._sample_queries(X)
+        check_is_fitted(self)
         if self._index.d != 1 or not self._nonlinear:
             raise ValueError("derivatives takes one column of data and bias_method='nonlinear'.")
-        logs, ratios = _core.local_expansions(
-            queries,
-            self._index.space.ball_volume(self._index.d)[0],
-            self._index.row_weights,
-            self._ranks.tolist(),
-        )
+        logs, ratios = self._expansions(X)
         # A ball of radius r holds 2 (f r + f'' r³/3! + ...), and has the volume 2 r.
         orders = 2 * np.arange(len(self._ranks))
-        stretch = 2 / math.exp(self._index.space.ball_volume(1)[1])
+        stretch = 2 / math.exp(self._log_unit)
         factors = factorial(orders + 1) * stretch**orders
-        derivatives: Floats = _exp(logs - self._log_scale(n))[:, None] * ratios * factors
+        derivatives: Floats = _exp(logs)[:, None] * ratios * factors
         return derivatives
 
 
 def _exp(logs: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.exp(logs)
-
-
-def _least_error_k(index: Index) -> int:
-    """Balance the known variance of log f_k against its bias, as seen at the sample points.
-
-    log f_k has mean log f + log k − ψ(k) + b_k and variance ψ'(k). Its difference from log f_j, at
-    j = k/4, has the known variance ψ'(j) − ψ'(k), and the rest of the mean square is that of
-    b_k − b_j. b_k grows like k^(2/d) at first, but in the tails, which dominate, no faster than √k.
-    """
-    n, d = index.n, index.d
-    if n < 8:
-        return max(n // 2, 1)
-    queries = index.own_rows(fixed_rows(10_000 if d <= 4 else 2000, n))
-    top = min(64, n // 2)
-    while True:
-        ks = np.unique(np.round(2 ** np.arange(1, math.log2(top) + 0.01, 0.5)).astype(int))
-        js = np.maximum(ks // 4, 1)
-        ladder = np.union1d(ks, js)
-        radii = _core.kth_distances(queries, ladder.tolist())
-        radii = radii[(radii[:, 0] > 0) & (radii[:, -1] < np.inf)]
-        if len(radii) == 0:
-            return max(round(math.sqrt(n)), 1)
-        logs = digamma(ladder) - d * np.log(radii)
-        change = logs[:, np.searchsorted(ladder, ks)] - logs[:, np.searchsorted(ladder, js)]
-        excess = np.mean(change**2, axis=0) - (polygamma(1, js) - polygamma(1, ks))
-        squared_bias = np.maximum(excess, 0) / (1 - (js / ks) ** min(2 / d, 0.5)) ** 2
-        error = polygamma(1, ks) + (np.log(ks) - digamma(ks)) ** 2 + squared_bias
-        best = int(ks[error.argmin()])
-        if 4 * best <= top or top == n // 2:
-            return best
-        top = min(4 * top, n // 2)

@@ -5,83 +5,280 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import polygamma
+from scipy.special import digamma, polygamma
 
 from nearstat import _core
+from nearstat._information.entropy import entropy
+from nearstat._information.sample import mean_and_error
+from nearstat._information.strata import counted_terms, sparsity_correction
+from nearstat._information.variables import RawColumn, Variables, read_variables
 from nearstat._inputs.arguments import as_k, is_auto
-from nearstat._inputs.arrays import moderating_units, require_finite, require_rows
-from nearstat._inputs.frames import read_columns
-from nearstat._inputs.targets import encode
 from nearstat._results import Estimate
-from nearstat._samples.rounding import Cells, mere_duplicates, noise_source
-from nearstat._search.index import sorting_order
+from nearstat._samples.bases import within_strata
+from nearstat._samples.rounding import noise_source
+from nearstat._samples.scores import score_table
 from nearstat._search.runtime import Host
-from nearstat._types import Floats, Integers, Seed
+from nearstat._types import Floats, Seed
 
-# A numeric column with no more values than this is treated like labels.
-_FEW_VALUES = 12
+# A term is a row's own information plus noise of variance about ψ'(k). Neighbours share that noise,
+# so it counts for this much more in the mean (by simulation).
+_SHARED_NOISE = 0.6
+# The normal reference is averaged over samples that have this many rows in all, or over this many.
+_REFERENCE_ROWS = 12_000
+_MOST_REFERENCES = 4
+# Up to this information, the reference's noise is cancelled by the same draws without dependence.
+_WEAK = 0.3
+# The bias is judged by the change from k to this many times k.
+_COARSER = 4
+# The allowance for bias. Each column adds a share of the estimate, up to a limit; and each past the
+# second a share of the part that is not normal. A series adds a share of its correction.
+_OF_ESTIMATE, _MOST_OF_ESTIMATE = 0.01, 0.1
+_OF_NOT_NORMAL = 0.06
+_OF_SERIES = 0.15
+_SHIFTS = 8
+# Relative to its spread: a residual that neighbours in the joint space resolve badly, and one that
+# is only rounding.
+_TIGHT = 0.03
+_EXACT = 1e-13
 
 
-def _read_columns(values: Any, name: str) -> list[tuple[Floats, bool]]:
-    """Each column as numbers, and whether they are only the codes of labels."""
-    columns = read_columns(values, name)
-    if not columns or len(columns[0].values) == 0:
-        raise ValueError(
-            f"{name} is empty. Pass shape (n,) or (n, columns), with at least one of each."
+class _Result(NamedTuple):
+    terms: Floats
+    k: int
+    variance: float = 0.0  # Beyond what the terms show.
+    bias: float = 0.0
+
+
+def _terms(variables: Variables, k: int) -> Floats:
+    return _core.information_terms(
+        *variables.compiled(), variables.weights, k, variables.is_stratified, variables.host
+    )[0]
+
+
+def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
+    """Rotated to canonical coordinates; the sines of their angles; and the information that chance
+    gives.
+    """
+    strata = variables.codes(variables.x, variables.y, variables.z)
+    x, y = (within_strata(side.plain, strata) for side in (variables.x, variables.y))
+    freedom = variables.n - strata.max() - 1 - variables.z.continuous
+    if min(x.shape[1], y.shape[1]) == 0 or freedom < 2 * (x.shape[1] + y.shape[1]):
+        return variables, np.empty(0), 0.0
+    roots = 1 if variables.weights is None else np.sqrt(variables.weights)[:, None]
+    x_basis, y_basis = np.linalg.qr(x * roots)[0], np.linalg.qr(y * roots)[0]
+    left, cosines, right = np.linalg.svd(x_basis.T @ y_basis)
+    paired = len(cosines)
+    sines = np.linalg.norm(
+        y_basis @ right.T[:, :paired] - x_basis @ left[:, :paired] * cosines, axis=0
+    )
+    halves = (freedom + 1 - np.arange(1, x.shape[1] + 1)) / 2
+    chance = np.sum(digamma(halves) - digamma(halves - y.shape[1] / 2)) / 2
+    # The sides are white already, so a rotation is all that it takes.
+    x_turn, y_turn = (
+        _nearest_rotation(table * roots, basis @ turn)
+        for table, basis, turn in ((x, x_basis, left), (y, y_basis, right.T))
+    )
+    return (
+        variables.with_plain(variables.x.plain @ x_turn, variables.y.plain @ y_turn),
+        np.minimum(sines, 1),
+        float(chance),
+    )
+
+
+def _nearest_rotation(table: Floats, target: Floats) -> Floats:
+    left, _, right = np.linalg.svd(table.T @ target)
+    rotation: Floats = left @ right
+    return rotation
+
+
+def _normal_errors(
+    variables: Variables, sines: Floats, ks: list[int], rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """By how much each k falls short on normal rows with these angles; and the variance of that
+    over a term's.
+    """
+    n, (dx, dy) = variables.n, (variables.x.plain.shape[1], variables.y.plain.shape[1])
+    truth = float(-np.log(sines).sum())
+    pairing = max(1 - truth / _WEAK, 0)
+    count = int(np.clip(_REFERENCE_ROWS // n, 1, _MOST_REFERENCES))
+    errors = np.zeros(len(ks))
+    for _ in range(count):
+        draws = np.linalg.qr(rng.standard_normal((n, dx + dy)))[0] * math.sqrt(n)
+        x, apart = draws[:, :dx], draws[:, dx:]
+        y = apart.copy()
+        y[:, : len(sines)] = y[:, : len(sines)] * sines + x[:, : len(sines)] * np.sqrt(1 - sines**2)
+        for sign, table in ((-1.0, y), (pairing, apart))[: 1 + (pairing > 0)]:
+            reference = variables.of_plain(score_table(x), score_table(table))
+            errors += [
+                sign * np.average(_terms(reference, k), weights=variables.weights) / count
+                for k in ks
+            ]
+    return truth + errors, (1 - pairing**2) / count
+
+
+def _corrected(variables: Variables, rng: np.random.Generator) -> _Result:
+    """The default estimate, with the bias that it has on normal data taken out."""
+    n, d = variables.n, variables.continuous
+    k = max(min(int(np.clip(n**0.5 / 4, 4, 8 if d <= 3 else 4)), (n - 1) // _COARSER), 1)
+    ks = [k, min(_COARSER * k, n - 1)]
+    variables, sines, chance = _canonical(variables)
+    if (
+        len(sines) and sines.min() < _EXACT**0.5
+    ):  # One is a monotone function of the other, as far as the rows show.
+        return _Result(np.full(n, np.inf), k, bias=math.inf)
+    terms, coarser = (_terms(variables, rank) for rank in ks)
+    errors, references = (
+        _normal_errors(variables, sines, ks, rng) if len(sines) else (np.zeros(2), 0.0)
+    )
+    noise = min(terms.var(), float(polygamma(1, k))) / n
+    change = float(np.average(terms - coarser, weights=variables.weights) + errors[0] - errors[1])
+    change *= max(1 - 2 * noise * (1 + references) / max(change**2, 1e-300), 0)
+    # A bias in k^(2/d) is this many times the change. One that saturates changes by up to log 4.
+    factor = 1 / (_COARSER ** (2 / max(d, 2)) - 1)
+    terms += errors[0] - chance + change * min(factor, 1)
+    value = float(np.average(terms, weights=variables.weights))
+    not_normal = value + chance + np.log(sines).sum()
+    bias = math.hypot(
+        abs(change) * factor * (1 + 3 * abs(change)),
+        min(_OF_ESTIMATE * d, _MOST_OF_ESTIMATE) * value,
+        min(_OF_NOT_NORMAL * max(d - 2, 0), 1) * not_normal,
+    )
+    return _Result(terms, k, noise * (_SHARED_NOISE + references), bias)
+
+
+def _through_residuals(variables: Variables, rng: np.random.Generator) -> _Result | None:
+    """Where Y is nearly linear in X, I(X; Y) = H(Y) − H(R) + I(X; R) for the residual R."""
+    tables = [side.untied for side in (variables.x, variables.y, variables.z)]
+    if any(table is None for table in tables) or variables.n < 10 * variables.continuous:
+        return None
+    x, y, z = (
+        (table - np.median(table, axis=0)) / np.ptp(table, axis=0)
+        for table in tables
+        if table is not None
+    )
+    if y.shape[1] > x.shape[1]:
+        x, y = y, x
+
+    def residuals(values: Floats, others: Floats) -> Floats:
+        terms = np.column_stack([np.ones(len(values)), others])
+        for _ in range(2):  # The second pass takes out the rounding of the first.
+            values = values - terms @ np.linalg.lstsq(terms, values, rcond=None)[0]
+        return values
+
+    def spread(values: Floats) -> float:
+        return float(np.median(np.abs(values - np.median(values))))
+
+    free = residuals(y, z)
+    left = residuals(free, np.hstack([x, z]))
+    _, sizes, axes = np.linalg.svd(free, full_matrices=False)
+    if sizes[-1] < _EXACT**0.5 * math.sqrt(len(y)) * min(map(spread, y.T)):
+        return None
+    thinnest = axes.T / sizes @ np.linalg.svd(left @ axes.T / sizes, full_matrices=False)[2][-1]
+    ratio = spread(left @ thinnest) / spread(free @ thinnest)
+    if ratio > _TIGHT:
+        return None
+    offsets = np.hstack(
+        [
+            np.abs(np.median(table, axis=0)) / table.std(axis=0)
+            for table in tables
+            if table is not None
+        ]
+    )
+    if ratio < _EXACT * (1 + offsets.max() / 100):
+        return _Result(np.full(variables.n, np.inf), 1)
+
+    def information(first: Floats, second: Floats) -> Estimate:
+        raw = [[RawColumn(column.copy(), False) for column in table.T] for table in (first, second)]
+        return _estimate(
+            Variables.of([*raw, []], variables.weights, "auto", True, rng, variables.host),
+            "auto",
+            rng,
+            False,
         )
-    read = []
-    for column in columns:
-        column.require_complete(name)
-        if column.kind == "label" or column.categorical or column.values.dtype == bool:
-            read.append((encode(column.values, name)[1].astype(np.float64), True))
-        else:
-            numbers = require_finite(column.offsets(), name)
-            read.append((numbers / moderating_units(numbers), False))
-    return read
+
+    options: dict[str, Any] = {"sample_weight": variables.weights, "n_jobs": variables.host.n_jobs}
+    parts = [
+        (1, entropy(free, **options)),
+        (-1, entropy(left, **options)),
+        (1, information(np.hstack([x, z]), left)),
+    ]
+    parts += [(-1, information(z, free))] if z.shape[1] else []
+    terms = np.sum([sign * part.pointwise for sign, part in parts], axis=0)
+    return _Result(
+        terms, max(part.k for _, part in parts), bias=math.hypot(*(part.bias for _, part in parts))
+    )
 
 
-class _Column(NamedTuple):
-    """A column on a standard scale and with no ties, by maps that keep its information."""
-
-    values: Floats | None  # None for a constant, which has no information.
-    cells: Integers | None = None  # Each row's rounding cell, if there were repeats.
-    step: float = 0.0
-
-    @classmethod
-    def of(cls, values: Floats, labelled: bool, rng: np.random.Generator, host: Host) -> "_Column":
-        ordered = np.sort(values)
-        if ordered[0] == ordered[-1]:
-            return cls(None)
-        cells = Cells.of(ordered)
-        n = len(values)
-        if cells is None and not labelled and _is_light_tailed(ordered):
-            scaled = values - ordered[n // 2]
-            scaled /= ordered[-1] - ordered[0]
-            scaled /= math.sqrt(np.einsum("i,i", scaled, scaled) / n - scaled.mean() ** 2)
-            return cls(scaled)
-
-        # Spreading each value over its cell and then taking normal scores comes to ranking with
-        # ties in random order. Scores drawn at random, unlike quantiles, leave no tied distances.
-        codes = None if cells is None else cells.locate(values, host)
-        order = sorting_order(values if codes is None else codes + rng.random(n) / 2, host)
-        scores = np.empty(n)
-        scores[order] = np.sort(rng.standard_normal(n))
-        if cells is None or codes is None:
-            return cls(scores)
-        if labelled or len(cells.values) <= _FEW_VALUES:
-            scores += codes  # Gaps keep neighbours within a class.
-        return cls(scores, codes, 0.0 if labelled else cells.step)
+def _plain(variables: Variables, k: Any) -> _Result:
+    rank = as_k(k, variables.n, True)
+    terms = _terms(variables, rank)
+    return _Result(
+        terms, rank, _SHARED_NOISE * min(terms.var(), float(polygamma(1, rank))) / variables.n
+    )
 
 
-def _is_light_tailed(ordered: Floats) -> bool:
-    """Whether dividing by the standard deviation gives the bulk of the data a fair scale."""
-    n = len(ordered)
-    lower, median, upper = ordered[[n // 4, n // 2, 3 * n // 4]]
-    return bool(max(ordered[-1] - median, median - ordered[0]) / 6 <= upper - lower)
+def _estimate(
+    variables: Variables, k: Any, rng: np.random.Generator, may_be_tight: bool = True
+) -> Estimate:
+    n, weights = variables.n, variables.weights
+    if variables.x.is_empty or variables.y.is_empty:
+        return Estimate(0.0, 0.0, 1, variables.by_row(np.zeros(n)), variables.steps)
+    if variables.continuous == 0:
+        result = _Result(counted_terms(variables), 1)
+    elif not is_auto(k):
+        result = _plain(variables, k)
+    else:
+        result = (_through_residuals(variables, rng) if may_be_tight else None) or _corrected(
+            variables, rng
+        )
+    terms, rank, variance, bias = result
+    if np.isinf(terms).any():
+        return Estimate(math.inf, 0.0, rank, variables.by_row(terms), variables.steps, bias)
+    if variables.is_stratified:
+        terms, unseen = sparsity_correction(variables, terms, rng)
+        bias = math.hypot(bias, unseen)
+    if variables.window:
+        # What is left when the two series are out of step is the bias that their memory gives.
+        shifts = np.linspace(n // 5, n - n // 5, _SHIFTS).astype(int).tolist()
+        searched = rank if variables.continuous else 0
+        apart = _core.shifted_information(
+            *variables.compiled(),
+            weights,
+            searched,
+            variables.is_stratified,
+            shifts,
+            variables.host,
+        )
+        corrects = is_auto(k)
+        terms = terms - corrects * apart.mean()
+        variance, bias = (
+            variance + apart.var(ddof=1),
+            math.hypot(bias, (_OF_SERIES if corrects else 1) * apart.mean()),
+        )
+    value, error = mean_and_error(terms, weights, variables.window)
+    return Estimate(
+        value,
+        math.sqrt(error**2 + variance),
+        rank,
+        variables.by_row(terms),
+        variables.steps,
+        float(bias),
+        variables.window > 0,
+    )
 
 
-def _default_k(n: int, columns: int) -> int:
-    return max(min(8 if n >= 2000 and columns <= 3 else 4, n - 1), 1)
+def information_of(
+    raw: list[list[RawColumn]],
+    k: Any,
+    sample_weight: Any,
+    serial: Any,
+    random_state: Seed,
+    n_jobs: int | None,
+) -> Estimate:
+    rng = noise_source(random_state)
+    return _estimate(
+        Variables.of(raw, sample_weight, serial, is_auto(k), rng, Host(n_jobs)), k, rng
+    )
 
 
 def mutual_information(
@@ -89,28 +286,35 @@ def mutual_information(
     Y: ArrayLike,
     *,
     given: ArrayLike | None = None,
+    serial: bool | str = "auto",
     k: int | str = "auto",
+    sample_weight: ArrayLike | None = None,
+    period: Any = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Estimate:
     """Estimate the mutual information of X and Y, or that given a third variable, in nats.
 
-    This is the first estimate of Kraskov, Stögbauer and Grassberger (2004), in the max-norm, and
-    Frenzel and Pompe's (2007) with ``given``. It is not clipped at zero.
-
-    Units do not matter. A column is divided by its standard deviation; or, if it has repeats or
-    long tails, replaced with normal scores whose ties are in random order.
+    It builds on the first estimate of Kraskov, Stögbauer and Grassberger (2004), in the max-norm,
+    and on Frenzel and Pompe's (2007) with ``given``. It is not clipped at zero. Neither units nor
+    the spelling of labels matter.
 
     Parameters
     ----------
     X, Y, given : array_like of shape (n,) or (n, columns)
-        Columns may be continuous, rounded, counts, labels, or a mix such as a quantity that is
-        often exactly zero.
+        Columns may be continuous, rounded, counts, dates, labels, or a mix such as a quantity that
+        is often exactly zero.
+    serial : "auto" or bool
+        Whether neighbouring rows depend on each other, as in a time series. The error then comes
+        from blocks of rows, and by default the estimate with the two out of step is subtracted.
     k : int or "auto"
-        ``"auto"`` is 8 from 2,000 rows on with up to three columns in all, and else 4. A larger k
-        has less noise and more bias.
+        A whole number gives the textbook estimate, on columns of unit deviation; or on normal
+        scores, for those with repeats or long tails. ``"auto"`` also takes out its bias.
+    sample_weight : array_like of shape (n,), optional
+    period : tuple, optional
+        An entry for each of X, Y and any ``given``, as for `KDTree`, with None for no period.
     random_state : int, Generator or None
-        For the normal scores.
+        For the order of ties, and the normal reference.
     n_jobs : int, optional
         As for `KDTree`.
 
@@ -119,42 +323,9 @@ def mutual_information(
     >>> import numpy as np
     >>> from nearstat import mutual_information
     >>> x = np.random.default_rng(1).normal(size=10_000)
-    >>> round(mutual_information(x, np.where(x > 0, "up", "down")).value, 1)  # log 2
+    >>> round(mutual_information(x, np.where(x > 0, "up", "down")), 1)  # log 2
     0.7
     """
-    host, rng = Host(n_jobs), noise_source(random_state)
-    named = {"X": X, "Y": Y} if given is None else {"X": X, "Y": Y, "given": given}
-    raw = {name: _read_columns(values, name) for name, values in named.items()}
-    n = len(raw["X"][0][0])
-    for name, columns in raw.items():
-        require_rows(len(columns[0][0]), n, name)
-    groups = [[_Column.of(*column, rng, host) for column in columns] for columns in raw.values()]
-    steps = np.array([column.step for group in groups for column in group])
-
-    varying = [column for group in groups for column in group if column.values is not None]
-    cells = [column.cells for column in varying if column.cells is not None]
-    duplicates = mere_duplicates(cells, host) if len(cells) == len(varying) else None
-    kept, where = duplicates or (slice(None), slice(None))
-    x, y, *z = ([c.values[kept] for c in group if c.values is not None] for group in groups)
-    distinct = n if duplicates is None else len(duplicates[0])
-    k = as_k(_default_k(distinct, len(varying)) if is_auto(k) else k, distinct, True)
-    if not (x and y):
-        return Estimate(0.0, 0.0, k, np.zeros(n), steps)
-
-    terms = _frenzel_pompe_terms(x, y, z[0] if z else [], k, host)
-    # A term is a row's own information plus noise of variance about ψ'(k). Neighbours share that
-    # noise, so it counts for more in the mean; the factor comes from simulation.
-    variance = terms.var(ddof=1)
-    stderr = math.sqrt((variance + 0.6 * min(variance, polygamma(1, k))) / distinct)
-    return Estimate(float(terms.mean()), stderr, k, terms[where], steps)
-
-
-def _frenzel_pompe_terms(
-    x: list[Floats], y: list[Floats], z: list[Floats], k: int, host: Host
-) -> Floats:
-    """ψ(k) + ψ(n_z + 1) − ψ(n_xz + 1) − ψ(n_yz + 1), counting inside each row's joint k-ball."""
-
-    def variable(columns: list[Floats]) -> tuple[Floats, list[float]]:
-        return np.column_stack([np.empty((len(x[0]), 0)), *columns]), [math.inf] * len(columns)
-
-    return _core.information_terms(variable(x), variable(y), variable(z), None, k, False, host)[0]
+    return information_of(
+        read_variables(X, Y, given, period), k, sample_weight, serial, random_state, n_jobs
+    )

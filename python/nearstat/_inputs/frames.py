@@ -154,6 +154,8 @@ class Column(NamedTuple):
 
     def offsets(self) -> Floats:
         """Of numbers or times, in some unit and from some origin, so that float64 can hold them."""
+        if self.values.dtype.kind == "f":
+            return self.floats()
         present = self.values[~self.missing]
         if len(present) == 0:
             return np.full(len(self.values), np.nan)
@@ -278,3 +280,15 @@ def _narrowed(objects: NDArray[Any]) -> NDArray[Any]:
         return objects
     narrowed = np.array(objects.tolist())
     return objects if kinds == {int} and narrowed.dtype.kind == "f" else narrowed
+
+
+def labelled_like(table: Floats, X: Any) -> Any:
+    """A table with a row and a column for each column of X: as a frame of its kind, if it is one."""
+    frame, names = as_frame(X), column_names(X)
+    if frame is None or names is None:
+        return table
+    if frame.implementation.is_pandas_like():
+        return frame.__native_namespace__().DataFrame(table, names, names)
+    import narwhals.stable.v2 as nw
+
+    return nw.from_numpy(table, names, backend=frame.implementation).to_native()

@@ -7,7 +7,6 @@ import numpy as np
 from nearstat import _core
 from nearstat._inputs.arrays import central_values
 from nearstat._inputs.frames import describe_column
-from nearstat._samples.rounding import is_float32
 from nearstat._search.index import fixed_rows
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
@@ -17,13 +16,18 @@ _FITTED_ROWS = 20_000
 _OUTLYING = 8
 
 
+def _is_float32(values: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(np.float32) == values).all())
+
+
 def typical_deviations(centred: Floats) -> Floats:
     """The median absolute value of each column, leaving out zeros; 1 for a column of them."""
     sizes = [column[column > 0] for column in np.abs(centred).T]
     return np.array([np.median(column) if len(column) else 1.0 for column in sizes])
 
 
-class _Core(NamedTuple):
+class _Bulk(NamedTuple):
     """The bulk of a sample, centred, with unit variances."""
 
     points: Floats
@@ -31,7 +35,7 @@ class _Core(NamedTuple):
     scales: Floats
 
     @classmethod
-    def of(cls, points: Floats) -> "_Core":
+    def of(cls, points: Floats) -> "_Bulk":
         rows = fixed_rows(max(_FITTED_ROWS, 20 * points.shape[1]), len(points))
         sample = points if rows is None else points[rows]
         origin = central_values(sample)
@@ -69,10 +73,10 @@ def require_full_rank(points: Floats, name: str, names: list[Any] | None) -> Non
         raise ValueError(f"{name} has {n} rows, too few for a density in {d} dimensions.")
     if d == 1:
         return
-    core = _Core.of(points)
-    deviations, axes = _principal_axes(core.points)
-    precision = 2.0**-23 if is_float32(points[:_FITTED_ROWS]) else 2.0**-50
-    rounding = 4 * precision * (1 + np.abs(core.origin) / core.scales) @ np.abs(axes[-1])
+    bulk = _Bulk.of(points)
+    deviations, axes = _principal_axes(bulk.points)
+    precision = 2.0**-23 if _is_float32(points[:_FITTED_ROWS]) else 2.0**-50
+    rounding = 4 * precision * (1 + np.abs(bulk.origin) / bulk.scales) @ np.abs(axes[-1])
     if deviations[-1] < np.clip(rounding, 1e-12, 1e-4):
         involved = [describe_column(int(j), names) for j in np.flatnonzero(abs(axes[-1]) > 1e-3)]
         cause = (
@@ -90,14 +94,14 @@ class Whitening(NamedTuple):
 
     @classmethod
     def of(cls, points: Floats) -> "Whitening":
-        core = _Core.of(points)
-        deviations, axes = _principal_axes(core.points)
+        bulk = _Bulk.of(points)
+        deviations, axes = _principal_axes(bulk.points)
         # An outlier across a narrow direction shows only once the columns are decorrelated.
-        sizes = np.linalg.norm(core.points @ (axes.T / deviations), axis=1)
-        deviations, axes = _principal_axes(_without_outliers(core.points, sizes))
-        matrix = (axes.T / deviations) @ axes / core.scales
+        sizes = np.linalg.norm(bulk.points @ (axes.T / deviations), axis=1)
+        deviations, axes = _principal_axes(_without_outliers(bulk.points, sizes))
+        matrix = (axes.T / deviations) @ axes / bulk.scales
         return cls(
-            core.origin, matrix, -float(np.log(deviations).sum() + np.log(core.scales).sum())
+            bulk.origin, matrix, -float(np.log(deviations).sum() + np.log(bulk.scales).sum())
         )
 
     def __call__(self, points: Floats, host: Host) -> Floats:

@@ -103,21 +103,21 @@ def _usable_cores(affinity: frozenset[int]) -> int:
 class Host:
     """What the core calls back during a long call."""
 
-    __slots__ = ("_n_jobs",)
+    __slots__ = ("n_jobs",)
 
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(
                 f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}."
             )
-        self._n_jobs = n_jobs
+        self.n_jobs = n_jobs
 
     def thread_count(self) -> int:
-        if self._n_jobs is not None and self._n_jobs > 0:
-            return min(int(self._n_jobs), 1024)
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return min(int(self.n_jobs), 1024)
         cores = _usable_cores(frozenset(getattr(os, "sched_getaffinity", lambda _: ())(0)))
-        if self._n_jobs is not None:
-            return max(cores + 1 + int(self._n_jobs), 1)
+        if self.n_jobs is not None:
+            return max(cores + 1 + int(self.n_jobs), 1)
         limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
         return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
 

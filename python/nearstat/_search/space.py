@@ -129,6 +129,32 @@ class Space:
             points, periods, ones if self.scales is None else self.scales, host
         )
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether any linear map takes it to a space of its own kind."""
+        return self.kind == "norm" and self.periods is None
+
+    def wrapped(self, points: Floats, host: Host) -> Floats:
+        return Space(periods=self.periods).map(points, "X", host)
+
+    def kept_inside(self, points: Floats) -> Floats:
+        """For points that have been moved a little, perhaps over a pole."""
+        if self.kind != "arc":
+            return points
+        over = np.abs(points[:, 0]) > math.pi / 2
+        latitudes = np.where(over, np.copysign(math.pi, points[:, 0]) - points[:, 0], points[:, 0])
+        return np.column_stack([latitudes, points[:, 1] + math.pi * over])
+
+    def evenly_scaled(self, points: Floats) -> "Space":
+        """A periodic space with each column in units of its spread, wherever its circle is cut."""
+        assert self.periods is not None
+        spreads = []
+        for column, period in zip(points.T, self.periods, strict=True):
+            # The median gap between rows that are paired at random.
+            gaps = np.abs(np.diff(np.random.default_rng(0).permutation(column))) % period
+            spreads.append(np.median(np.minimum(gaps, period - gaps)) or 1.0)
+        return replace(self, scales=1 / np.array(spreads))
+
     def _image_periods(self) -> Floats | None:
         if self.periods is None or self.scales is None:
             return self.periods

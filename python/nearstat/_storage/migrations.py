@@ -98,6 +98,8 @@ def _from_format_1(name: str, attributes: _Fields) -> _Fields:
             "window": 0,
         }
     fitted.pop("mean", None)  # What an empty window gave.
+    if "nonlinear" in fitted:
+        fitted.update(allows_for_edges=False, kinds=None)
     if "origin" in fitted:
         fitted["units"] = np.ones_like(fitted["origin"])
     return {

@@ -1,0 +1,113 @@
+#include "estimators/edges.hpp"
+
+namespace nearstat {
+namespace {
+
+constexpr std::size_t kNodes = 32;
+constexpr int kNewtonSteps = 6;
+// Across the part inside, the fitted density changes by at most e to this power.
+constexpr double kSteepest = 12;
+// The correction sets in over this first share of the ball that is cut off, to be continuous.
+constexpr double kOnset = 0.03;
+
+// The unit ball as one axis sees it.
+class Profile {
+ public:
+  Profile(double p, std::size_t dimension) {
+    for (std::size_t i = 0; i < kPoints; ++i) {
+      const double t = std::abs(2 * (static_cast<double>(i) + 0.5) / kPoints - 1);
+      const double height =
+          std::isinf(p) ? 1 : std::pow(1 - std::pow(t, p), static_cast<double>(dimension - 1) / p);
+      below_[i + 1] = below_[i] + height;
+    }
+  }
+
+  // The share of its volume up to t, from -1 to 1.
+  double share_below(double t) const {
+    const double position = (t + 1) / 2 * kPoints;
+    const std::size_t i = std::min(static_cast<std::size_t>(position), kPoints - 1);
+    return (below_[i] + (position - static_cast<double>(i)) * (below_[i + 1] - below_[i])) /
+           below_[kPoints];
+  }
+
+ private:
+  static constexpr std::size_t kPoints = 1024;
+  std::array<double, kPoints + 1> below_{};
+};
+
+struct Correction {
+  double log_factor = 0;
+  double variance = 0;  // Times k.
+  double onset = 0;     // From none to one, for a full correction.
+};
+
+// In units of the radius and from the query: the part inside is [from, to].
+Correction correct_axis(const Profile& profile, double from, double to, double mean) {
+  if (from == -1 && to == 1) return {};
+  const double inside = profile.share_below(to) - profile.share_below(from);
+  if (!(inside > 0 && inside < 1)) return {};
+  const double width = (to - from) / kNodes;
+  std::array<double, kNodes> masses{};
+  for (std::size_t i = 0; i < kNodes; ++i) {
+    const double start = from + width * static_cast<double>(i);
+    masses[i] = profile.share_below(std::min(start + width, 1.0)) - profile.share_below(start);
+  }
+  double slope = 0;
+  for (int step = 0;; ++step) {
+    // Moments about `from`, where the sums stay in range.
+    std::array<double, 3> sums{};
+    const double ratio = std::exp(slope * width);
+    double height = std::sqrt(ratio);
+    for (std::size_t i = 0; i < kNodes; ++i, height *= ratio) {
+      const double t = width * (static_cast<double>(i) + 0.5);
+      sums = {sums[0] + masses[i] * height, sums[1] + masses[i] * height * t,
+              sums[2] + masses[i] * height * t * t};
+    }
+    const double fitted = from + sums[1] / sums[0];
+    const double spread =
+        std::max(sums[2] / sums[0] - (fitted - from) * (fitted - from), width * width);
+    if (step == kNewtonSteps) {
+      const double onset = std::min((1 - inside) / kOnset, 1.0);
+      return {-onset * (std::log(sums[0]) + slope * from), onset * fitted * fitted / spread, onset};
+    }
+    slope = std::clamp(slope + (mean - fitted) / spread, -kSteepest / (to - from),
+                       kSteepest / (to - from));
+  }
+}
+
+}  // namespace
+
+void edge_densities(Search& search, const BallVolume& volume, const RowWeights* rows,
+                    const Edges* edges, std::size_t k, double* logs, double* variances,
+                    double* slopes) {
+  const std::size_t d = edges == nullptr ? 0 : search.index().dimension();
+  const Profile profile(search.index().space().p(), search.index().dimension());
+  search.run({0, {k}}, [&](Query query, const Found& found) {
+    const Ball& ball = found.balls[0];
+    const double mass = mass_of(ball, rows);
+    Correction all;
+    bool outside = false;
+    double slope = 0;
+    for (std::size_t j = 0; j < d && ball.radius > 0 && ball.radius < kInfinity; ++j) {
+      const auto [low, high, below, above] = edges->axes[j];
+      const double q = query.point[j];
+      const double from = q < low && q >= low - below ? 0 : std::max((low - q) / ball.radius, -1.0);
+      const double to = q > high && q <= high + above ? 0 : std::min((high - q) / ball.radius, 1.0);
+      const double mean = edges->coordinates->mean(ball, j) * edges->coordinates->unit();
+      const double offset = (mean - q) / ball.radius;
+      const Correction axis = from < to ? correct_axis(profile, from, to, offset) : Correction{};
+      if (std::isfinite(low))
+        slope += (1 - axis.onset) * offset * offset * static_cast<double>(d + 2) / 2;
+      all = {all.log_factor + axis.log_factor, all.variance + axis.variance};
+      outside = outside || from > 0 || to < 0;
+    }
+    // Past the edge, the fit may only lower the estimate.
+    logs[query.id] = std::log(mass) - volume.log_of(ball.radius) +
+                     (outside ? std::min(all.log_factor, 0.0) : all.log_factor);
+    slopes[query.id] = slope;
+    variances[query.id] =
+        (1 + all.variance) * (rows == nullptr ? 1 / mass : rows->squared.sum(ball) / (mass * mass));
+  });
+}
+
+}  // namespace nearstat

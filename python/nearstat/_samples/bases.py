@@ -1,0 +1,83 @@
+"""Small families of functions of some columns, fitted by least squares."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearstat._search.index import fixed_rows, taken
+from nearstat._types import Floats, Integers
+
+ROWS_PER_PARAMETER = 10
+# Past this, the time that fitting takes outgrows the search's.
+_MOST_TERMS = 150
+_KNOTS = 12
+_FITTED_ROWS = 20_000
+ROWS_AT_ONCE = 2**16
+
+# From some columns to a table of terms.
+Basis = Callable[[Floats], Floats]
+
+
+def bases_for(others: Floats, rows: float) -> list[Basis]:
+    """Linear; with squares; with all products; and with a spline in each column: those that the
+    rows can fit.
+    """
+    low, middle, high = np.quantile(others, [0.15, 0.5, 0.85], axis=0)
+    d = others.shape[1]
+    first, second = np.triu_indices(d)
+    knots = np.quantile(others, np.linspace(0.01, 0.99, _KNOTS), axis=0).T
+
+    def linear(x: Floats) -> Floats:
+        return np.column_stack([np.ones(len(x)), (x - middle) / (high - low)])
+
+    def squares(x: Floats) -> Floats:
+        terms = linear(x)
+        return np.hstack([terms, terms[:, 1:] ** 2])
+
+    def products(x: Floats) -> Floats:
+        terms = linear(x)
+        return np.hstack([terms, terms[:, 1 + first] * terms[:, 1 + second]])
+
+    def splines(x: Floats) -> Floats:
+        gaps = (
+            np.abs(np.clip(x, knots[:, 0], knots[:, -1])[:, :, None] - knots)
+            / (high - low)[:, None]
+        )
+        return np.hstack([linear(x), (gaps * gaps * gaps).reshape(len(x), -1)])
+
+    sizes = {linear: d, squares: 2 * d, products: d * (d + 3) / 2, splines: d * (_KNOTS + 1)}
+    return [
+        basis for basis, size in sizes.items() if size < min(rows / ROWS_PER_PARAMETER, _MOST_TERMS)
+    ]
+
+
+def least_squares(terms: Floats, values: Floats, weights: Floats | None) -> Floats:
+    heavy = terms if weights is None else terms * weights[:, None]
+    gram = heavy.T @ terms
+    return np.linalg.solve(gram + np.diag(1e-11 * gram.diagonal() + 1e-300), heavy.T @ values)
+
+
+def within_strata(table: Floats, strata: Integers | None) -> Floats:
+    """Less each stratum's mean."""
+    if strata is None or table.shape[1] == 0:
+        return table
+    sizes = np.bincount(strata)
+    return np.column_stack(
+        [column - (np.bincount(strata, column) / sizes)[strata] for column in table.T]
+    )
+
+
+def fitted_means(given: Floats, table: Floats) -> Floats:
+    """Of each column of `table`, in the basis that Akaike's criterion prefers for it."""
+    rows = fixed_rows(_FITTED_ROWS, len(table))
+    sample, values = taken(given, rows), taken(table, rows)
+    means, least = np.zeros_like(table), np.full(table.shape[1], np.inf)
+    for basis in bases_for(sample, len(sample)):
+        terms = basis(sample)
+        fit = least_squares(terms, values, None)
+        criteria = np.sum((values - terms @ fit) ** 2, axis=0) * np.exp(2 * len(fit) / len(sample))
+        better, least = criteria < least, np.minimum(criteria, least)
+        for start in range(0, len(table) * better.any(), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            means[part, better] = basis(given[part]) @ fit[:, better]
+    return means
