@@ -10,9 +10,11 @@ import pickle
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -143,7 +145,10 @@ def cmiknn_pvalue(x: Any, y: Any, z: Any, resamples: int, **options: Any) -> flo
     test = import_module("tigramite.independence_tests.cmiknn").CMIknn(
         sig_samples=resamples, seed=0, **options
     )
-    return float(test.run_test_raw(1.0 * x[:, None], 1.0 * y[:, None], z)[1])
+    correlate = np.corrcoef
+    # It passes an argument that NumPy never used, and has removed.
+    with patch("numpy.corrcoef", lambda *series, ddof=0: correlate(*series)):
+        return float(test.run_test_raw(1.0 * x[:, None], 1.0 * y[:, None], z)[1])
 
 
 def rejects(library: str, case: str, effect: float, seed: int) -> bool:
@@ -169,7 +174,8 @@ def rejects(library: str, case: str, effect: float, seed: int) -> bool:
 
 def tests(pool: ProcessPoolExecutor, samples: int, peer_samples: int) -> None:
     def rate(library: str, case: str, effect: float, count: int) -> str:
-        return f"{np.mean(list(pool.map(rejects, [library] * count, [case] * count, [effect] * count, range(count)))):.0%}"
+        outcomes = pool.map(partial(rejects, library, case, effect), range(count))
+        return f"{np.mean(list(outcomes)):.0%}"
 
     rows = [
         [

@@ -220,6 +220,11 @@ def check_regression(case):
     model = case.fit(nearstat.KNNRegressor, y, k, **options)
     weights = case.weights_of(found, k, **options)
     assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
+    if options.get("weights") == "uniform":
+        values = np.where(weights > 0, y[found.rows], np.nan)
+        assert_array_equal(
+            model.predict_quantiles(case.Q, [0, 1]).T, [np.nanmin(values, 1), np.nanmax(values, 1)]
+        )
     if found.available > 1:
         equal = case.weights_of(found, max(k, 2), ties=options["ties"])
         squares = (equal * (y[found.rows] - found.means(equal, y)[:, None]) ** 2).sum(axis=1)
@@ -245,6 +250,8 @@ def assert_risks(case, selection, y, options):
         weights = case.weights_of(found, selection.candidates[position], **options)
         if selection.loss == "squared":
             low = high = (found.means(weights, y) - y) ** 2
+        elif selection.loss == "brier":
+            low = high = ((found.shares(weights, y) - np.eye(y.max() + 1)[y]) ** 2).sum(axis=1)
         else:
             # Votes within rounding of each other may go either way.
             shares = found.shares(weights, y)
@@ -261,10 +268,17 @@ def assert_risks(case, selection, y, options):
 
 def check_ladders(case):
     options = case.weighting()
-    y, loss = pick(case.rng, (case.responses(), "squared"), (case.labels(), "zero_one"))
+    y, loss = pick(
+        case.rng,
+        (case.responses(), "squared"),
+        (case.labels(), "zero_one"),
+        (case.labels(), "brier"),
+    )
     most = case.neighbours(None).available
     ks = [case.k(most) for _ in range(5)]
-    selection = nearstat.select_k(case.X, y, loss=loss, candidates=ks, **options, **case.keywords)
+    selection = nearstat.select_k(
+        case.X, y, loss=loss, candidates=ks, copies="keep", **options, **case.keywords
+    )
     assert_risks(case, selection, y, options)
 
 
@@ -273,13 +287,19 @@ def check_default_fits(case):
         case.rng, (nearstat.KNNRegressor, case.responses()), (nearstat.KNNClassifier, case.labels())
     )
     model = case.fit(kind, y)
-    assert_risks(case, model.selection_, y, {})
+    if not model.selection_.copies_left_out:
+        assert_risks(case, model.selection_, y, {"ties": model.ties_})
     found = case.neighbours(case.Q)
-    weights = case.weights_of(found, model.n_neighbors_)
+    weights = case.weights_of(found, model.n_neighbors_, ties=model.ties_)
     if kind is nearstat.KNNRegressor:
         assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
     else:
-        assert_allclose(model.predict_proba(case.Q), found.shares(weights, y), atol=1e-11)
+        k, priors = model.n_neighbors_, np.bincount(y, case.row_weights) / case.row_weights.sum()
+        expected = (k * found.shares(weights, y) + model.smoothing_ * priors) / (
+            k + model.smoothing_
+        )
+        assert_allclose(model.predict_proba(case.Q), expected, atol=1e-11)
+        assert_array_equal(model.predict(case.Q), model.predict_proba(case.Q).argmax(axis=1))
 
 
 def check_kernel_regression(case):
@@ -326,9 +346,13 @@ def check_noise_and_weights(case):
     found, y = case.neighbours(None), case.responses()
     errors = y[:, None] - y[found.rows[:, :2]]
     for method, terms in (("difference", errors[:, 0] ** 2 / 2), ("product", errors.prod(axis=1))):
-        estimate = nearstat.residual_variance(case.X, y, method=method, **case.keywords)
+        estimate = nearstat.residual_variance(
+            case.X, y, method=method, ties="index", **case.keywords
+        )
         assert_allclose(estimate.value, np.average(terms, weights=case.weights), atol=1e-9)
-    best = nearstat.select_weights(case.X, y, min(found.available, 8), **case.keywords)
+    best = nearstat.select_weights(
+        case.X, y, min(found.available, 8), ties="index", **case.keywords
+    )
     means = found.means(case.weighted(found, weight_table(found.distances, best.weights)), y)
     assert_allclose(best.risk, np.average((means - y) ** 2, weights=case.weights), rtol=1e-7)
 

@@ -44,8 +44,10 @@ def test_the_estimators_choose_by_their_own_left_out_risk(options):
     model = KNNRegressor(**options).fit(X, y)
     assert model.n_neighbors_ == model.selection_.k == select_k(X, y, **options).k
     assert model.selection_.best_risk == pytest.approx(np.mean((model.predict() - y) ** 2))
-    model = KNNClassifier(**options).fit(X, y > 0.5)
-    assert model.selection_.best_risk == pytest.approx(np.mean(model.predict() != (y > 0.5)))
+    model = KNNClassifier(smoothing=0, **options).fit(X, y > 0.5)
+    assert model.selection_.best_risk == pytest.approx(
+        2 * np.mean((np.array(model.predict_proba())[:, :, 1].T - (y > 0.5)) ** 2)
+    )
 
 
 def test_equal_risks_go_to_the_smallest_k():
@@ -212,7 +214,7 @@ def test_bayes_error_is_bracketed():
     X = rng.normal(size=(20_000, 2)) + np.outer(labels, [2, 0])
     found = nearstat.bayes_error(X, labels)
     assert found.lower < stats.norm.cdf(-1) < found.upper + 0.005 < 0.175
-    assert found.nn_error == pytest.approx(2 * found.lower * (1 - found.lower))
+    assert found.nn_error - 0.02 < 2 * found.lower * (1 - found.lower) < found.nn_error
     assert found.nn_error == np.mean(KNNClassifier(1).fit(X, labels).predict() != labels)
     assert nearstat.bayes_error(X, rng.integers(0, 4, 20_000)).lower == pytest.approx(
         0.75, abs=0.09

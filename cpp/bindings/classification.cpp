@@ -18,14 +18,25 @@ std::unique_ptr<Labels> build_labels(const Index& index, const Integers& codes, 
 }
 
 py::tuple vote(const py::tuple& description, const Labels& labels, const WeightRule& rule,
-               bool with_shares) {
+               const Smoothing& smoothing, bool with_shares) {
+  require(smoothing.suits(labels), "There must be one prior a class.");
   const Queries queries(description, labels.size());
   Integers winners(static_cast<py::ssize_t>(queries.size()));
   Doubles shares({with_shares ? queries.size() : 0, labels.classes()});
   std::int64_t* winner_data = winners.mutable_data();
   double* share_data = with_shares ? shares.mutable_data() : nullptr;
-  queries.run([&](Search& search) { classify(search, labels, rule, winner_data, share_data); });
+  queries.run(
+      [&](Search& search) { classify(search, labels, rule, smoothing, winner_data, share_data); });
   return py::make_tuple(winners, shares);
+}
+
+Doubles shares_of_own(const py::tuple& description, const Labels& labels, const WeightRule& rule,
+                      const Integers& targets) {
+  const Queries queries(description, labels.size());
+  require(size_of(targets) == queries.size(), "The targets do not match the queries.");
+  return queries.fill({}, [&](Search& search, double* target) {
+    own_shares(search, labels, rule, targets.data(), target);
+  });
 }
 
 py::tuple vote_ranked(const Integers& codes, std::size_t classes, const WeightRule& rule,
@@ -62,7 +73,9 @@ py::tuple vote_risks(const py::tuple& description, const Labels& labels,
 
 void register_classification(py::module_& module) {
   py::class_<Labels>(module, "Labels").def(py::init(&build_labels));
+  py::class_<Smoothing>(module, "Smoothing").def(py::init<std::vector<double>, double>());
   module.def("classify", vote);
+  module.def("own_shares", shares_of_own);
   module.def("classify_ranked", vote_ranked);
   py::enum_<LabelLoss>(module, "LabelLoss")
       .value("zero_one", LabelLoss::zero_one)

@@ -1,6 +1,7 @@
 #include "estimators/queries.hpp"
 
 #include "bindings/call.hpp"
+#include "estimators/ties.hpp"
 
 namespace nearstat::bindings {
 namespace {
@@ -51,9 +52,18 @@ py::tuple list_neighbours(const py::tuple& description, const Doubles& radii, bo
   return py::make_tuple(distances, rows);
 }
 
+py::tuple sets_of_ties(const py::tuple& description, std::size_t k) {
+  TiedSets sets;
+  Queries(description).run([&](Search& search) { sets = tied_sets(search, k); });
+  return py::make_tuple(Integers(static_cast<py::ssize_t>(sets.rows.size()), sets.rows.data()),
+                        Integers(static_cast<py::ssize_t>(sets.sizes.size()), sets.sizes.data()));
+}
+
 }  // namespace
 
 void register_queries(py::module_& module) {
+  module.def("has_ties", has_ties);
+  module.def("tied_sets", sets_of_ties);
   module.def("k_nearest", nearest);
   module.def("kth_distances", kth);
   module.def("count_within", count_neighbours);

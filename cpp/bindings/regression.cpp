@@ -2,6 +2,7 @@
 
 #include "bindings/call.hpp"
 #include "estimators/noise.hpp"
+#include "estimators/quantiles.hpp"
 #include "estimators/risk.hpp"
 
 namespace nearstat::bindings {
@@ -41,20 +42,31 @@ py::tuple estimate_with_error(const py::tuple& description, const Responses& y,
   Doubles estimates({queries.size(), y.outputs()});
   Doubles errors({queries.size(), y.outputs()});
   double* estimate_data = estimates.mutable_data();
+  Doubles squares(static_cast<py::ssize_t>(queries.size()));
+  double* square_data = squares.mutable_data();
   double* error_data = errors.mutable_data();
-  queries.run(
-      [&](Search& search) { regress_with_error(search, y, rule, estimate_data, error_data); });
-  return py::make_tuple(estimates, errors);
+  queries.run([&](Search& search) {
+    regress_with_error(search, y, rule, estimate_data, error_data, square_data);
+  });
+  return py::make_tuple(estimates, errors, squares);
 }
 
-Doubles means(const py::tuple& description, const Responses& y, std::size_t k) {
+Doubles weighted_quantiles(const py::tuple& description, const Responses& y, const WeightRule& rule,
+                           const std::vector<double>& levels) {
+  return Queries(description, y.size())
+      .fill({levels.size(), y.outputs()},
+            [&](Search& search, double* target) { quantiles(search, y, rule, levels, target); });
+}
+
+Doubles means(const py::tuple& description, const Responses& y, std::size_t k, bool average_ties) {
   const Queries queries(description, y.size());
-  return queries.fill({y.outputs(), k},
-                      [&](Search& search, double* target) { running_means(search, y, k, target); });
+  return queries.fill({y.outputs(), k}, [&](Search& search, double* target) {
+    running_means(search, y, k, average_ties, target);
+  });
 }
 
 py::tuple differences(const py::tuple& description, const Responses& y, const Doubles& targets,
-                      const std::optional<Doubles>& weights,
+                      bool average_ties, const std::optional<Doubles>& weights,
                       const std::vector<double>& rank_weights, const std::vector<double>& centres) {
   const Queries queries(description, y.size());
   const Matrix truth = queries.table(targets, y.outputs());
@@ -66,24 +78,27 @@ py::tuple differences(const py::tuple& description, const Responses& y, const Do
   const DifferenceTerms results{terms.mutable_data(), squares.mutable_data(),
                                 as_neighbour.mutable_data()};
   queries.run([&](Search& search) {
-    difference_terms(search, y, truth, masses, rank_weights, centres, results);
+    difference_terms(search, y, truth, average_ties, masses, rank_weights, centres, results);
   });
   return py::make_tuple(terms, squares, as_neighbour);
 }
 
 Doubles halves(const py::tuple& description, const Responses& y, const Doubles& targets,
-               std::size_t k) {
+               bool average_ties, std::size_t k) {
   const Queries queries(description, y.size());
   const Matrix truth = queries.table(targets, y.outputs());
-  return queries.fill(
-      {k}, [&](Search& search, double* target) { halved_squares(search, y, truth, k, target); });
+  return queries.fill({k}, [&](Search& search, double* target) {
+    halved_squares(search, y, truth, average_ties, k, target);
+  });
 }
 
-Doubles products(const py::tuple& description, const Responses& y, const Doubles& targets) {
+Doubles products(const py::tuple& description, const Responses& y, const Doubles& targets,
+                 bool average_ties) {
   const Queries queries(description, y.size());
   const Matrix truth = queries.table(targets, y.outputs());
-  return queries.fill(
-      {}, [&](Search& search, double* target) { product_terms(search, y, truth, target); });
+  return queries.fill({}, [&](Search& search, double* target) {
+    product_terms(search, y, truth, average_ties, target);
+  });
 }
 
 Doubles smooth(const py::tuple& description, const Responses& y, Window window, double bandwidth) {
@@ -115,6 +130,7 @@ void register_regression(py::module_& module) {
   module.def("regress", estimate);
   module.def("regress_ranked", estimate_ranked);
   module.def("regress_with_error", estimate_with_error);
+  module.def("quantiles", weighted_quantiles);
   module.def("running_means", means);
   module.def("difference_terms", differences);
   module.def("halved_squares", halves);

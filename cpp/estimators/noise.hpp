@@ -1,6 +1,7 @@
 // The residual variance, from the differences between neighbours' responses (Biau and Devroye,
 // section 9.1). `targets` has each query's own responses, which like y must be at most 2 in size.
-// Squares and products are averaged over the outputs.
+// Squares and products are averaged over the outputs, and with `average_ties` over the orders
+// of the rows.
 #pragma once
 
 #include "estimators/responses.hpp"
@@ -17,15 +18,16 @@ struct DifferenceTerms {
   double* squares;
   double* as_neighbour;
 };
-void difference_terms(Search& search, const Responses& y, const Matrix& targets,
+void difference_terms(Search& search, const Responses& y, const Matrix& targets, bool average_ties,
                       const double* query_weights, const std::vector<double>& rank_weights,
                       const std::vector<double>& centres, const DifferenceTerms& results);
 
 // For each query and j = 1..k: (target - Y_j)^2 / 2. It is for a few queries, to find the centres.
-void halved_squares(Search& search, const Responses& y, const Matrix& targets, std::size_t k,
-                    double* halves);
+void halved_squares(Search& search, const Responses& y, const Matrix& targets, bool average_ties,
+                    std::size_t k, double* halves);
 
 // For each query, (target - Y_1)(target - Y_2).
-void product_terms(Search& search, const Responses& y, const Matrix& targets, double* terms);
+void product_terms(Search& search, const Responses& y, const Matrix& targets, bool average_ties,
+                   double* terms);
 
 }  // namespace nearstat

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "estimators/ties.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -101,7 +103,7 @@ void regress_ranked(const double* values, std::size_t queries, std::size_t outpu
 }
 
 void regress_with_error(Search& search, const Responses& y, const WeightRule& rule,
-                        double* estimates, double* errors) {
+                        double* estimates, double* errors, double* squares) {
   WeightRule equal;
   equal.k = std::max<std::size_t>(rule.k, 2);
   equal.average_ties = rule.average_ties;
@@ -110,7 +112,8 @@ void regress_with_error(Search& search, const Responses& y, const WeightRule& ru
                const std::size_t row = query.id * y.outputs();
                const Weighted weighted = weigh(rule, found);
                write_means(y, weighted, estimates + row);
-               const double factor = std::sqrt(weighted.sum_of_squares()) * y.unit();
+               squares[query.id] = weighted.sum_of_squares();
+               const double factor = std::sqrt(squares[query.id]) * y.unit();
                const Weighted plain = weigh(equal, found);
                const double freedom = std::sqrt(std::max(1 - plain.sum_of_squares(), 0x1p-52));
                for (std::size_t output = 0; output < y.outputs(); ++output) {
@@ -119,17 +122,30 @@ void regress_with_error(Search& search, const Responses& y, const WeightRule& ru
              });
 }
 
-void running_means(Search& search, const Responses& y, std::size_t k, double* means) {
-  search.run({k, {}}, [&](Query query, const Found& found) {
+void running_means(Search& search, const Responses& y, std::size_t k, bool average_ties,
+                   double* means) {
+  const RowWeights* rows = y.row_weights();
+  search.run({k, {}, average_ties}, [&](Query query, const Found& found) {
     double* mean = means + query.id * y.outputs() * k;
     for (std::size_t output = 0; output < y.outputs(); ++output) {
+      const SumTree& values = y.sums(output);
       double sum = 0;
       double mass = 0;
-      for (const Neighbour& neighbour : found.ranked) {
-        sum += y.sums(output)[neighbour.slot];
-        mass += y.row_weights() == nullptr ? 1 : y.row_weights()->plain[neighbour.slot];
-        *mean++ = sum / mass * y.unit();
-      }
+      // Each rank of a run gets an equal part of the whole set that ties there.
+      const auto add = [&](std::size_t first, std::size_t last, const Ball* rim) {
+        const auto size = static_cast<double>(rim == nullptr ? last - first : rim->size);
+        double tied_sum = rim == nullptr ? 0 : values.sum(*rim);
+        double tied_mass = rim == nullptr ? 0 : mass_of(*rim, rows);
+        for (std::size_t rank = first; rim == nullptr && rank < last; ++rank) {
+          tied_sum += values[found.ranked[rank].slot];
+          tied_mass += rows == nullptr ? 1 : rows->plain[found.ranked[rank].slot];
+        }
+        for (std::size_t rank = first; rank < last; ++rank) {
+          *mean++ = (sum += tied_sum / size) / (mass += tied_mass / size) * y.unit();
+        }
+      };
+      if (average_ties) for_each_tie(found, add);
+      for (std::size_t rank = 0; !average_ties && rank < k; ++rank) add(rank, rank + 1, nullptr);
     }
   });
 }

@@ -14,12 +14,14 @@ void regress_ranked(const double* values, std::size_t queries, std::size_t outpu
                     const WeightRule& rule, double* estimates);
 
 // The same as regress, with the standard error s(x) sqrt(sum of v^2) of Theorem 14.2. s(x) is the
-// standard deviation of the responses of the k nearest, or of two if k is one.
+// standard deviation of the responses of the k nearest, or of two if k is one. `squares` gets
+// each query's sum of v^2.
 void regress_with_error(Search& search, const Responses& y, const WeightRule& rule,
-                        double* estimates, double* errors);
+                        double* estimates, double* errors, double* squares);
 
 // For each query, output and j = 1..k: the mean of the j nearest responses.
-void running_means(Search& search, const Responses& y, std::size_t k, double* means);
+void running_means(Search& search, const Responses& y, std::size_t k, bool average_ties,
+                   double* means);
 
 enum class Window : std::uint8_t { naive, epanechnikov, gaussian };
 

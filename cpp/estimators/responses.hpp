@@ -33,6 +33,10 @@ class Responses {
     return sums_[output].sum(ball) / mass_of(ball, row_weights());
   }
   double mean(const Weighted& weighted, std::size_t output) const;
+  // A ball's rows, with their own weights alone.
+  Weighted whole(const Ball& ball) const {
+    return {{}, nullptr, &ball, 1, mass_of(ball, row_weights()), row_weights()};
+  }
   // The root mean square of the deviations from that mean. The weights must not be negative.
   double deviation(const Weighted& weighted, std::size_t output) const;
 

@@ -2,12 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace nearstat {
 namespace {
 
-void write_shares(const Ballot& ballot, std::size_t classes, double* shares) {
-  for (std::size_t c = 0; c < classes; ++c) shares[c] = ballot.share(c);
+void write_shares(const Ballot& ballot, const Smoothing& smoothing, std::size_t classes,
+                  double* shares) {
+  for (std::size_t c = 0; c < classes; ++c) shares[c] = smoothing.probability(ballot, c);
+}
+
+// Calls use(query, ballot, winner) for each query.
+template <class Use>
+void run_votes(Search& search, const Labels& labels, const WeightRule& rule, const Use& use) {
+  search.run(rule.request(), [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels)](
+                                 Query query, const Found& found) mutable {
+    const std::uint32_t winner =
+        rule.is_plain() ? ballot.hold(found.balls[0]) : ballot.hold(weigh(rule, found));
+    use(query, ballot, winner);
+  });
 }
 
 }  // namespace
@@ -61,14 +74,36 @@ std::uint32_t Ballot::hold(const Weighted& weighted) {
   return close();
 }
 
-void classify(Search& search, const Labels& labels, const WeightRule& rule, std::int64_t* winners,
-              double* shares) {
-  search.run(rule.request(), [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels)](
-                                 Query query, const Found& found) mutable {
-    winners[query.id] =
-        rule.is_plain() ? ballot.hold(found.balls[0]) : ballot.hold(weigh(rule, found));
+Smoothing::Smoothing(std::vector<double> priors, double share)
+    : priors_(std::move(priors)),
+      share_(share),
+      commonest_(static_cast<std::uint32_t>(std::max_element(priors_.begin(), priors_.end()) -
+                                            priors_.begin())) {}
+
+std::uint32_t Smoothing::winner(const Ballot& ballot, std::uint32_t unsmoothed) const {
+  if (share_ == 0) return unsmoothed;
+  std::uint32_t best = commonest_;
+  for (const std::uint32_t c : ballot.contenders()) {
+    const double lead = probability(ballot, c) - probability(ballot, best);
+    if (lead > 0 || (lead == 0 && c < best)) best = c;
+  }
+  return best;
+}
+
+void own_shares(Search& search, const Labels& labels, const WeightRule& rule,
+                const std::int64_t* targets, double* shares) {
+  run_votes(search, labels, rule, [&](Query query, const Ballot& ballot, std::uint32_t /*winner*/) {
+    const auto target = static_cast<std::size_t>(targets[query.id]);
+    shares[query.id] = target < labels.classes() ? ballot.share(target) : 0;
+  });
+}
+
+void classify(Search& search, const Labels& labels, const WeightRule& rule,
+              const Smoothing& smoothing, std::int64_t* winners, double* shares) {
+  run_votes(search, labels, rule, [&](Query query, const Ballot& ballot, std::uint32_t winner) {
+    winners[query.id] = smoothing.winner(ballot, winner);
     if (shares != nullptr)
-      write_shares(ballot, labels.classes(), shares + query.id * labels.classes());
+      write_shares(ballot, smoothing, labels.classes(), shares + query.id * labels.classes());
   });
 }
 
@@ -81,7 +116,7 @@ void classify_ranked(const Labels& labels, const WeightRule& rule, std::int64_t*
     for (std::size_t i = 0; i < rule.k; ++i) ranked[i].slot = static_cast<Slot>(query * rule.k + i);
     winners[query] = ballot.hold(weigh(rule, {{ranked.data(), rule.k}}));
     if (shares != nullptr)
-      write_shares(ballot, labels.classes(), shares + query * labels.classes());
+      write_shares(ballot, {}, labels.classes(), shares + query * labels.classes());
   }
 }
 

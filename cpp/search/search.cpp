@@ -102,8 +102,9 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
           // The first writes to a large output can each wait for a huge page.
           if (i % 16 == 15) runtime_.checkpoint();
           const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
-          const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i]};
           const bool repeats = i > 0 && !masked && std::equal(batch[i - 1], batch[i], batch[i]);
+          const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i],
+                            repeats && !drops};
           serve(*searcher,
                 {query, i, repeats, drops ? std::optional(queries_.slot(position)) : std::nullopt});
         }

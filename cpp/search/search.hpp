@@ -17,6 +17,7 @@ struct Query {
   std::size_t task;         // Below Search::kMaxTasks. One thread serves a task, in a fixed order.
   std::size_t upcoming_id;  // Of a query soon to come, whose output is worth prefetching.
   const double* point;      // As the index stores points. Index::copy_point gives a neighbour's.
+  bool repeats;             // Its neighbours are those of the reducer's last query.
 };
 
 // The answer to a Request.

@@ -122,7 +122,6 @@ class KSelection(_Record):
     Attributes
     ----------
     k : int
-        The smallest candidate of least risk.
     candidates : ndarray of int64
         Ascending.
     risk, stderr : ndarray
@@ -131,6 +130,12 @@ class KSelection(_Record):
     loss : str
     rows : ndarray of int64 or None
         The rows that were scored, if not all.
+    rule : {"least risk", "screen"}
+        What chose k: it is the smallest candidate of least risk, or a screen with less noise
+        proposed it and no candidate's risk was clearly lower.
+    ties : {"index", "average"} or None
+    copies_left_out : bool
+        Whether copies of a row were found, and left out with it.
     """
 
     k: int
@@ -139,6 +144,9 @@ class KSelection(_Record):
     stderr: Floats
     loss: str
     rows: Integers | None = None
+    rule: str = "least risk"
+    ties: str | None = None
+    copies_left_out: bool = False
 
     @property
     def best_risk(self) -> float:

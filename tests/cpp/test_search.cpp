@@ -44,7 +44,7 @@ void check_reducers(Search& search, const Responses& y, const Labels& labels, st
   kth_distances(search, {k}, radii.data());
   count_within(search, {radii.data(), m}, counts.data());
   regress(search, y, rule, means.data());
-  classify(search, labels, rule, winners.data(), nullptr);
+  classify(search, labels, rule, {}, winners.data(), nullptr);
   CHECK(label_risks(search, labels, {rule}, LabelLoss::zero_one, winners.data(), nullptr).risk[0] ==
         0);
 

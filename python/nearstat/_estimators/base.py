@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from nearstat._inputs.arguments import is_auto
+from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import (
     as_frame,
@@ -20,8 +20,10 @@ from nearstat._inputs.frames import (
 from nearstat._results import KSelection
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.runtime import Host
+from nearstat._selection.intervals import Bounds, Intervals
 from nearstat._selection.ladder import choose_k
-from nearstat._selection.risk import Problem
+from nearstat._selection.risk import Problem, Scorer
+from nearstat._selection.ties import settled_ties
 from nearstat._storage import Configured, Fields
 from nearstat._types import (
     Floats,
@@ -98,8 +100,9 @@ class RankEstimator(IndexedEstimator):
         "selection": "selection_",
         "weighting": "_weighting",
         "outputs": "_outputs",
+        "copies": "_copies",
     }
-    _derived = ("_rule",)
+    _derived: ClassVar[tuple[str, ...]] = ("_rule", "_intervals")
     n_neighbors_: int
     selection_: KSelection | None
 
@@ -109,7 +112,8 @@ class RankEstimator(IndexedEstimator):
         *,
         weights: WeightsLike = "uniform",
         kernel: KernelLike = None,
-        ties: str = "index",
+        ties: str = "auto",
+        copies: str = "auto",
         window: int = 0,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
@@ -120,6 +124,7 @@ class RankEstimator(IndexedEstimator):
         self.weights = weights
         self.kernel = kernel
         self.ties = ties
+        self.copies = copies
         self.window = window
         self.metric = metric
         self.p = p
@@ -131,9 +136,21 @@ class RankEstimator(IndexedEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def _settle_weights(self, index: Index, problem: Callable[[], Problem]) -> None:
-        weighting = Weighting(self.weights, self.kernel, self.ties, index.dimension)
-        self.selection_ = None
+    @property
+    def ties_(self) -> str:
+        """How ties are treated: ``"index"`` or ``"average"``."""
+        check_is_fitted(self)
+        return self._weighting[2]
+
+    def _settle_weights(
+        self, index: Index, targets: Any, problem: Callable[[], Problem]
+    ) -> Scorer | None:
+        """`targets` has a column for each output. Returns what chose k, if anything did."""
+        weighting = Weighting(
+            self.weights, self.kernel, settled_ties(self.ties, index, targets), index.dimension
+        )
+        self._copies = as_choice(self.copies, "copies", ("auto", "keep"))
+        self.selection_ = scorer = None
         if weighting.fixed_k is not None:
             k = index.check_k(weighting.fixed_k, False, "len(weights)")
         elif not is_auto(self.n_neighbors):
@@ -141,13 +158,34 @@ class RankEstimator(IndexedEstimator):
         elif index.n <= weighting.least_k:
             k = index.check_k(weighting.least_k, False, "n_neighbors")
         else:
-            self.selection_ = choose_k(problem().on(index), weighting)
+            posed = problem()
+            scorer = posed.on(posed.without_copies(index, self._copies))
+            self.selection_ = choose_k(scorer, weighting)
             k = self.selection_.k
         self.n_neighbors_ = k
         self._weighting = (weighting.fixed_at(k), self.kernel, weighting.ties)
+        return scorer
 
     def _compile(self, index: Index) -> None:
         self._rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
+        self._intervals: list[Intervals] = []  # Filled on first use.
+
+    def _interval_responses(self) -> Floats:
+        raise NotImplementedError
+
+    def _bounds(self, X: Any, confidence: float, target: str) -> Bounds:
+        tail = tail_probability(confidence)
+        queries = self._rank_queries(X)
+        if self._index.available(queries) < 2:
+            raise ValueError("An interval takes at least two neighbours. Fit on more rows.")
+        if not self._intervals:
+            y = self._interval_responses()
+            self._intervals.append(
+                Intervals(self._index, y, self._rule, self.n_neighbors_, self.ties_, self._copies)
+            )
+        return self._intervals[0].bounds(
+            None if X is None else self._read(X, "X", reset=False), queries, tail, target
+        )
 
     def _rank_queries(self, X: Any) -> Queries:
         queries = self._queries(X)

@@ -2,11 +2,13 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
 from nearstat import _core
 from nearstat._estimators.base import RankEstimator
+from nearstat._inputs.arguments import as_not_negative, is_auto
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import (
     as_classes,
@@ -17,6 +19,7 @@ from nearstat._inputs.targets import (
 )
 from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.risk import Classification
+from nearstat._selection.smoothing import choose_smoothing, class_priors
 from nearstat._storage import Fields
 from nearstat._types import (
     ClassWeightLike,
@@ -26,16 +29,20 @@ from nearstat._types import (
     PeriodLike,
     WeightsLike,
 )
+from nearstat.weights._rules import Weighting
 
 
 class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
     """The class with the most weight among the neighbours (Biau and Devroye, §17.4).
 
     A tied vote goes to the first class in ``classes_``. The other parameters are those of
-    `KNNRegressor`, and ``n_neighbors="auto"`` minimises the leave-one-out error rate.
+    `KNNRegressor`, and ``n_neighbors="auto"`` minimises the leave-one-out Brier score.
 
     Parameters
     ----------
+    smoothing : float or "auto"
+        This many rows' worth of the classes' priors join each vote. ``"auto"`` is 0 if k or the
+        weights are given, and is otherwise chosen by the leave-one-out log-loss.
     class_weight : "balanced" or dict, optional
         It multiplies the weights of each class's rows. ``"balanced"`` gives all classes the same
         total. With several outputs, pass a list of dicts.
@@ -45,6 +52,8 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
     classes_ : ndarray, or a list of them for several outputs
         Sorted.
     n_neighbors_ : int
+    smoothing_ : float
+    ties_ : str
     selection_ : KSelection or None
 
     Examples
@@ -55,8 +64,12 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
     ['low', 'high']
     """
 
-    _fields: ClassVar[Fields] = {"codes": "_codes", "classes": "classes_"}
-    _derived = ("_labels",)
+    _fields: ClassVar[Fields] = {
+        "codes": "_codes",
+        "classes": "classes_",
+        "smoothing": "smoothing_",
+    }
+    _derived = ("_labels", "_smoothings")
 
     def __init__(
         self,
@@ -64,7 +77,9 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         *,
         weights: WeightsLike = "uniform",
         kernel: KernelLike = None,
-        ties: str = "index",
+        ties: str = "auto",
+        copies: str = "auto",
+        smoothing: float | str = "auto",
         class_weight: ClassWeightLike = None,
         window: int = 0,
         metric: MetricLike = "minkowski",
@@ -77,12 +92,14 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
             weights=weights,
             kernel=kernel,
             ties=ties,
+            copies=copies,
             window=window,
             metric=metric,
             p=p,
             period=period,
             n_jobs=n_jobs,
         )
+        self.smoothing = smoothing
         self.class_weight = class_weight
 
     def __sklearn_tags__(self) -> Any:
@@ -107,33 +124,63 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         )
         index = self._index_of(points, weights, groups, self.window)
         self._codes = [taken(column, index.present) for column in codes]
-        self._settle_weights(index, lambda: Classification(classes, self._codes))
+        stated = None if is_auto(self.smoothing) else as_not_negative(self.smoothing, "smoothing")
+        scorer = self._settle_weights(
+            index, self._codes, lambda: Classification(classes, self._codes, "brier")
+        )
+        self.smoothing_ = stated or 0.0
+        if stated is None and scorer is not None:
+            rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
+            self.smoothing_ = choose_smoothing(
+                scorer,
+                rule,
+                self.n_neighbors_,
+                self._priors(index),
+                self._weighting[2] == "average",
+            )
         self._finish_fit(index)
         return self
 
     def _class_lists(self) -> list[NDArray[Any]]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
 
+    def _priors(self, index: Index) -> list[Floats]:
+        return [
+            class_priors(codes, len(classes), index.weights)
+            for codes, classes in zip(self._codes, self._class_lists(), strict=True)
+        ]
+
     def _compile(self, index: Index) -> None:
         super()._compile(index)
         self._labels = Classification(self._class_lists(), self._codes).compiled(index)
+        share = self.smoothing_ / (self.smoothing_ + self.n_neighbors_)
+        priors = self._priors(index) if share else [np.empty(0)] * len(self._codes)
+        self._smoothings = [_core.Smoothing(shares.tolist(), share) for shares in priors]
 
-    def _vote(self, queries: Queries, labels: _core.Labels, shares: bool) -> NDArray[Any]:
-        return self._index.answer(
-            queries, lambda part: _core.classify(part, labels, self._rule, shares)[shares]
-        )
+    def _votes(self, queries: Queries, shares: bool) -> list[NDArray[Any]]:
+        """For each output, the winners' numbers or the probabilities."""
+
+        def vote(labels: _core.Labels, smoothing: _core.Smoothing) -> NDArray[Any]:
+            return self._index.answer(
+                queries,
+                lambda part: _core.classify(part, labels, self._rule, smoothing, shares)[shares],
+            )
+
+        return list(map(vote, self._labels, self._smoothings))
 
     def predict(self, X: ArrayLike | None = None) -> NDArray[Any]:
         """Classify each row of X, or each training row left out if X is None."""
         queries = self._rank_queries(X)
         columns = [
-            classes[self._vote(queries, labels, False)]
-            for classes, labels in zip(self._class_lists(), self._labels, strict=True)
+            classes[winners]
+            for classes, winners in zip(
+                self._class_lists(), self._votes(queries, False), strict=True
+            )
         ]
         return columns[0] if len(columns) == 1 else side_by_side(columns)
 
     def predict_proba(self, X: ArrayLike | None = None) -> Floats | list[Floats]:
-        """Give each class's share of the weight, in the order of ``classes_``.
+        """Give each class's smoothed share of the weight, in the order of ``classes_``.
 
         A class that negative weights leave below zero gets zero, and the rest are rescaled.
 
@@ -144,5 +191,37 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         queries = self._rank_queries(X)
         width = sum(map(len, self._class_lists()))
         require_memory(self._index.count(queries), width, 8, "Predict in parts.")
-        shares = [self._vote(queries, labels, True) for labels in self._labels]
+        shares = self._votes(queries, True)
         return shares[0] if len(shares) == 1 else shares
+
+    def predict_proba_interval(self, X: ArrayLike | None = None, confidence: float = 0.95) -> Any:
+        """Bound each class's probability, as `KNNRegressor.predict_interval` bounds a mean.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (m, classes), or lists of them for several outputs
+            They contain `predict_proba`'s value.
+        """
+        estimates = np.hstack(self._votes(self._rank_queries(X), True))
+        lower, upper = self._bounds(X, confidence, "mean")
+        ends = np.cumsum([len(classes) for classes in self._class_lists()])[:-1]
+        tables = [
+            np.hsplit(table, ends)
+            for table in (np.minimum(lower, estimates), np.maximum(upper, estimates))
+        ]
+        return tuple(parts if len(ends) else parts[0] for parts in tables)
+
+    def _interval_responses(self) -> Floats:
+        sizes = list(map(len, self._class_lists()))
+        require_memory(
+            self._index.n,
+            sum(sizes),
+            48,
+            "Bound a few classes, by KNNRegressor on their indicators.",
+        )
+        return np.hstack(
+            [
+                1.0 * (codes[:, None] == np.arange(size))
+                for codes, size in zip(self._codes, sizes, strict=True)
+            ]
+        )

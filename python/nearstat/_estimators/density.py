@@ -94,6 +94,9 @@ class KNNDensity(IndexedEstimator):
     _power: float
     _nonlinear: bool
 
+    _allows_for_edges: bool
+    _kinds: Integers | None
+
     def __init__(
         self,
         n_neighbors: int | str = "auto",

@@ -13,7 +13,8 @@ from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.targets import as_responses, is_flat, output_names
 from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.ladder import ALWAYS_SCORED, choose_k
-from nearstat._selection.risk import Regression, first_least
+from nearstat._selection.risk import Regression, first_least, uniform_rule
+from nearstat._selection.ties import settled_ties
 from nearstat._storage import Fields
 from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.weights._rules import Weighting
@@ -35,7 +36,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         ``"auto"`` minimises the leave-one-out squared error, on at most 5,000 fixed rows.
     kernel : {"epanechnikov", "naive", "gaussian"}
         K(u) is 1 − u² up to u = 1, or 1 up to and including u = 1, or exp(−u²/2).
-    window, metric, p, period, n_jobs
+    copies, window, metric, p, period, n_jobs
         As for `KNNRegressor`.
 
     Attributes
@@ -63,6 +64,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         bandwidth: float | str = "auto",
         *,
         kernel: str = "epanechnikov",
+        copies: str = "auto",
         window: int = 0,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
@@ -71,6 +73,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
+        self.copies = copies
         self.window = window
         self.metric = metric
         self.p = p
@@ -97,7 +100,7 @@ class KernelRegressor(RegressorMixin, IndexedEstimator):  # type: ignore[misc]
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(responses, index.present).copy()
         if is_auto(self.bandwidth):
-            self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel)
+            self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel, self.copies)
         else:
             self.bandwidth_ = as_positive(self.bandwidth, "bandwidth")
         self._finish_fit(index)
@@ -122,19 +125,20 @@ def _smooth(queries: Queries, y: _core.Responses, kernel: str, bandwidth: float)
     estimates = _core.kernel_regress(queries, y, _core.Window.__members__[kernel], bandwidth)
     if not (empty := np.isnan(estimates)).any():
         return estimates
-    return np.where(
-        empty, _core.regress(queries, y, _core.WeightRule.named("uniform", 1, True)), estimates
-    )
+    return np.where(empty, _core.regress(queries, y, uniform_rule(1, "average")), estimates)
 
 
-def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
+def _choose_bandwidth(index: Index, y: Floats, kernel: str, copies: str) -> float:
     """Start from the radius of the best k, and walk each way for as long as the risk falls."""
     if index.n < 2:
         return 1.0
     index.check_k(1, True)
     problem = Regression(y)
+    index = problem.without_copies(index, copies)
     scorer = problem.on(index)
-    k = choose_k(scorer, Weighting("uniform", None, "index", index.dimension)).k
+    k = choose_k(
+        scorer, Weighting("uniform", None, settled_ties("auto", index, y.T), index.dimension)
+    ).k
     queries = scorer.select(scorer.subset(ALWAYS_SCORED))[0]
     # Among repeated rows the k-th distance is zero, and says nothing about the scale.
     while not (radii := _core.kth_distances(queries, [k])).any() and k < index.most_k:

@@ -4,12 +4,11 @@ from typing import ClassVar, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 from sklearn.base import RegressorMixin
 
 from nearstat import _core
 from nearstat._estimators.base import RankEstimator, shaped_like_y
-from nearstat._inputs.arguments import tail_probability
+from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import as_responses, is_flat, output_names
@@ -17,10 +16,6 @@ from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.risk import Regression
 from nearstat._storage import Fields
 from nearstat._types import Floats
-from nearstat.weights._rules import Weighting
-
-# Debiasing fewer neighbours than this gives an interval too wide to be of use.
-_LEAST_INTERVAL_K = 8
 
 
 class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
@@ -41,9 +36,13 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     kernel : {"epanechnikov", "tricube"} or callable, optional
         Weights by K(distance / k-th distance) instead (§14.4). Where all of these are zero, the k
         nearest count equally.
-    ties : {"index", "average"}
+    ties : {"auto", "index", "average"}
         ``"index"`` ranks equally distant points by row. ``"average"`` shares the weight of their
-        ranks among all of them, so that the order of the rows does not matter (§8.3).
+        ranks among all of them, so that the order of the rows does not matter (§8.3). ``"auto"`` is
+        the first, unless the order of tied rows says more about y than chance would.
+    copies : {"auto", "keep"}
+        ``"auto"`` leaves a row's copies out with it when k or an interval is chosen, if rows repeat
+        more than chance explains.
     window : int
         For a time series: the rows within this many positions of a row are left out with it.
     metric, p, period, n_jobs
@@ -52,6 +51,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     Attributes
     ----------
     n_neighbors_ : int
+    ties_ : str
     selection_ : KSelection or None
         The risks from which k was chosen, if it was.
 
@@ -81,7 +81,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         self._flat, self._outputs = is_flat(y), output_names(y)
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(responses, index.present).copy()
-        self._settle_weights(index, lambda: Regression(self._y))
+        self._settle_weights(index, self._y.T, lambda: Regression(self._y))
         self._finish_fit(index)
         return self
 
@@ -102,12 +102,12 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
 
         With ``return_std``, also return the standard error s(x) √Σv² (Theorem 14.2), where s(x) is
         the standard deviation of the k nearest responses, or of the two nearest if k is 1. It does
-        not include the bias, which `predict_interval` removes.
+        not include the bias, for which `predict_interval` allows.
         """
         queries = self._rank_queries(X)
         require_memory(self._index.count(queries), self._y.shape[1], 8, "Predict in parts.")
         if return_std:
-            return self._with_error(queries, self._rule)
+            return self._with_error(queries)
         return shaped_like_y(
             self._index.answer(
                 queries, lambda part: _core.regress(part, self._responses, self._rule)
@@ -116,31 +116,52 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         )
 
     def predict_interval(
-        self, X: ArrayLike | None = None, confidence: float = 0.95
+        self, X: ArrayLike | None = None, confidence: float = 0.95, *, target: str = "mean"
     ) -> tuple[Floats, Floats]:
-        """Bound the regression function, not a new response, at each row of X.
+        """Bound the regression function, or with ``target="response"`` a new response, at each row
+        of X.
 
-        At a well-chosen k the bias is as large as the standard error. So the interval is centred on
-        the estimate with `debiased` weights over the same k neighbours, or at least 8, and need
-        not contain `predict`'s value.
+        The interval for the mean allows for the bias, and need not contain `predict`'s value. That
+        for a response comes from leave-one-out residuals, scaled to the local noise. The first call
+        takes a few searches of the training rows.
 
         Returns
         -------
         lower, upper : ndarray
         """
-        tail = tail_probability(confidence)
-        queries = self._rank_queries(X)
-        available = self._index.available(queries)
-        k = max(self.n_neighbors_, min(_LEAST_INTERVAL_K, available), 2)
-        rule = Weighting("debiased", None, self._weighting[2], self._index.dimension).rule(k)
-        centre, error = self._with_error(queries, rule)
-        reach = -np.float64(stdtrit(k - 1, tail)) * error
-        return centre - reach, centre + reach
+        lower, upper = self._bounds(
+            X, confidence, as_choice(target, "target", ("mean", "response"))
+        )
+        return shaped_like_y(lower, self._flat), shaped_like_y(upper, self._flat)
 
-    def _with_error(self, queries: Queries, rule: _core.WeightRule) -> tuple[Floats, Floats]:
+    def predict_quantiles(self, X: ArrayLike | None, q: ArrayLike) -> Floats:
+        """Give the least of the neighbours' responses at which their weight reaches each share in
+        q.
+
+        Returns
+        -------
+        ndarray of shape (m, len(q)), or (m, len(q), outputs)
+        """
+        levels = np.atleast_1d(as_floats(q, "q"))
+        if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q must list shares from 0 to 1, such as [0.1, 0.5, 0.9], not {q!r}.")
+        queries = self._rank_queries(X)
+        require_memory(
+            self._index.count(queries), len(levels) * self._y.shape[1], 8, "Predict in parts."
+        )
+        found = self._index.answer(
+            queries,
+            lambda part: _core.quantiles(part, self._responses, self._rule, levels.tolist()),
+        )
+        return found[:, :, 0] if self._flat else found
+
+    def _interval_responses(self) -> Floats:
+        return as_floats(self._y, "y")
+
+    def _with_error(self, queries: Queries) -> tuple[Floats, Floats]:
         if self._index.available(queries) < 2:
             raise ValueError("A standard error takes at least two neighbours. Fit on more rows.")
-        estimates, errors = self._index.answer(
-            queries, lambda part: _core.regress_with_error(part, self._responses, rule)
+        estimates, errors, _ = self._index.answer(
+            queries, lambda part: _core.regress_with_error(part, self._responses, self._rule)
         )
         return shaped_like_y(estimates, self._flat), shaped_like_y(errors, self._flat)

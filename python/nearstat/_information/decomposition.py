@@ -32,7 +32,7 @@ _MOST_REFERENCES = 8
 # what they cover.
 _OF_DEPENDENCE = 0.085
 _OF_EXTRAPOLATION = 0.3
-_OF_BENDING = 0.02
+_OF_BENDING = 0.05
 
 
 class Terms(NamedTuple):
@@ -72,6 +72,7 @@ def line_terms(index: Index, had_repeats: bool) -> Terms:
         2 * terms[:, rung] - terms[:, rung + 1],
         float(np.hypot(change / 2, 1 / size)),
         ranks[rung + 1],
+        float(np.sqrt(_LINE_VARIANCE / ranks[rung] / size)),
     )
 
 
@@ -152,7 +153,14 @@ def decomposed_terms(sample: Sample) -> Terms:
         + _OF_EXTRAPOLATION * abs(dependence - plain)
         + _OF_BENDING * bent
     )
-    bias = float(np.hypot(bias, np.linalg.norm([marginal.bias for marginal in marginals])))
+    bias = float(
+        np.hypot(
+            bias,
+            np.linalg.norm(
+                [np.hypot(marginal.bias, marginal.extra_error) for marginal in marginals]
+            ),
+        )
+    )
     return Terms(
         terms,
         bias,

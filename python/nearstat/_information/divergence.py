@@ -137,7 +137,7 @@ def _variance_from_second(second: Sample, other: Index, points: Floats) -> float
         taken(points, fixed_rows(max(_COUNTING_ROWS, other.n), len(points))),
     )
     unit = other.n / (len(points) * reach)
-    ratios = _core.neighbour_counts(other.queries(points), reach) * unit
+    ratios = _core.neighbour_counts(other.queries(points), reach).astype(np.float64) * unit
     # Counting adds Poisson noise, which is taken out.
     independent = max(ratios.var() - unit, 0) / effective_size(other.weights, other.n)
     return max(

@@ -19,7 +19,7 @@ _OF_SMALL_STRATA = 0.4
 def _log_masses(codes: Integers, weights: Floats | None) -> Floats:
     """Of each row's cell. ψ(m) for log m leaves a bias that falls exponentially with m."""
     sizes = np.bincount(codes)
-    logs: Floats = digamma(sizes)
+    logs: Floats = digamma(sizes.astype(np.float64))
     if weights is not None:
         masses, squares = np.bincount(codes, weights), np.bincount(codes, weights**2)
         effective = masses**2 / squares
@@ -37,7 +37,7 @@ def counted_terms(variables: Variables) -> Floats:
 
 
 def _alone(codes: Integers) -> Floats:
-    return 1.0 * (np.bincount(codes)[codes] == 1)
+    return np.asarray(np.bincount(codes)[codes] == 1, np.float64)
 
 
 def sparsity_correction(

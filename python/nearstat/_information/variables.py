@@ -112,7 +112,7 @@ class Side:
 
     @property
     def continuous(self) -> int:
-        return self.plain.shape[1] + len(self.periods)
+        return int(self.plain.shape[1]) + len(self.periods)
 
     @property
     def is_empty(self) -> bool:
@@ -255,7 +255,7 @@ def whitened(table: Floats) -> Floats:
         return table
     centred = table - table.mean(axis=0)
     _, sizes, axes = np.linalg.svd(
-        np.linalg.qr(centred, "r") / math.sqrt(len(table)), full_matrices=False
+        np.asarray(np.linalg.qr(centred, "r")) / math.sqrt(len(table)), full_matrices=False
     )
     kept = sizes > _RANK_TOLERANCE
     white: Floats = centred @ (axes[kept].T / sizes[kept])
@@ -308,7 +308,7 @@ class _Profile:
             not cells or len(cells.values) > 1,
             bool(light),
             cells,
-            cells and cells.locate(column.values, host),
+            cells.locate(column.values, host) if cells else None,
         )
 
     @property
@@ -329,7 +329,7 @@ def _copies(profiles: list[_Profile], host: Host) -> Repeats | None:
     if any(p.codes is None for p in varying) or all(p.is_discrete for p in varying):
         return None
     table = np.column_stack(
-        [p.cells.positions()[p.codes] if p.cells else p.codes for p in varying]
+        [np.asarray(p.cells.positions()[p.codes] if p.cells else p.codes) for p in varying]
     ).astype(float)
     repeats = Repeats.of(table)
     return repeats and repeats.beyond_chance(table, host)
@@ -344,10 +344,8 @@ def _choose_strata(varying: list[tuple[int, _Profile]], n: int, host: Host) -> N
     counted = all(profile.codes is not None for profile in everything) and fill(
         everything, _ENOUGH_COUNTED
     )
-    rounded = [(owner, profile) for owner, profile in varying if profile.cells is not None]
-    for owner, profile in sorted(
-        rounded, key=lambda entry: (entry[0] < 2, len(entry[1].cells.values))
-    ):  # type: ignore[union-attr]
+    rounded = [(owner, len(p.cells.values), p) for owner, p in varying if p.cells is not None]
+    for owner, _, profile in sorted(rounded, key=lambda entry: (entry[0] < 2, entry[1])):
         so_far = [p for i, p in varying if p.is_stratum and (owner < 2 or i == 2)]
         profile.is_stratum = counted or fill(
             [*so_far, profile], _ENOUGH_GIVEN if owner == 2 else _ENOUGH_MEASURED
@@ -395,7 +393,7 @@ def _on_standard_scale(
     if not adapt and profile.cells is None and profile.light_tailed:
         scaled = values - values[0]
         scaled /= math.sqrt(np.einsum("i,i", scaled, scaled) / n - scaled.mean() ** 2)
-        return scaled
+        return np.asarray(scaled)
     # Spreading each value over its cell and then ranking comes to putting ties in random order.
     order = sorting_order(
         values if profile.codes is None else profile.codes + rng.random(n) / 2, host

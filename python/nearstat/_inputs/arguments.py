@@ -32,6 +32,12 @@ def as_positive(value: Any, name: str) -> float:
     return float(value)
 
 
+def as_not_negative(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"{name} must be 'auto' or a number of 0 or more, not {value!r}.")
+    return float(value)
+
+
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

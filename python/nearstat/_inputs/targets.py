@@ -62,6 +62,11 @@ def output_names(y: Any) -> list[str] | None:
     return names and list(map(str, names))
 
 
+def holds_text(y: Any) -> bool:
+    _require_given(y)
+    return any(column.kind == "label" for column in read_columns(y, "y"))
+
+
 def is_flat(y: Any) -> bool:
     return column_names(y) is None and np.asarray(y).ndim == 1
 

@@ -1,9 +1,11 @@
 """Small families of functions of some columns, fitted by least squares."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from nearstat._inputs.arrays import moderating_units
 from nearstat._search.index import fixed_rows, taken
 from nearstat._types import Floats, Integers
 
@@ -11,6 +13,7 @@ ROWS_PER_PARAMETER = 10
 # Past this, the time that fitting takes outgrows the search's.
 _MOST_TERMS = 150
 _KNOTS = 12
+_FOLDS = 8
 _FITTED_ROWS = 20_000
 ROWS_AT_ONCE = 2**16
 
@@ -23,12 +26,15 @@ def bases_for(others: Floats, rows: float) -> list[Basis]:
     rows can fit.
     """
     low, middle, high = np.quantile(others, [0.15, 0.5, 0.85], axis=0)
+    widths = np.where(
+        high > low, high - low, np.ptp(others, axis=0) + (np.ptp(others, axis=0) == 0)
+    )
     d = others.shape[1]
     first, second = np.triu_indices(d)
     knots = np.quantile(others, np.linspace(0.01, 0.99, _KNOTS), axis=0).T
 
     def linear(x: Floats) -> Floats:
-        return np.column_stack([np.ones(len(x)), (x - middle) / (high - low)])
+        return np.column_stack([np.ones(len(x)), (x - middle) / widths])
 
     def squares(x: Floats) -> Floats:
         terms = linear(x)
@@ -39,10 +45,7 @@ def bases_for(others: Floats, rows: float) -> list[Basis]:
         return np.hstack([terms, terms[:, 1 + first] * terms[:, 1 + second]])
 
     def splines(x: Floats) -> Floats:
-        gaps = (
-            np.abs(np.clip(x, knots[:, 0], knots[:, -1])[:, :, None] - knots)
-            / (high - low)[:, None]
-        )
+        gaps = np.abs(np.clip(x, knots[:, 0], knots[:, -1])[:, :, None] - knots) / widths[:, None]
         return np.hstack([linear(x), (gaps * gaps * gaps).reshape(len(x), -1)])
 
     sizes = {linear: d, squares: 2 * d, products: d * (d + 3) / 2, splines: d * (_KNOTS + 1)}
@@ -54,7 +57,10 @@ def bases_for(others: Floats, rows: float) -> list[Basis]:
 def least_squares(terms: Floats, values: Floats, weights: Floats | None) -> Floats:
     heavy = terms if weights is None else terms * weights[:, None]
     gram = heavy.T @ terms
-    return np.linalg.solve(gram + np.diag(1e-11 * gram.diagonal() + 1e-300), heavy.T @ values)
+    coefficients: Any = np.linalg.solve(
+        gram + np.diag(1e-11 * gram.diagonal() + 1e-300), heavy.T @ values
+    )
+    return coefficients
 
 
 def within_strata(table: Floats, strata: Integers | None) -> Floats:
@@ -80,4 +86,29 @@ def fitted_means(given: Floats, table: Floats) -> Floats:
         for start in range(0, len(table) * better.any(), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
             means[part, better] = basis(given[part]) @ fit[:, better]
-    return means
+    return np.asarray(means, np.float64)
+
+
+def held_out_means(given: Floats, table: Floats, groups: Integers | None) -> Floats:
+    """For each row, the means of `table` as fitted without its fold, in the basis that predicts
+    best.
+    """
+    n = len(table)
+    folds = (
+        (np.random.default_rng(0).permutation(n) % _FOLDS if groups is None else groups % _FOLDS)
+        if n >= _FOLDS
+        else np.arange(n)
+    )
+    given = given[:, np.ptp(given, axis=0) > 0]
+    given = given / moderating_units(given)
+    means = np.zeros_like(table) + table.mean(axis=0)
+    least = np.sum((table - means) ** 2, axis=0)
+    for basis in bases_for(given, n) if given.shape[1] and np.ptp(folds) else ():
+        terms, fitted = basis(given), np.empty_like(table)
+        for fold in np.unique(folds):
+            own = folds == fold
+            fitted[own] = terms[own] @ least_squares(terms[~own], table[~own], None)
+        fitted = np.clip(fitted, table.min(axis=0), table.max(axis=0))
+        better = (losses := np.sum((table - fitted) ** 2, axis=0)) < least
+        means[:, better], least = fitted[:, better], np.minimum(losses, least)
+    return np.asarray(means, np.float64)

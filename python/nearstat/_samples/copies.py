@@ -17,14 +17,17 @@ from nearstat._search.space import Space
 from nearstat._types import Floats, Integers
 
 _PROBES = 500
-_CORNER_NEIGHBOURS = 4
+_CORNER_NEIGHBOURS = 8
+# Farther cells differ in density, which would hide the excess that a resample leaves.
+_NEAREST_CORNERS = 3
 # Relative to the parallelogram's side. It allows for rows that went through float32.
 _CORNER_TOLERANCE = 1e-3
-# Real repeats come with a share of occupied corners of at least half that of the repeated rows.
-_CORNER_SHARE = 1 / 3
+# Real repeats come with at least as many occupied corners as repeated rows. Between one-hot
+# columns, only every other corner is a possible row.
+_CORNER_SHARE = 0.8
 # A resample leaves most rows with few copies. Rows that mostly have this many are a table's cells,
 # unless there are very many cells, and they come all equally often or one after the other.
-_MANY = 8
+MANY = 8
 # A row's cell holds one row more than those around it: itself. After a bootstrap it holds two more.
 _CLEARLY_RESAMPLED = 1.5
 
@@ -58,26 +61,29 @@ class Repeats(NamedTuple):
         if len(counts) <= _CORNER_NEIGHBOURS:
             return True
         tiled_or_chained = np.gcd.reduce(counts) > 1 or (np.diff(self.kinds) >= 0).all()
-        if np.median(counts[counts > 1]) >= _MANY and not (
-            tiled_or_chained and len(counts) > _MANY**2
+        if np.median(counts[counts > 1]) >= MANY and not (
+            tiled_or_chained and len(counts) > MANY**2
         ):
             return True
-        occupied = np.mean(_corners(table[self.first], fixed_rows(_PROBES, len(counts)), host) >= 0)
-        return bool(occupied >= _CORNER_SHARE * np.mean(counts > 1))
+        occupied = _corners(table[self.first], fixed_rows(_PROBES, len(counts)), host) >= 0
+        return bool(
+            min(occupied.any(axis=1).mean(), 2 * occupied.mean())
+            >= _CORNER_SHARE * np.mean(counts > 1)
+        )
 
     def beyond_chance(self, table: Floats, host: Host) -> "Repeats | None":
         """Those that are copies. A lattice that was resampled keeps as many rows as chance gives
         it.
         """
         counts, n = self.counts, len(self.kinds)
-        sizes = np.full(len(counts), np.gcd.reduce(counts) if len(counts) > _MANY**2 else 1)
+        sizes = np.full(len(counts), np.gcd.reduce(counts) if len(counts) > MANY**2 else 1)
         if sizes[0] == 1 and not self.are_real(table, host):
             # A row of values that are each common, such as zeros, repeats by chance in any table.
             shares = [
                 np.bincount(codes)[codes[self.first]] / n
                 for codes in (np.unique(column, return_inverse=True)[1] for column in table.T)
             ]
-            sizes = np.where(n * np.prod(shares, axis=0) >= _MANY, 1, counts)
+            sizes = np.where(n * np.prod(shares, axis=0) >= MANY, 1, counts)
         elif sizes[0] == 1 and self._is_resampled_lattice(table, host):
             sizes[:] = 2
         if sizes.max() == 1:
@@ -90,12 +96,12 @@ class Repeats(NamedTuple):
 
     def _is_resampled_lattice(self, table: Floats, host: Host) -> bool:
         counts = self.counts
-        if len(counts) < _PROBES or np.median(counts) >= _MANY:
+        if len(counts) < _PROBES or np.median(counts) >= MANY:
             return False
         probes, times = np.unique(
             taken(self.kinds, fixed_rows(4 * _PROBES, len(self.kinds))), return_counts=True
         )
-        corners = _corners(table[self.first], probes, host)
+        corners = _corners(table[self.first], probes, host)[:, :_NEAREST_CORNERS]
         excess = counts[probes, None] - np.where(corners < 0, 0, counts[corners])
         weights = (corners != probes[:, None]) * times[:, None]
         return bool(
@@ -107,7 +113,10 @@ class Repeats(NamedTuple):
 def _corners(points: Floats, probes: Integers | None, host: Host) -> Integers:
     """For rows a, with neighbours b and c: the row at b + c − a, or −1. The rows are distinct."""
     points = points / moderating_units(points)
-    spread = points.std(axis=0)
+    low, high = points.min(axis=0), points.max(axis=0)
+    # Indicators get equal steps, or a row's neighbours would all differ from it in one category.
+    indicators = ((points == low) | (points == high)).all(axis=0)
+    spread = np.where(indicators, high - low, points.std(axis=0))
     points = (points - points[0]) / np.where(spread > 0, spread, 1)
     index = Index(points, Space(1), host)
     sides, rows = index.nearest(index.own_rows(probes), _CORNER_NEIGHBOURS)

@@ -45,7 +45,8 @@ def is_serial(column: Floats, labels: bool = False) -> bool:
     def roughness(lag: int, margin: int) -> Floats:
         middle, before, after = (x[margin + shift : n - margin + shift] for shift in (0, -lag, lag))
         if labels:
-            return (middle != before) + 1.0 * (middle != after)
+            changes: Floats = (middle != before) + 1.0 * (middle != after)
+            return changes
         return np.abs((before - middle) + (after - middle))
 
     for far in {round(n ** (1 / 3)), round(n**0.5)}:
@@ -77,9 +78,8 @@ def memory(columns: list[Floats]) -> int:
     lags = [1]
     for column in columns:
         ordered = np.sort(column[:_MOST_ROWS])
-        ranks = (
-            sum(ordered.searchsorted(column[:_MOST_ROWS], side) for side in ("left", "right")) / 2
-        )
+        ranks = ordered.searchsorted(column[:_MOST_ROWS]) / 2
+        ranks += ordered.searchsorted(column[:_MOST_ROWS], "right") / 2
         ranks -= ranks.mean()
         products = fftconvolve(ranks, ranks[::-1])[len(ranks) - 1 :]
         lags.append(int(np.argmax(products <= _NEGLIGIBLE * products[0])))

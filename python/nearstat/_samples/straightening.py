@@ -118,9 +118,9 @@ def _scales(
                 terms, values, precision if weights is None else precision * weights
             )
         yield (
-            (lambda x, fit=fit, power=power: scale_of(basis(x) @ fit, power)),
+            (lambda x, fit=fit, power=power: scale_of(basis(x) @ fit, power)),  # type: ignore[misc]
             scale_of(terms @ fit, power),
-        )  # type: ignore[misc]
+        )
 
 
 def _best_bend(columns: _Columns, j: int) -> _Bend:

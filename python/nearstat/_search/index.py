@@ -120,6 +120,11 @@ class Index:
             vars(other).pop(name, None)
         return other
 
+    def weighted(self, weights: Floats) -> "Index":
+        """A new index of the same rows, with these weights."""
+        scaled = as_row_weights(weights, self.rows_given)
+        return Index(self.given_points(), self.space, self.host, self.names, scaled, self.left_out)
+
     @property
     def dimension(self) -> int:
         return self.space.dimension(self.d)

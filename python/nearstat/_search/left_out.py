@@ -23,6 +23,8 @@ class LeftOut(NamedTuple):
 
     groups: Integers | None = None  # Numbers below that of the rows.
     window: int = 0
+    has_copies: bool = False  # Whether copies of a row were joined to its group.
+    only_copies: bool = False
 
     @classmethod
     def parse(cls, groups: Any, window: Any, rows: int) -> "LeftOut":
@@ -41,22 +43,24 @@ class LeftOut(NamedTuple):
 
     @property
     def description(self) -> str:
-        parts = ["its group"] * (self.groups is not None) + ["its window"] * (self.window > 0)
+        group = "its copies (unless copies='keep')" if self.has_copies else "its group"
+        parts = [group] * (self.groups is not None) + ["its window"] * (self.window > 0)
         return "each row is left out of its own neighbours" + (
             f", with {' and '.join(parts)}" if parts else ""
         )
 
     def joined(self, groups: Integers) -> "LeftOut":
-        """With these groups too. Two that share a row become one."""
+        """With these groups of copies too. Two groups that share a row become one."""
         if self.groups is None:
-            return self._replace(groups=groups)
+            return self._replace(groups=groups, has_copies=True, only_copies=self.window == 0)
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
         n = len(groups)
         links = coo_array((np.ones(n), (self.groups, n + groups)), shape=(2 * n, 2 * n))
         return self._replace(
-            groups=encode(connected_components(links, directed=False)[1][self.groups])[1]
+            groups=encode(connected_components(links, directed=False)[1][self.groups])[1],
+            has_copies=True,
         )
 
     def most_lost(self, rows: int, present: Integers | None) -> int:

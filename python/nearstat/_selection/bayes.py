@@ -2,21 +2,57 @@
 
 import math
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from nearstat import _core
 from nearstat._results import BayesError
-from nearstat._search.index import Index
+from nearstat._search.index import Index, fixed_rows
+from nearstat._selection.copies import copies_among, with_copies_as_weight
 from nearstat._selection.ladder import choose_k
-from nearstat._selection.risk import Classification, Problem, uniform_rule
+from nearstat._selection.risk import Classification, Problem, Scorer, uniform_rule
+from nearstat._selection.ties import settled_ties
 from nearstat._types import MetricLike, PeriodLike
 from nearstat.weights._rules import Weighting
+
+# The error of one neighbour is compared with the mean error of this many, to see where it is going.
+_RANKS = 16
+_DISTANCE_ROWS = 20_000
+# The limit is lowered by this many of its standard errors.
+_MARGIN = 1.5
+# In units of the step from the farther ranks to the first, how far it is extrapolated at most.
+_FURTHEST = 30
+
+
+def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
+    """The error of the nearest neighbour's label, and a low estimate of its limit at distance zero."""
+    index, (labels,), truth = (
+        scorer.index,
+        scorer.compiled,
+        np.ascontiguousarray(scorer.problem.targets[:, 0]),
+    )
+    k = min(_RANKS, index.most_k)
+    near, far = (
+        1 - _core.own_shares(index.own_rows(None), labels, uniform_rule(j, ties), truth)
+        for j in (1, k)
+    )
+    distances = np.median(
+        _core.kth_distances(index.own_rows(fixed_rows(_DISTANCE_ROWS, index.n)), range(1, k + 1)),
+        axis=0,
+    )
+    steps = distances[0] / max(distances.mean() - distances[0], distances[0] / _FURTHEST, 1e-300)
+    error, farther = np.average([near, far], 1, index.weights)
+    terms = near - steps * (far - near)
+    spread = np.sqrt(np.cov(terms, aweights=index.weights) / index.n)
+    return float(error), float(max(error - steps * max(farther - error, 0) - _MARGIN * spread, 0))
 
 
 def bayes_error(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    ties: str = "index",
+    ties: str = "auto",
+    copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     window: int = 0,
@@ -29,28 +65,33 @@ def bayes_error(
 
     With C classes and Bayes error L, the nearest neighbour rule's error tends to at most
     L (2 − C L / (C − 1)) (Biau and Devroye, Theorem 18.1; Cover and Hart, 1967). Inverting that
-    gives the lower end. The upper end is the leave-one-out error at the k that `select_k` chooses.
+    gives the lower end. The limit is found by extrapolating the errors of the first ranks, linearly
+    in their distance, to distance zero. The upper end is the leave-one-out error at the best k.
 
     Parameters
     ----------
-    X, ties, sample_weight, groups, window, metric, p, period, n_jobs
+    X, ties, copies, sample_weight, groups, window, metric, p, period, n_jobs
         As for `select_k`.
     y : array_like of shape (n,)
         Labels.
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     problem = Problem.of(y, "zero_one", None, index)
+    if problem.targets.shape[1] > 1:
+        raise ValueError(
+            f"y has {problem.targets.shape[1]} columns. Pass one column of labels at a time."
+        )
+    if repeats := copies_among(index, problem.targets, copies):
+        index = with_copies_as_weight(index, repeats)
+        problem = Problem.of(y, "zero_one", None, index)
     assert isinstance(problem, Classification)
-    classes = problem.classes
-    if len(classes) > 1:
-        raise ValueError(f"y has {len(classes)} columns. Pass one column of labels at a time.")
-    weighting = Weighting("uniform", None, ties, index.dimension)
+    weighting = Weighting(
+        "uniform", None, settled_ties(ties, index, problem.targets.T), index.dimension
+    )
     scorer = problem.on(index)
-    selection = choose_k(scorer, weighting)
-
-    # The limit is for one neighbour, and not for a vote among tied ones.
-    nn_error = float(scorer.risks([uniform_rule(1)])[0][0])
-    upper = float(scorer.risks([weighting.rule(selection.k)])[0][0])
-    chance = 1 - 1 / len(classes[0])
-    lower = chance * (1 - math.sqrt(max(1 - nn_error / chance, 0))) if chance else 0.0
-    return BayesError(min(lower, upper), upper, nn_error, selection.k)
+    k = choose_k(scorer, weighting).k
+    upper = float(scorer.risks([weighting.rule(k)])[0][0])
+    nn_error, limit = _nearest_errors(scorer, weighting.ties)
+    chance = 1 - 1 / len(problem.classes[0])
+    lower = chance * (1 - math.sqrt(max(1 - limit / chance, 0))) if chance else 0.0
+    return BayesError(min(lower, upper), upper, nn_error, k)

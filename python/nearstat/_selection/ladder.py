@@ -1,19 +1,45 @@
-"""Which k to score, and on which rows. Work is budgeted by formula, so results are reproducible."""
+"""The automatic k: which k to score, on which rows, and which of them to take.
+
+1. A pilot on a few rows finds how far the ladder must reach.
+2. If the budget then allows it, every row is scored on a fine ladder, and the least risk wins.
+3. Otherwise a coarse ladder is scored on a subset. There noise hides the differences between large
+   k, so a screen proposes one, which stands unless another rung's risk is clearly lower.
+
+The budget is a formula in n, d and k. No clock and no choice of the search's enters it.
+"""
 
 import numpy as np
 
 from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
-from nearstat._search.index import Index
+from nearstat._search.index import taken
 from nearstat._selection.risk import Scorer, first_least
 from nearstat._selection.screen import FIRST_K, MOST_PROBES, has_ties, screen_k
 from nearstat._types import Floats, Integers
 from nearstat.weights._rules import Weighting
 
-# A sample up to this size is always scored whole.
+# A sample up to this size is always scored whole, and one of four times as many is never screened.
 ALWAYS_SCORED = 5000
 _PILOT_ROWS = 2000
-_LARGEST_K = 2**16
+_FIRST_PILOT_K, _LEAST_REACH = 64, 16
+# The ladder ends at the larger of this k and this share of the rows.
+_LARGEST_K, _LARGEST_SHARE = 2**16, 1 / 32
+
+# Work is counted in neighbours listed in one dimension. The budget is this much for each row, and
+# for no fewer rows than this.
+_WORK_PER_ROW, _LEAST_BUDGETED_ROWS = 125, 10**6
+# What each way of scoring may spend of it. Scoring every row is worth more, as it ends all doubt.
+_FOR_ALL_ROWS, _FOR_A_SUBSET, _FOR_CHECKING_A_SCREEN, _FOR_A_SCREEN_RUNG = 2, 0.6, 0.2, 0.06
+_LEAST_PROBES = 1000
+# The work of reaching a query's neighbours, and of weighing one for one candidate.
+_TO_DESCEND, _TO_WEIGH = 25, 0.4
+
+# Ratios between rungs. The risk is flat near its least, so steps of 6% lose under 0.1% of it.
+_FINE_RATIO, _FINE_RATIO_WITH_WEIGHTS = 1.06, 1.12
+_COARSE_RATIO, _COARSE_RATIO_AT_SMALL_K, _RATIO_FAR_BELOW = 1.4, 1.15, 3
+_FAR_BELOW = 16
+# A gap between two risks is clear at this many standard errors.
+_CLEAR = 4
 
 
 def score_ks(
@@ -21,41 +47,45 @@ def score_ks(
     weighting: Weighting,
     ks: list[int],
     rows: Integers | None,
-    favourite: int | None = None,
+    proposed: int | None = None,
 ) -> KSelection:
-    """Other k that beat the favourite by no more than noise are dropped."""
     if not weighting.is_plain:
         require_memory(len(ks), sum(ks) // len(ks), 16, "Pass fewer candidates.")
     risk, stderr = scorer.risks([weighting.rule(k) for k in ks], rows)
     problem, candidates = scorer.problem, np.array(ks)
-    if favourite is not None and rows is not None:
-        lead = risk[ks.index(favourite)] - risk
-        noise = _noise(lead, risk, np.minimum(candidates, favourite), len(rows), problem.loss)
-        kept = (lead < 0) | (lead > noise) | (candidates == favourite)
-        candidates, risk, stderr = candidates[kept], risk[kept], stderr[kept]
+    k, rule = ks[first_least(risk)], "least risk"
+    if proposed is not None and rows is not None:
+        lead = risk[ks.index(proposed)] - risk
+        clear = lead > _noise(lead, risk, np.minimum(candidates, proposed), len(rows), problem.loss)
+        k = ks[first_least(np.where(clear, risk, np.inf))] if clear.any() else proposed
+        rule = "least risk" if k == ks[first_least(risk)] else "screen"
     return KSelection(
-        k=int(candidates[first_least(risk)]),
+        k=k,
         candidates=candidates,
         risk=problem.in_own_units(risk),
         stderr=problem.in_own_units(stderr),
         loss=problem.loss,
         rows=rows
-        if rows is None or not scorer.leaves_out or scorer.index.present is None
-        else scorer.index.present[rows],
+        if rows is None or scorer.index.present is None or not scorer.leaves_out
+        else taken(scorer.index.present, rows),
+        rule=rule,
+        ties=weighting.ties,
+        copies_left_out=scorer.index.left_out.has_copies,
     )
 
 
 def _noise(gap: Floats, risk: Floats | float, k: Integers | int, rows: int, loss: str) -> Floats:
-    """Four standard errors of a gap between two risks, of which k is the smaller candidate.
+    """The least gap between two risks that is clear. k is the smaller candidate.
 
     Two estimates differ by about the gap and the noise of the one with fewer neighbours. That sets
     the variance of the difference between their losses on one row.
     """
-    if loss == "squared":
-        variance = 4 * risk * (np.abs(gap) + risk / k)
-    else:
-        variance = 2 * np.abs(gap) + np.sqrt(risk / k)
-    return np.asarray(4 * np.sqrt(variance / rows))
+    variance = (
+        2 * np.abs(gap) + np.sqrt(risk / k)
+        if loss == "zero_one"
+        else 4 * risk * (np.abs(gap) + risk / k)
+    )
+    return np.asarray(_CLEAR * np.sqrt(variance / rows))
 
 
 def ladder(least: int, top: int, ratio: float) -> list[int]:
@@ -66,93 +96,99 @@ def ladder(least: int, top: int, ratio: float) -> list[int]:
     return ks
 
 
-def _work(index: Index, ks: list[int], ranked: bool) -> float:
-    """Of one query, in units of one coordinate of one neighbour."""
-    d = index.d
-    by_list = (100 + 4 * ks[-1]) * d if d > 1 else 30 + 4 * ks[-1]
-    by_shell = sum(100 * d + 18 * d * d * k ** (1 - 1 / d) if d > 1 else 40 for k in ks)
-    return by_list if ranked else min(by_list, by_shell)
-
-
-class _Search:
+class _Chooser:
     def __init__(self, scorer: Scorer, weighting: Weighting) -> None:
         self.scorer, self.weighting = scorer, weighting
         n = scorer.index.n
         self.least = scorer.index.check_k(weighting.least_k, scorer.leaves_out, "the smallest k")
-        self.cap = min(scorer.largest_k, max(_LARGEST_K, n // 32))
+        self.cap = min(
+            scorer.largest_k, max(_LARGEST_K, int(n * _LARGEST_SHARE)), scorer.problem.most_k
+        )
         self.order_free = weighting.ties == "average"
-        self.nanoseconds = 500.0 * max(n, 10**6)
+        self.budget = _WORK_PER_ROW * max(n, _LEAST_BUDGETED_ROWS)
+
+    def work(self, ks: list[int], plain: bool) -> float:
+        """Of one query. A plain mean needs only the neighbours on the surface of its ball."""
+        d = self.scorer.index.d
+        listing = (_TO_DESCEND + ks[-1]) * d
+        if not plain:
+            return listing + _TO_WEIGH * sum(ks)
+        return min(
+            listing, sum(_TO_DESCEND * (d - 0.6) + (2 * d) ** 2 * k ** (1 - 1 / d) for k in ks)
+        )
 
     def affordable(self, ks: list[int], share: float, at_least: int) -> int:
         """How many rows this share of the budget scores."""
-        plain = self.weighting.is_plain
-        cost = _work(self.scorer.index, ks, not plain) + (0 if plain else 1.5 * sum(ks))
-        return min(max(int(share * self.nanoseconds / cost), at_least), self.scorer.size)
-
-    def clear_rise(self, ks: list[int], count: int) -> int | None:
-        """The first k past the best whose risk is clearly higher, on this many rows."""
-        rows = self.scorer.subset(count, self.order_free)
-        risk, _ = self.scorer.risks([self.weighting.rule(k) for k in ks], rows)
-        best = first_least(risk)
-        gap = risk[best:] - risk[best]
-        risen = gap > _noise(gap, risk[best], ks[best], count, self.scorer.problem.loss)
-        return ks[best + int(risen.argmax())] if risen.any() else None
+        rows = int(share * self.budget / self.work(ks, self.weighting.is_plain))
+        return min(max(rows, at_least), self.scorer.size)
 
     def reach(self, limit: int) -> int:
-        """How far the ladder must go, judged on a few rows."""
-        top = 64
+        """The first k past the best whose risk is clearly higher on the pilot's rows."""
+        count = min(_PILOT_ROWS, self.scorer.size)
+        rows, top = self.scorer.subset(count, self.order_free), _FIRST_PILOT_K
         while top < limit:
             ks = ladder(self.least, top, 2)
-            if risen := self.clear_rise(ks, min(_PILOT_ROWS, self.scorer.size)):
-                return max(risen, 16)
+            risk, _ = self.scorer.risks([self.weighting.rule(k) for k in ks], rows)
+            best = first_least(risk)
+            gap = risk[best:] - risk[best]
+            if (
+                risen := gap > _noise(gap, risk[best], ks[best], count, self.scorer.problem.loss)
+            ).any():
+                return min(max(ks[best + int(risen.argmax())], _LEAST_REACH), limit)
             top *= 4
         return limit
 
     def fine_ladder(self, top: int) -> list[int] | None:
         """If every row can be scored on it."""
-        ks = ladder(self.least, top, 1.06 if self.weighting.is_plain else 1.12)
-        return ks if self.affordable(ks, 2, ALWAYS_SCORED) == self.scorer.size else None
+        ks = ladder(
+            self.least, top, _FINE_RATIO if self.weighting.is_plain else _FINE_RATIO_WITH_WEIGHTS
+        )
+        return ks if self.affordable(ks, _FOR_ALL_ROWS, ALWAYS_SCORED) == self.scorer.size else None
 
     def coarse_ladder(self, top: int) -> list[int]:
-        """On a subset, noise hides what finer steps would gain, above all far below the top."""
-        knee = max(self.least, top // 16)
-        return ladder(self.least, knee, 3)[:-1] + ladder(knee, top, 1.4 if top > 64 else 1.15)
+        knee = max(self.least, top // _FAR_BELOW)
+        ratio = _COARSE_RATIO if top > _FIRST_PILOT_K else _COARSE_RATIO_AT_SMALL_K
+        return ladder(self.least, knee, _RATIO_FAR_BELOW)[:-1] + ladder(knee, top, ratio)
 
     def screened_k(self) -> int | None:
+        """For uniform weights. None where the screen would leak, or depend on the rows' order."""
+        if not self.scorer.may_pool or self.scorer.size <= 4 * ALWAYS_SCORED:
+            return None
         probes = self.scorer.probes(MOST_PROBES, self.order_free)
         if self.order_free and has_ties(self.scorer, probes):
             return None
 
         def probe_count(k: int) -> int:
-            cost = _work(self.scorer.index, [k], False)
-            return min(max(int(0.06 * self.nanoseconds / cost), 1000), len(probes))
+            affordable = int(_FOR_A_SCREEN_RUNG * self.budget / self.work([k], True))
+            return min(max(affordable, _LEAST_PROBES), len(probes))
 
         return screen_k(self.scorer, probes, self.cap, probe_count)
 
-    def score(self, ks: list[int], count: int, favourite: int | None = None) -> KSelection:
-        rows = self.scorer.subset(count, self.order_free)
-        return score_ks(self.scorer, self.weighting, ks, rows, favourite)
+    def score(self, ks: list[int], count: int, proposed: int | None = None) -> KSelection:
+        return score_ks(
+            self.scorer, self.weighting, ks, self.scorer.subset(count, self.order_free), proposed
+        )
 
 
 def choose_k(scorer: Scorer, weighting: Weighting, rows: int | None = None) -> KSelection:
     """Score a ladder of k on this many rows, or on as many as it takes."""
-    search = _Search(scorer, weighting)
+    chooser = _Chooser(scorer, weighting)
     if rows is not None:
-        return search.score(search.coarse_ladder(search.reach(search.cap)), rows)
+        return chooser.score(chooser.coarse_ladder(chooser.reach(chooser.cap)), rows)
 
-    may_screen = (
-        scorer.leaves_out and scorer.index.left_out.is_self and scorer.size > 4 * ALWAYS_SCORED
+    screened = chooser.screened_k()
+    proposed = min(weighting.k_like_uniform(screened), chooser.cap) if screened else chooser.cap
+    is_large = screened is not None and screened > FIRST_K
+    top = (
+        min(4 * proposed, chooser.cap)
+        if is_large
+        else chooser.reach(min(2 * proposed, chooser.cap))
     )
-    if may_screen and (screened := search.screened_k()):
-        k = min(weighting.k_like_uniform(screened), search.cap)
-        top = min(4 * k, search.cap) if screened > FIRST_K else search.reach(min(2 * k, search.cap))
-        if screened > FIRST_K and not search.fine_ladder(top):
-            rungs = {k // 4, k // 2, k, min(2 * k, search.cap)}
-            ks = sorted(rungs.union(ladder(search.least, k // 8, 3)))
-            return search.score(ks, search.affordable(ks, 0.2, _PILOT_ROWS), k)
-    else:
-        top = search.reach(search.cap)
-    if fine := search.fine_ladder(top):
-        return search.score(fine, scorer.size)
-    ks = search.coarse_ladder(top)
-    return search.score(ks, search.affordable(ks, 0.6, ALWAYS_SCORED))
+    if fine := chooser.fine_ladder(top):
+        return chooser.score(fine, scorer.size)
+    if not is_large:
+        ks = chooser.coarse_ladder(top)
+        return chooser.score(ks, chooser.affordable(ks, _FOR_A_SUBSET, ALWAYS_SCORED))
+    around = {proposed // 4, proposed // 2, proposed, min(2 * proposed, chooser.cap)}
+    ks = sorted(around.union(ladder(chooser.least, proposed // 8, _RATIO_FAR_BELOW)))
+    return chooser.score(ks, chooser.affordable(ks, _FOR_CHECKING_A_SCREEN, _PILOT_ROWS), proposed)

@@ -10,7 +10,9 @@ from nearstat._inputs.arguments import as_choice, as_count
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
 from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._selection.copies import copies_among, with_copies_as_weight
 from nearstat._selection.risk import Regression, Scorer
+from nearstat._selection.ties import settled_ties
 from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.weights._moments import least_norm_weights
 
@@ -28,6 +30,8 @@ def residual_variance(
     *,
     method: str = "gamma",
     k: int = 10,
+    ties: str = "auto",
+    copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     window: int = 0,
@@ -42,7 +46,7 @@ def residual_variance(
 
     Parameters
     ----------
-    X, y, sample_weight, groups, window, metric, p, period, n_jobs
+    X, y, ties, copies, sample_weight, groups, window, metric, p, period, n_jobs
         As for `select_k`.
     method : {"gamma", "difference", "product"}
         ``"difference"`` is half the mean squared difference from the nearest neighbour's response.
@@ -53,24 +57,35 @@ def residual_variance(
         For ``"gamma"``; reduced on a sample with fewer neighbours.
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
-    problem = Regression(taken(as_responses(y, index.rows_given), index.present))
+    responses = as_responses(y, index.rows_given)
+    repeats = copies_among(index, taken(responses, index.present), copies)
+    given, index = index, with_copies_as_weight(index, repeats)
+    problem = Regression(taken(responses, index.present))
+    average = settled_ties(ties, index, problem.targets.T) == "average"
     ranks = {"gamma": max(min(as_count(k, "k"), index.most_k), 1), "difference": 1, "product": 2}
     k = index.check_k(ranks[as_choice(method, "method", ranks)], True)
-    terms, variance = noise_terms(problem.on(index), k, method == "product")
+    terms, variance = noise_terms(problem.on(index), k, average, method == "product")
     value, stderr = problem.in_own_units(
         np.array([np.average(terms, weights=index.weights), np.sqrt(variance)])
     )
-    return Estimate(float(value), float(stderr), k, index.by_row_given(problem.in_own_units(terms)))
+    return Estimate(
+        float(value),
+        float(stderr),
+        k,
+        given.by_row_given(taken(problem.in_own_units(terms), repeats and repeats.kinds)),
+    )
 
 
-def noise_terms(scorer: Scorer, k: int, products: bool = False) -> tuple[Floats, float]:
+def noise_terms(
+    scorer: Scorer, k: int, average_ties: bool, products: bool = False
+) -> tuple[Floats, float]:
     """Each row's term, and the variance of their mean, in the problem's unit."""
     index, y = scorer.index, scorer.problem.targets
     weights = np.ones(index.n) if index.weights is None else index.weights
     by_neighbour: Any = 0
     counted_twice: Any = 0
     if products:
-        terms = _core.product_terms(index.own_rows(None), scorer.compiled, y)
+        terms = _core.product_terms(index.own_rows(None), scorer.compiled, y, average_ties)
     else:
         pilot = fixed_rows(_PILOT_ROWS, index.n)
         queries, pilot_weights = index.own_rows(pilot), taken(index.weights, pilot)
@@ -78,12 +93,15 @@ def noise_terms(scorer: Scorer, k: int, products: bool = False) -> tuple[Floats,
             index, _core.kth_distances(queries, range(1, k + 1)), pilot_weights
         )
         centres = np.average(
-            _core.halved_squares(queries, scorer.compiled, taken(y, pilot), k), 0, pilot_weights
+            _core.halved_squares(queries, scorer.compiled, taken(y, pilot), average_ties, k),
+            0,
+            pilot_weights,
         )
         terms, counted_twice, by_neighbour = _core.difference_terms(
             index.own_rows(None),
             scorer.compiled,
             y,
+            average_ties,
             index.weights,
             mixture.tolist(),
             centres.tolist(),

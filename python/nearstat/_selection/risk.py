@@ -13,18 +13,23 @@ from nearstat._inputs.targets import (
     as_classes,
     as_label_columns,
     as_responses,
+    holds_text,
     positions_in,
     unit_of,
 )
 from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._selection.copies import copies_among, leaving_out_copies
 from nearstat._types import Floats, Integers
 
 # More classes are merged into this many for the screen, which holds tables of their shares.
 _SCREENED_CLASSES = 16
+# With more classes than this a vote visits every neighbour, so an automatic k stays within this.
+_MANY_CLASSES, _MOST_VISITED = 64, 1024
+_NO_SMOOTHING = _core.Smoothing([], 0)
 
 
-def uniform_rule(k: int) -> _core.WeightRule:
-    return _core.WeightRule.named("uniform", k, False)
+def uniform_rule(k: int, ties: str = "index") -> _core.WeightRule:
+    return _core.WeightRule.named("uniform", k, ties == "average")
 
 
 class Problem:
@@ -33,13 +38,17 @@ class Problem:
     loss: str
     # Risks come in units of `unit` squared.
     unit = 1.0
+    most_k: int = _core.MAX_ROWS
     targets: Any
+    training: Any  # The targets of the training rows.
     held_out: Floats | None = None
 
     @staticmethod
-    def of(y: Any, loss: str, validation: Any, index: Index) -> "Problem":
+    def of(y: Any, loss: str | None, validation: Any, index: Index) -> "Problem":
         """`index` is that of X, with all its columns."""
         problem: Problem
+        if loss is None:
+            loss = "brier" if holds_text(y) else "squared"
         if as_choice(loss, "loss", ("squared", *_core.LabelLoss.__members__)) == "squared":
             problem = Regression(taken(as_responses(y, index.rows_given), index.present))
         else:
@@ -74,6 +83,13 @@ class Problem:
 
     def _read_targets(self, y: Any, rows: int) -> Any:
         raise NotImplementedError
+
+    def without_copies(self, index: Index, copies: str) -> Index:
+        """The index on which to score it."""
+        if self.held_out is not None:
+            as_choice(copies, "copies", ("auto", "keep"))
+            return index
+        return leaving_out_copies(index, copies_among(index, self.targets, copies))
 
     def on(self, index: Index, columns: Sequence[int] | None = None) -> "Scorer":
         """`columns` are those of X that the index holds, if not all."""
@@ -128,7 +144,7 @@ class Regression(Problem):
         centred = responses / self._size - self._origin
         self._spread = unit_of(centred)
         self.unit = self._size * min(self._spread, 1)
-        self.targets = self.responses = centred / min(self._spread, 1)
+        self.training = self.targets = self.responses = centred / min(self._spread, 1)
 
     def _read_targets(self, y: Any, rows: int) -> Floats:
         return self._standardised(as_responses(y, rows, "validation y"))
@@ -164,7 +180,9 @@ class Classification(Problem):
         self.loss = loss
         self.classes = classes
         self.codes = codes
-        self.targets = np.column_stack(codes)
+        if max(map(len, classes)) > _MANY_CLASSES:
+            self.most_k = _MOST_VISITED
+        self.training = self.targets = np.column_stack(codes)
 
     def _read_targets(self, y: Any, rows: int) -> Integers:
         labels = as_label_columns(y, rows, "validation y")
@@ -209,9 +227,14 @@ class Classification(Problem):
         )
 
     def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
-        return [_core.classify(queries, labels, uniform_rule(k), True)[1] for labels in compiled]
+        return [
+            _core.classify(queries, labels, uniform_rule(k), _NO_SMOOTHING, True)[1]
+            for labels in compiled
+        ]
 
     def loss_against(self, truth: Floats, estimate: Floats) -> Floats:
+        if self.loss == "brier":
+            return np.asarray(np.sum((truth - estimate) ** 2, axis=1))
         return -np.take_along_axis(truth, estimate.argmax(axis=1)[:, None], 1).ravel()
 
 
@@ -232,6 +255,8 @@ class Scorer:
         self.leaves_out = held_out is None
         self.largest_k = index.most_k if self.leaves_out else index.n
         self.weights = index.weights if self.leaves_out else None
+        # Rows that are held out together must not be related to the others, except as copies.
+        self.may_pool = self.leaves_out and (index.left_out.is_self or index.left_out.only_copies)
         self._by_content: Integers | None = None
 
     def subset(self, count: int, order_free: bool = False) -> Integers | None:

@@ -15,6 +15,7 @@ from nearstat._search.runtime import tracked
 from nearstat._selection.ladder import ALWAYS_SCORED, choose_k, score_ks
 from nearstat._selection.risk import Problem, first_least
 from nearstat._selection.select_k import as_candidates
+from nearstat._selection.ties import settled_ties
 from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import Weighting
 
@@ -36,12 +37,13 @@ def select_features(
     size: int | None = None,
     *,
     search: str = "auto",
-    loss: str = "squared",
+    loss: str | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     weights: WeightsLike = "uniform",
     candidates: ArrayLike | None = None,
     kernel: KernelLike = None,
-    ties: str = "index",
+    ties: str = "auto",
+    copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     window: int = 0,
@@ -56,8 +58,8 @@ def select_features(
 
     Parameters
     ----------
-    X, y, loss, validation, weights, candidates, kernel, ties, sample_weight, groups, window, p,
-    period, n_jobs
+    X, y, loss, validation, weights, candidates, kernel, ties, copies, sample_weight, groups,
+    window, p, period, n_jobs
         As for `select_k`. Without ``candidates``, all subsets are scored on the same rows: at most
         5,000, or a fiftieth of a larger sample.
     size : int, optional
@@ -74,6 +76,7 @@ def select_features(
     if (1 if size is None else as_count(size, "size")) > d:
         raise ValueError(f"size={size}, but X has only {d} columns.")
     problem = Problem.of(y, loss, validation, whole)
+    whole = problem.without_copies(whole, copies)
     # Risks stay in the unit in which they cannot overflow until they have been compared.
     unit, problem.unit = problem.unit, 1.0
     rows = max(ALWAYS_SCORED, n // 50) if candidates is None else len(problem.targets)
@@ -93,7 +96,9 @@ def select_features(
             )
             scorer, weighting = (
                 problem.on(index, subset),
-                Weighting(weights, kernel, ties, index.dimension),
+                Weighting(
+                    weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension
+                ),
             )
             fixed = ks if weighting.fixed_k is None else [weighting.fixed_k]
             if fixed is None:
@@ -118,7 +123,7 @@ def select_features(
         names=[columns[j] for j in best],
         k=trials[best].k,
         risk=float(risks[ranked.index(best)]),
-        loss=loss,
+        loss=problem.loss,
         search=search,
         subsets=ranked,
         subset_risks=risks,

@@ -9,6 +9,7 @@ from nearstat._results import KSelection
 from nearstat._search.index import Index
 from nearstat._selection.ladder import choose_k, score_ks
 from nearstat._selection.risk import Problem, Scorer
+from nearstat._selection.ties import settled_ties
 from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import Weighting
 
@@ -17,12 +18,13 @@ def select_k(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    loss: str = "squared",
+    loss: str | None = None,
     weights: WeightsLike = "uniform",
     candidates: ArrayLike | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     kernel: KernelLike = None,
-    ties: str = "index",
+    ties: str = "auto",
+    copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     window: int = 0,
@@ -40,14 +42,16 @@ def select_k(
     X : array_like of shape (n, d) or (n,)
     y : array_like of shape (n,) or (n, outputs)
         Losses are averaged over the outputs.
-    loss : {"squared", "zero_one"}
-    weights, kernel, ties
+    loss : {"squared", "brier", "zero_one"}, optional
+        By default ``"brier"``, the squared error of the class shares, for text labels, and else
+        ``"squared"``.
+    weights, kernel, ties, copies
         As for `KNNRegressor`, except that ``weights`` cannot be a vector, which would fix k.
     candidates : sequence of int, optional
         These are scored on every row. By default a ladder of k reaches until the risk has clearly
         risen, and more than 5,000 rows may be scored on a fixed subset. If the best k is then in
-        the hundreds or more, a screen with less noise proposes it, and a rung that beats it on the
-        subset by no more than noise is left off the ladder.
+        the hundreds or more, a screen with less noise proposes it. The result's ``rule`` says
+        which.
     validation : (X_test, y_test), optional
     sample_weight : array_like of shape (n,), optional
         It multiplies each neighbour's weight, and each row's loss. A row of weight zero is absent.
@@ -65,12 +69,15 @@ def select_k(
     array([0.25 , 0.25 , 0.444])
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
-    weighting = Weighting(weights, kernel, ties, index.dimension)
+    problem = Problem.of(y, loss, validation, index)
+    weighting = Weighting(
+        weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension
+    )
     if weighting.fixed_k is not None:
         raise ValueError(
             "A vector of weights fixes k. Pass a name or a function, or use select_weights."
         )
-    scorer = Problem.of(y, loss, validation, index).on(index)
+    scorer = problem.on(problem.without_copies(index, copies))
     if candidates is None:
         return choose_k(scorer, weighting)
     return score_ks(scorer, weighting, as_candidates(candidates, scorer), None)

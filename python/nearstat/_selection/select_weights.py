@@ -12,6 +12,7 @@ from nearstat._results import WeightSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
 from nearstat._selection.risk import Problem, Scorer, first_least
+from nearstat._selection.ties import settled_ties
 from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import rank_weights
 
@@ -26,7 +27,9 @@ def select_weights(
     *,
     candidates: Sequence[WeightsLike] | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
-    loss: str = "squared",
+    loss: str | None = None,
+    ties: str = "auto",
+    copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     window: int = 0,
@@ -39,37 +42,40 @@ def select_weights(
 
     Parameters
     ----------
-    X, y, validation, sample_weight, groups, window, metric, p, period, n_jobs
+    X, y, validation, ties, copies, sample_weight, groups, window, metric, p, period, n_jobs
         As for `select_k`.
     k : int
     candidates : sequence, optional
         Weight vectors of length at most k, or names or functions as for `KNNRegressor`. By
         default, for k up to 1,000, the choice is among all probability vectors that do not
         increase with rank.
-    loss : {"squared", "zero_one"}
-        The second needs ``candidates``.
+    loss : {"squared", "brier", "zero_one"}, optional
+        As for `select_k`. The last two need ``candidates``.
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     problem = Problem.of(y, loss, validation, index)
+    average = settled_ties(ties, index, problem.training.T) == "average"
+    index = problem.without_copies(index, copies)
     k = index.check_k(k, validation is None)
     if candidates is None:
-        if loss != "squared" or k > _LARGEST_K:
+        if problem.loss != "squared" or k > _LARGEST_K:
             raise ValueError(
                 f"The best monotone weights are found for the squared loss and k <= {_LARGEST_K}, "
-                f"not for loss={loss!r} and k={k}. Pass candidates, such as ['uniform', 'optimal']."
+                f"not for loss={problem.loss!r} and k={k}. Pass candidates, such as ['uniform', "
+                "'optimal']."
             )
-        return _best_monotone(problem.on(index), k)
+        return _best_monotone(problem.on(index), k, average)
 
     vectors = [rank_weights(candidate, k, index.dimension) for candidate in candidates]
     if not vectors or max(map(len, vectors)) > k:
         raise ValueError(f"candidates must list at least one vector, none longer than k={k}.")
-    risk, _ = problem.on(index).risks([_core.WeightRule.by_rank(v, False) for v in vectors])
+    risk, _ = problem.on(index).risks([_core.WeightRule.by_rank(v, average) for v in vectors])
     best = first_least(risk)
     risk = problem.in_own_units(risk)
     return WeightSelection(vectors[best], float(risk[best]), risk)
 
 
-def _error_products(scorer: Scorer, k: int) -> Floats:
+def _error_products(scorer: Scorer, k: int, average: bool) -> Floats:
     """The mean product of the errors of the uniform estimates for i and j neighbours."""
     outputs = scorer.problem.targets.shape[1]
     step = max(2**22 // (k * outputs), 1)
@@ -78,20 +84,20 @@ def _error_products(scorer: Scorer, k: int) -> Floats:
     for start in tracked(range(0, scorer.size, step)):
         rows = np.arange(start, min(start + step, scorer.size))
         queries, targets = scorer.select(rows)
-        means = _core.running_means(queries, scorer.compiled, k)
+        means = _core.running_means(queries, scorer.compiled, k, average)
         errors = ((means - targets[:, :, None]) * np.sqrt(weights[rows, None, None])).reshape(-1, k)
         products += errors.T @ errors
     mean: Floats = products / (weights.sum() * outputs)
     return mean
 
 
-def _best_monotone(scorer: Scorer, k: int) -> WeightSelection:
+def _best_monotone(scorer: Scorer, k: int, average: bool) -> WeightSelection:
     """Such a vector is a mixture a of uniform ones, whose risk is a'Ga with G the error products.
 
     With G = R'R, the non-negative least squares solution of [R; 1']a = [0; 1] is a multiple of the
     best mixture, since the risk is homogeneous in a.
     """
-    products = _error_products(scorer, k)
+    products = _error_products(scorer, k, average)
     values, vectors = eigh(products / (products.diagonal().max() or 1))
     root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
     mixture = nnls(np.vstack([root, np.ones(k)]), np.eye(k + 1)[k], maxiter=30 * k)[0]
@@ -100,7 +106,7 @@ def _best_monotone(scorer: Scorer, k: int) -> WeightSelection:
     least = mixture @ products @ mixture
     if scorer.index.weights is not None:
         # Each estimate then divides by a total of its own, so the risk is only nearly quadratic.
-        least = scorer.risks([_core.WeightRule.by_rank(weights, False)])[0][0]
+        least = scorer.risks([_core.WeightRule.by_rank(weights, average)])[0][0]
         if products.diagonal().min() < least:
             best = products.diagonal().argmin() + 1
             weights, least = (np.arange(k) < best) / best, products.diagonal().min()

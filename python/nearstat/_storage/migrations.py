@@ -98,6 +98,10 @@ def _from_format_1(name: str, attributes: _Fields) -> _Fields:
             "window": 0,
         }
     fitted.pop("mean", None)  # What an empty window gave.
+    if "weighting" in fitted:
+        fitted["copies"] = "auto"
+    if "codes" in fitted:
+        fitted["smoothing"] = 0.0
     if "nonlinear" in fitted:
         fitted.update(allows_for_edges=False, kinds=None)
     if "origin" in fitted:
