@@ -32,6 +32,7 @@ nav:
       - choosing.md
       - density.md
       - information.md
+      - series.md
       - plotting.md
       - scale.md
       - migrating.md

@@ -241,3 +241,9 @@ def test_an_estimate_acts_as_its_value(rng):
     ]
     assert 0 < found < 3
     assert np.exp(found) == np.exp(found.value)
+
+
+def test_one_year_of_seasons(rng):
+    hours = np.arange(8760)
+    weather = 20 * np.sin(2 * np.pi * hours / 8760) + 7 * series(rng, 8760, 0.99)
+    assert abs(entropy(weather) - entropy(rng.permutation(weather))) < 0.06

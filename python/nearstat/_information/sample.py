@@ -1,5 +1,6 @@
 """A sample, read for an entropy or a divergence."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,10 @@ from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
 from nearstat._types import Floats, Integers
+
+# The share of a series that is left out on each side of a row. With more, a slow series loses the
+# only rows that it has in a whole range of values, such as those of one summer.
+_MOST_LEFT_OUT = 1 / 500
 
 
 def mean_and_error(terms: Floats, weights: Floats | None, window: int = 0) -> tuple[float, float]:
@@ -120,7 +125,9 @@ class Sample:
             self.host,
             None,
             self.spread.weights,
-            LeftOut(None, 0 if textbook else self.window),
+            LeftOut(
+                None, 0 if textbook else min(self.window, math.ceil(_MOST_LEFT_OUT * len(points)))
+            ),
         )
 
     def standardising(self, whiten: bool) -> tuple[Callable[[Floats], Floats], Space, float]:

@@ -20,6 +20,7 @@ from nearstat._types import Floats
 _FLOAT64 = np.dtype(np.float64)
 # Leaves room for fourth powers of the values, and of gaps 2^-52 of their size.
 _MODERATE_EXPONENT = 190
+_SIDE_BY_SIDE = 64
 
 
 def _floats_of(column: Column, name: str, first_row: int) -> Floats:
@@ -140,7 +141,11 @@ def moderating_units(points: Floats) -> Floats:
 
     It is one unless the column's values are extremely large or small.
     """
-    exponents = np.frexp(np.maximum(points.max(axis=0), -points.min(axis=0)))[1] - 1
+    # NumPy reduces a narrow table slowly, so its rows are laid side by side first.
+    d, whole = points.shape[1], len(points) // _SIDE_BY_SIDE * _SIDE_BY_SIDE
+    wide = points[:whole].reshape(-1, _SIDE_BY_SIDE * d)
+    ends = [wide.max(axis=0, initial=0), wide.min(axis=0, initial=0), points[whole:]]
+    exponents = np.frexp(np.abs(np.vstack([e.reshape(-1, d) for e in ends])).max(axis=0))[1] - 1
     return np.ldexp(1.0, np.where(np.abs(exponents) > _MODERATE_EXPONENT, exponents, 0))
 
 

@@ -60,7 +60,7 @@ def least_squares(terms: Floats, values: Floats, weights: Floats | None) -> Floa
     coefficients: Any = np.linalg.solve(
         gram + np.diag(1e-11 * gram.diagonal() + 1e-300), heavy.T @ values
     )
-    return coefficients
+    return np.asarray(coefficients)
 
 
 def within_strata(table: Floats, strata: Integers | None) -> Floats:
