@@ -46,7 +46,7 @@ check_cxx_source_compiles("
   #ifndef __x86_64__
   #error
   #endif
-  int main() { return __builtin_cpu_supports(\"avx512bw\"); }" NEARSTAT_CAN_DISPATCH)
+  int main() {  }" NEARSTAT_CAN_DISPATCH)
 if(NEARSTAT_CAN_DISPATCH AND NEARSTAT_NATIVE)
   list(APPEND targets avx2 avx512)
   target_compile_definitions(nearstat_core PRIVATE NEARSTAT_X86_KERNELS)

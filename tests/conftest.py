@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -56,3 +57,8 @@ def run_script():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

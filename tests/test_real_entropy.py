@@ -13,11 +13,6 @@ from reference import covers, series
 NORMAL = np.log(2 * np.pi * np.e) / 2
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def less_column_means(rng, columns=12):
     table = (3 * rng.normal(size=(6000 // columns, columns))).round()
     return (table - table.mean(axis=0)).ravel()

@@ -17,11 +17,6 @@ from nearstat import independence_test, mutual_information, transfer_entropy, tr
 from reference import covers, series
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def gaussian(rho):
     return -np.log(1 - rho**2) / 2
 

@@ -16,11 +16,6 @@ from nearstat import KernelRegressor, KNNClassifier, KNNRegressor, bayes_error, 
 from reference import ranked, sample
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def three_cells(rng):
     X = rng.integers(0, 3, (3000, 1))
     return X, X[:, 0] + rng.normal(size=3000)

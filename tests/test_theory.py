@@ -11,11 +11,6 @@ from nearstat import KDTree, KNNClassifier, KNNRegressor, theory, weights
 approx = pytest.approx
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize(("d", "p"), [(1, 2), (2, 1), (3, 2), (4, 3), (3, np.inf)])
 def test_unit_ball_volume(rng, d, p):
     inside = np.linalg.norm(rng.random((200_000, d)), p, axis=1) <= 1

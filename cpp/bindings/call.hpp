@@ -54,6 +54,7 @@ class Queries {
 
   const Index& index() const { return *index_; }
   std::size_t size() const { return size_; }
+  const py::object& host() const { return host_; }
   void run(const std::function<void(Search&)>& body) const;
 
   // Runs a reducer that fills one array, whose entry for each query has this shape.

@@ -17,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
   py::enum_<Strategy>(module, "Strategy")
       .value("automatic", Strategy::automatic)
       .value("tree", Strategy::tree)
+      .value("lanes", Strategy::lanes)
       .value("shell", Strategy::shell)
       .value("line", Strategy::line)
       .value("scan", Strategy::scan);

@@ -1,6 +1,7 @@
 #include "estimators/queries.hpp"
 
 #include "bindings/call.hpp"
+#include "estimators/pairs.hpp"
 #include "estimators/ties.hpp"
 
 namespace nearstat::bindings {
@@ -52,6 +53,57 @@ py::tuple list_neighbours(const py::tuple& description, const Doubles& radii, bo
   return py::make_tuple(distances, rows);
 }
 
+std::optional<py::tuple> gather_neighbours(const py::tuple& description, const Doubles& radii,
+                                           bool closed, std::size_t most) {
+  const Queries queries(description);
+  const Radii reach = as_radii(radii, closed);
+  Lists<Neighbour> lists(queries.size(), most);
+  bool complete = false;
+  queries.run([&](Search& search) { complete = gather_within(search, reach, lists); });
+  if (!complete) return std::nullopt;
+  Integers offsets(static_cast<py::ssize_t>(queries.size() + 1));
+  std::int64_t* starts = offsets.mutable_data();
+  lists.write_offsets(starts);
+  Doubles distances(starts[queries.size()]);
+  Integers rows(starts[queries.size()]);
+  double* distance_data = distances.mutable_data();
+  std::int64_t* row_data = rows.mutable_data();
+  run(queries.host(), [&](Runtime& runtime) {
+    lists.for_each(starts, runtime, [&](std::size_t at, std::size_t /*id*/, Neighbour found) {
+      distance_data[at] = found.distance;
+      row_data[at] = found.row;
+    });
+  });
+  return py::make_tuple(distances, rows, offsets);
+}
+
+std::optional<Integers> gather_pairs(const py::tuple& description, double radius,
+                                     std::size_t most) {
+  const Queries queries(description);
+  Lists<Row> lists(queries.size(), most);
+  bool complete = false;
+  queries.run([&](Search& search) { complete = gather_later_rows(search, radius, lists); });
+  if (!complete) return std::nullopt;
+  Buffer<std::int64_t> starts(queries.size() + 1);
+  lists.write_offsets(starts.data());
+  Integers pairs({starts[queries.size()], std::int64_t{2}});
+  std::int64_t* target = pairs.mutable_data();
+  run(queries.host(), [&](Runtime& runtime) {
+    lists.for_each(starts.data(), runtime, [&](std::size_t at, std::size_t id, Row row) {
+      target[2 * at] = static_cast<std::int64_t>(id);
+      target[2 * at + 1] = row;
+    });
+  });
+  return pairs;
+}
+
+std::uint64_t number_of_pairs(const Index& index, double radius, const py::object& host) {
+  require(radius >= 0, "The radius must be 0 or more.");
+  std::uint64_t count = 0;
+  run(host, [&](Runtime& runtime) { count = count_pairs(index, radius, runtime); });
+  return count;
+}
+
 py::tuple sets_of_ties(const py::tuple& description, std::size_t k) {
   TiedSets sets;
   Queries(description).run([&](Search& search) { sets = tied_sets(search, k); });
@@ -67,6 +119,9 @@ void register_queries(py::module_& module) {
   module.def("k_nearest", nearest);
   module.def("kth_distances", kth);
   module.def("count_within", count_neighbours);
+  module.def("gather_within", gather_neighbours);
+  module.def("gather_pairs", gather_pairs);
+  module.def("count_pairs", number_of_pairs);
   module.def("list_within", list_neighbours);
 }
 

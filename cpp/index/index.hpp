@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -66,6 +67,13 @@ class Index {
   std::shared_ptr<const Tiles> tiles(Runtime& runtime) const;
   bool has_tiles() const { return std::atomic_load(&tiles_) != nullptr; }
 
+  // What the planner has learnt from calls that were too small to probe by themselves.
+  struct SmallCalls {
+    std::atomic<std::size_t> count{0};
+    std::atomic<bool> prefer_scan{false};
+  };
+  SmallCalls& small_calls() const { return small_calls_; }
+
  private:
   void store_leaf(const Matrix& points, const Cell& leaf, Row* rows);
   void fold(const std::vector<Cell>& cells);
@@ -82,6 +90,7 @@ class Index {
   std::vector<Node> nodes_;
   Buffer<double> boxes_;
   mutable std::shared_ptr<const Tiles> tiles_;
+  mutable SmallCalls small_calls_;
 };
 
 }  // namespace nearstat

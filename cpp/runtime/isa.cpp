@@ -5,24 +5,53 @@
 #include <atomic>
 #include <stdexcept>
 
+#ifdef NEARSTAT_X86_KERNELS
+#include <cpuid.h>
+#endif
+
 namespace nearstat {
 namespace {
 
 constexpr std::array<const char*, 4> kNames{"baseline", "avx2", "avx512", "emulated"};
 
-Isa fastest_isa() {
+struct Processor {
+  Isa fastest = Isa::baseline;
+  bool adds_products = false;
+};
+
+// By the instruction itself: __builtin_cpu_supports needs a library that clang-cl does not link.
+Processor identify() {
 #ifdef NEARSTAT_X86_KERNELS
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
-      !__builtin_cpu_supports("fma")) {
-    return Isa::baseline;
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  constexpr unsigned kAvxState = 0x06;  // The registers that the system saves.
+  constexpr unsigned kAvx512State = 0xE6;
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  if (__get_cpuid(1, &a, &b, &c, &d) == 0 || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return {};
+  unsigned state = 0;
+  __asm__ volatile("xgetbv" : "=a"(state), "=d"(d) : "c"(0));
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) == 0 || !has(state, kAvxState) ||
+      !has(b, bit_AVX2 | bit_BMI | bit_BMI2)) {
+    return {};
   }
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  return avx512 ? Isa::avx512 : Isa::avx2;
+  if (has(state, kAvx512State) &&
+      has(b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW)) {
+    return {Isa::avx512, has(c, bit_AVX512VNNI)};
+  }
+  return {Isa::avx2};
 #else
-  return Isa::baseline;
+  return {};
 #endif
 }
+
+const Processor& processor() {
+  static const Processor identified = identify();
+  return identified;
+}
+
+Isa fastest_isa() { return processor().fastest; }
 
 std::atomic<Isa>& active() {
   static std::atomic<Isa> isa{fastest_isa()};
@@ -39,6 +68,8 @@ std::vector<std::string> supported_isas() {
 #endif
   return names;
 }
+
+bool has_vnni() { return processor().adds_products; }
 
 Isa active_isa() { return active().load(std::memory_order_relaxed); }
 

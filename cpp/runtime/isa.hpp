@@ -12,6 +12,9 @@ enum class Isa : std::uint8_t { baseline, avx2, avx512, emulated };
 // NEARSTAT_EMULATE ends the list with "emulated": the layout of AVX-512 in portable code.
 std::vector<std::string> supported_isas();
 
+// Whether AVX-512 can multiply 16-bit pairs and add them in one instruction.
+bool has_vnni();
+
 // The fastest supported set, until `use_isa` names another.
 Isa active_isa();
 std::string active_isa_name();

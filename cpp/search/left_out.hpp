@@ -21,6 +21,15 @@ class Mask {
     return (rows_[slot] - first_row_ < row_count_) |
            (groups_ != nullptr && groups_[slot] == group_);
   }
+  // The same test in parts, for vectors of masks.
+  struct Parts {
+    const Row* rows;
+    const std::uint32_t* groups;  // By slot, or null.
+    Row first_row;
+    Row row_count;
+    std::uint32_t group;
+  };
+  Parts parts() const { return {rows_, groups_, first_row_, row_count_, group_}; }
   // Whether it surely hides all of a node's child.
   bool hides_child(std::size_t node, std::size_t lane) const;
   // In a leaf of copies: the first slot from `begin` on that is not hidden, or at least `end`.

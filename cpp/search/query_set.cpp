@@ -9,7 +9,7 @@
 namespace nearstat {
 namespace {
 
-constexpr std::size_t kQueriesToCell = 48;
+constexpr std::size_t kQueriesToCell = 64;
 
 void require_suits(const LeftOut& left_out, const Index& index, std::size_t visitors) {
   if (!left_out.suits(index, visitors))

@@ -31,6 +31,9 @@ class QuerySet {
     return own_rows_ ? left_out_.mask_of_slot(slot(position))
                      : left_out_.mask_of_visitor(id(position));
   }
+  void prefetch(std::size_t position) const {
+    if (!own_rows_) __builtin_prefetch(points_[id(position)]);
+  }
   void copy(std::size_t position, double* point) const {
     if (own_rows_) return index_.copy_point(slot(position), point);
     const double* source = points_[id(position)];

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kProbes = 24;
 constexpr std::size_t kQueriesToProbe = 32;
 // Queries ahead, which is about as long as a fetch from memory takes.
-constexpr std::size_t kLookAhead = 12;
+constexpr std::size_t kLookAhead = 24;
 
 double closed_radius(const Radii& radii, std::size_t id) {
   const double radius = radii.values[radii.count == 1 ? 0 : id];
@@ -23,6 +23,7 @@ double closed_radius(const Radii& radii, std::size_t id) {
 }  // namespace
 
 std::vector<Search::Pass> Search::passes(bool all_rescale) {
+  if (size() == 0) return {};
   if (!index_.space().sums_squares(index_.dimension())) return {{false, size(), {}}};
   if (all_rescale || index_.space().always_rescales()) return {{true, size(), {}}};
   if (!queries_.has_extremes() && !index_.extremes().any) return {{false, size(), {}}};
@@ -48,21 +49,40 @@ std::vector<Search::Pass> Search::passes(bool all_rescale) {
   return both;
 }
 
-void Search::serve_nearest(const Request& request, const Serve& serve) {
+Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std::size_t step,
+                   std::size_t count, Room& room) const {
   const std::size_t d = index_.dimension();
+  const bool masked = queries_.left_out().has_masks();
+  room.points.resize(count * d);
+  room.masks.resize(masked ? count : 0);
+  room.radii.resize(radii == nullptr ? 0 : count);
+  for (std::size_t i = 0; i < count; ++i) {
+    queries_.prefetch(pass[std::min(first + i * step + kLookAhead, pass.size - 1)]);
+    queries_.copy(pass[first + i * step], &room.points[i * d]);
+  }
+  for (std::size_t i = 0; masked && i < count; ++i) {
+    room.masks[i] = queries_.mask(pass[first + i * step]);
+  }
+  for (std::size_t i = 0; radii != nullptr && i < count; ++i) {
+    room.radii[i] = closed_radius(*radii, queries_.id(pass[first + i * step]));
+  }
+  return {{room.points.data(), count, d},
+          masked ? room.masks.data() : nullptr,
+          radii == nullptr ? nullptr : room.radii.data()};
+}
+
+Batch Search::load_probes(const Pass& pass, const Radii* radii, Room& room) const {
+  const std::size_t count = std::clamp<std::size_t>(pass.size / kQueriesToProbe, 1, kProbes);
+  return load(pass, radii, pass.size / count / 2, pass.size / count, count, room);
+}
+
+void Search::serve_nearest(const Request& request, const Serve& serve) {
   const std::size_t reach = request.largest_k() + queries_.left_out().most_hidden();
   for (const Pass& pass : passes(rank_needs_rescaling(index_, reach))) {
-    std::vector<double> points;
-    const auto probes = [&] {
-      const std::size_t count = std::clamp<std::size_t>(pass.size / kQueriesToProbe, 1, kProbes);
-      points.resize(count * d);
-      for (std::size_t i = 0; i < count; ++i) {
-        queries_.copy(pass[(2 * i + 1) * pass.size / (2 * count)], &points[i * d]);
-      }
-      return Matrix{points.data(), count, d};
-    };
+    Room room;
+    const auto probes = [&] { return load_probes(pass, nullptr, room); };
     serve_all(pass, planner_.plan(request, pass.rescales, pass.size, probes, runtime_),
-              request.largest_k(), serve);
+              request.largest_k(), nullptr, serve);
   }
 }
 
@@ -72,14 +92,18 @@ void Search::serve_within(const Radii& radii, const Serve& serve) {
       !std::all_of(radii.values, end, [](double r) { return r >= 0; })) {
     throw std::invalid_argument("There must be one radius, or one for each query, none negative.");
   }
+  if (size() == 0) return;
   for (const Pass& pass :
        passes(radius_needs_rescaling(index_, *std::max_element(radii.values, end)))) {
-    serve_all(pass, planner_.plan_within(pass.rescales), 1, serve);
+    Room room;
+    const auto probes = [&] { return load_probes(pass, &radii, room); };
+    serve_all(pass, planner_.plan_within(pass.rescales, pass.size, probes, runtime_), 1, &radii,
+              serve);
   }
 }
 
-void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Serve& serve) {
-  const std::size_t d = index_.dimension();
+void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Radii* radii,
+                       const Serve& serve) {
   const std::size_t size = planner_.batch_size(plan, k, pass.size);
   const std::size_t batches = (pass.size + size - 1) / size;
   const std::size_t tasks = std::min(batches, kMaxTasks);
@@ -87,15 +111,10 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
   const bool drops = queries_.left_out().extra() > 0;
   runtime_.for_each_with_state(tasks, plan.query_nanoseconds * static_cast<double>(pass.size), [&] {
     const std::shared_ptr<Searcher> searcher = make_searcher(index_, plan, runtime_);
-    return [&, searcher, serve, points = std::vector<double>(size * d),
-            masks = std::vector<Mask>(masked ? size : 0)](std::size_t task) mutable {
+    return [&, searcher, serve, room = Room()](std::size_t task) mutable {
       for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
         const std::size_t first = b * size;
-        const Batch batch{{points.data(), std::min(size, pass.size - first), d},
-                          masked ? masks.data() : nullptr};
-        for (std::size_t i = 0; i < batch.rows; ++i) queries_.copy(pass[first + i], &points[i * d]);
-        for (std::size_t i = 0; masked && i < batch.rows; ++i)
-          masks[i] = queries_.mask(pass[first + i]);
+        const Batch batch = load(pass, radii, first, 1, std::min(size, pass.size - first), room);
         searcher->start(batch, k);
         for (std::size_t i = 0; i < batch.rows; ++i) {
           const std::size_t position = pass[first + i];
@@ -185,7 +204,6 @@ void Search::run_ladder(const std::vector<std::size_t>& ladder,
 void Search::run_within(const Radii& radii,
                         const std::function<void(Query, const Ball&)>& reducer) {
   serve_within(radii, [&, reducer, ball = Ball()](Searcher& searcher, const Turn& turn) mutable {
-    if (radii.count > 1) __builtin_prefetch(radii.values + turn.query.upcoming_id);
     searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
     if (turn.own) ball.erase(*turn.own);
     reducer(turn.query, ball);

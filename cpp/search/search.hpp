@@ -90,13 +90,26 @@ class Search {
     std::size_t operator[](std::size_t i) const { return positions.empty() ? i : positions[i]; }
   };
 
+  // What a Batch views.
+  struct Room {
+    std::vector<double> points;
+    std::vector<Mask> masks;
+    std::vector<double> radii;
+  };
+
+  // `radii` may be null.
+  Batch load(const Pass& pass, const Radii* radii, std::size_t first, std::size_t step,
+             std::size_t count, Room& room) const;
+  Batch load_probes(const Pass& pass, const Radii* radii, Room& room) const;
+
   // Dropping a row from a ball changes no radius, so a reducer that reads no more can skip it.
   void run(const Request& request, bool radii_only,
            const std::function<void(Query, const Found&)>& reducer);
   std::vector<Pass> passes(bool all_rescale);
   void serve_nearest(const Request& request, const Serve& serve);
   void serve_within(const Radii& radii, const Serve& serve);
-  void serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Serve& serve);
+  void serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Radii* radii,
+                 const Serve& serve);
 
   const Index& index_;
   const QuerySet& queries_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 
 #include "search/left_out.hpp"
 #include "search/work.hpp"
@@ -10,14 +11,29 @@ namespace nearstat {
 enum class Strategy : std::uint8_t {
   automatic,
   tree,   // Depth first, nearest box first, keeping the best candidates.
+  lanes,  // For small k and dense queries: close ones walk together, one to a vector lane.
   shell,  // Whole subtrees inside a bracket on the k-th distance; only the shell is scanned.
   line,   // Bisection in sorted data, for d = 1.
   scan,   // Every point against a batch of queries, in cache-sized tiles.
 };
 
+// The most axes and the largest k that the walk by lanes takes.
+constexpr std::size_t kLaneDimension = 4;
+constexpr std::size_t kLaneK = 33;
+// A scan gives up on a radius with more points than this, so that a batch's lists stay small.
+constexpr std::size_t kMostScannedWithin = 4096;
+constexpr std::size_t kRowPadding = 64;
+
+// One child of a node.
+struct Branch {
+  std::size_t node;
+  std::size_t lane;
+};
+
 // Queries that are served together.
 struct Batch : Matrix {
   const Mask* masks = nullptr;
+  const double* radii = nullptr;  // Closed, if the queries are for the points within them.
 
   const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
 };
@@ -47,6 +63,11 @@ class Searcher {
   virtual void within(std::size_t i, double radius, NeighbourList& found,
                       std::vector<Copies>& copies) = 0;
 
+  // The number of pairs of points within `radius` whose earlier slot is in the branch.
+  virtual std::uint64_t pairs(Branch /*branch*/, double /*radius*/) {
+    throw std::logic_error("This strategy counts no pairs.");
+  }
+
   Work& work() { return work_; }
 
  protected:
@@ -71,6 +92,8 @@ struct Kernels {
   double (*sum_over)(const Ball&, const double* const* levels);
   // The k-th smallest, from 1. `values` needs kLanes of padding, `scratch` 3 (count + kLanes).
   double (*kth_smallest)(const double* values, std::size_t count, std::size_t k, double* scratch);
+  // Of distinct rows, with kRowPadding of padding.
+  void (*sort_rows)(const Row* rows, std::size_t count, Row* sorted);
 };
 
 // Those of the active instruction set.

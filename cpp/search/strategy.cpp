@@ -11,8 +11,17 @@
 namespace nearstat {
 namespace {
 
-// The line finds what a mask hides and then drops it, which pays only while that is little.
-constexpr std::size_t kMostHiddenOnLine = 128;
+// The line and the lanes find what a mask hides and then drop it, which pays only while that is
+// little.
+constexpr std::size_t kFewHidden = 128;
+// With more rows than this to a query, a squad's lanes seldom want the same leaves.
+constexpr std::size_t kRowsToLaneQuery = 8;
+constexpr std::size_t kLeastLaneQueries = 64;
+// Calls with fewer queries share a verdict, which is reached again each time their number doubles.
+constexpr std::size_t kLeastProbed = 4;
+constexpr std::size_t kFirstVerdictAt = 8;
+// Past this k, a mean is summed in an order that depends on the strategy.
+constexpr std::size_t kMostKByVerdict = 128;
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
@@ -58,6 +67,9 @@ class Rivals {
 
   double scan(double reached) const {
     const double n = real(index_.size());
+    if (index_.space().p() == 1 && !index_.space().is_periodic() && queries_ >= 32) {
+      return n * (0.2 + d_ / 150) + k_ * (100 + 8 * d_);
+    }
     if (!can_filter(index_, plan_)) return n * (0.5 + d_ / 15) + 15 * k_;
     const double packing = index_.has_tiles() ? 0 : n * (13 + 2.7 * d_) / queries_;
     return packing + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
@@ -65,7 +77,7 @@ class Rivals {
   }
 
   // Runs the tree on a few queries, for as long as it may still win. Returns the winner's cost.
-  double probe(const Matrix& probes, Runtime& runtime, Strategy& winner) const {
+  double probe(const Batch& probes, Runtime& runtime, Strategy& winner) const {
     const auto k = static_cast<std::size_t>(k_);
     const double worst_scan = scan(real(index_.size()));
 
@@ -73,21 +85,29 @@ class Rivals {
 
     winner = Strategy::scan;
     std::size_t reached = 0;
+    double listing = 0;
     NeighbourList found;
+    Ball ball;
     for (std::size_t i = 0; i < probes.rows; ++i) {
       // Enough that one hard query does not decide.
       const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
       searcher->work().set_limit(static_cast<std::size_t>(budget));
       searcher->start({{probes[i], 1, probes.columns}}, k);
-      searcher->nearest(0, k, found);
-      if (real(searcher->work().done()) > budget) return worst_scan;
-      reached += reached_by_scan(index_, 0, probes[i],
-                                 chord(index_.space(), found.view().back().distance));
+      if (probes.radii == nullptr) {
+        searcher->nearest(0, k, found);
+      } else {
+        searcher->ring(0, -1, probes.radii[i], ball);
+        listing += real(ball.size > kMostScannedWithin ? index_.size() : ball.size) * (10 + d_);
+      }
+      if (real(searcher->work().done()) > budget + listing) return worst_scan;
+      const double radius = probes.radii ? probes.radii[i] : found.view().back().distance;
+      reached += reached_by_scan(index_, 0, probes[i], chord(index_.space(), radius));
     }
     const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));
     // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.
     const double points = real(reached) / real(probes.rows);
-    const double by_scan = scan(points) * (points < 0.1 * real(index_.size()) ? 1.35 : 1);
+    const double by_scan = scan(points) * (points < 0.1 * real(index_.size()) ? 1.35 : 1) +
+                           listing / real(probes.rows);
     if (by_tree <= by_scan) winner = Strategy::tree;
     return std::min(by_tree, by_scan);
   }
@@ -107,7 +127,8 @@ Planner::Planner(const Index& index, const LeftOut& left_out, Strategy forced)
       forced_(forced),
       on_line_(index.space().allows_line(index.dimension()) &&
                (forced == Strategy::line ||
-                (forced == Strategy::automatic && left_out.most_hidden() <= kMostHiddenOnLine))) {}
+                (forced == Strategy::automatic && left_out.most_hidden() <= kFewHidden))),
+      hides_few_(left_out.most_hidden() <= kFewHidden) {}
 
 double Planner::ranked_cost(std::size_t k) const {
   if (k == 0) return 0;
@@ -151,34 +172,64 @@ Request Planner::request_for_ladder(const std::vector<std::size_t>& ladder) cons
           {ladder.begin() + static_cast<std::ptrdiff_t>(first_ball), ladder.end()}};
 }
 
-Plan Planner::plan_within(bool rescales) const {
-  return {on_line_ ? Strategy::line : Strategy::tree, rescales, nullptr,
+bool Planner::lanes_apply(std::size_t k, bool rescales) const {
+  return k <= kLaneK && index_.dimension() <= kLaneDimension && !rescales;
+}
+
+Plan Planner::first_plan(bool rescales) const {
+  const bool is_forced = forced_ == Strategy::shell || forced_ == Strategy::scan;
+  return {on_line_ ? Strategy::line : (is_forced ? forced_ : Strategy::tree), rescales, nullptr,
           ranked_cost(16) + real(index_.size() * (index_.dimension() - 1)) / 1000};
 }
 
-Plan Planner::plan(const Request& request, bool rescales, std::size_t query_count,
-                   const std::function<Matrix()>& probes, Runtime& runtime) const {
-  const std::size_t k = request.largest_k();
-  Plan plan = plan_within(rescales);
-  plan.query_nanoseconds = ranked_cost(request.ranked);
-  for (const std::size_t size : request.balls) plan.query_nanoseconds += ball_cost(size);
-
-  if (on_line_) return plan;
-  if (forced_ != Strategy::automatic) {
-    if (forced_ != Strategy::line) plan.strategy = forced_;
-  } else if (!request.balls.empty() && shell_pays(k)) {
-    plan.strategy = Strategy::shell;
-  } else if (index_.dimension() > 4) {
-    // Real data often lie near a set of low dimension, so measure the pruning.
-    const Rivals rivals(index_, plan, k, query_count);
+// Real data often lie near a set of low dimension, so this measures the pruning.
+void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
+                         Runtime& runtime) const {
+  if (forced_ == Strategy::automatic && plan.strategy == Strategy::tree && index_.dimension() > 4) {
     Strategy winner = Strategy::tree;
-    plan.query_nanoseconds = query_count < 4
-                                 ? rivals.tree(real(index_.size() * index_.dimension()) / kLanes)
-                                 : rivals.probe(probes(), runtime, winner);
+    plan.query_nanoseconds = real(index_.size() * index_.dimension()) / kLanes;
+    if (query_count >= kLeastProbed) {
+      plan.query_nanoseconds =
+          Rivals(index_, plan, k, query_count).probe(probes(), runtime, winner);
+    } else if (k > 0 && k <= kMostKByVerdict && can_filter(index_, plan)) {
+      Index::SmallCalls& calls = index_.small_calls();
+      if (const std::size_t count = ++calls.count;
+          count >= kFirstVerdictAt && (count & (count - 1)) == 0) {
+        Rivals(index_, plan, k, count).probe(probes(), runtime, winner);
+        calls.prefer_scan = winner == Strategy::scan;
+      }
+      winner = calls.prefer_scan ? Strategy::scan : Strategy::tree;
+    }
     plan.strategy = winner;
   }
   if (plan.strategy == Strategy::scan && can_filter(index_, plan))
     plan.tiles = index_.tiles(runtime);
+}
+
+Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& probes,
+                          Runtime& runtime) const {
+  Plan plan = first_plan(rescales);
+  weigh_scan(plan, 0, query_count, probes, runtime);
+  return plan;
+}
+
+Plan Planner::plan(const Request& request, bool rescales, std::size_t query_count,
+                   const Probes& probes, Runtime& runtime) const {
+  const std::size_t k = request.largest_k();
+  Plan plan = first_plan(rescales);
+  plan.query_nanoseconds = ranked_cost(request.ranked);
+  for (const std::size_t size : request.balls) plan.query_nanoseconds += ball_cost(size);
+  if (on_line_) return plan;
+
+  const bool automatic = forced_ == Strategy::automatic;
+  const bool dense = query_count >= std::max(kLeastLaneQueries, index_.size() / kRowsToLaneQuery);
+  if (lanes_apply(k, rescales) &&
+      (forced_ == Strategy::lanes || (automatic && dense && hides_few_))) {
+    plan.strategy = Strategy::lanes;
+  } else if (automatic && !request.balls.empty() && shell_pays(k)) {
+    plan.strategy = Strategy::shell;
+  }
+  weigh_scan(plan, k, query_count, probes, runtime);
   return plan;
 }
 
@@ -189,6 +240,8 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
     wanted = std::clamp<std::size_t>(query_count / 16 / 6, 4, 40) * 6;
+  } else if (plan.strategy == Strategy::lanes) {
+    wanted = (wanted + kLeastLaneQueries - 1) / kLeastLaneQueries * kLeastLaneQueries;
   }
   return std::max<std::size_t>(std::min({wanted, most, query_count}), 1);
 }

@@ -20,6 +20,8 @@ struct Request {
 
 class Planner {
  public:
+  using Probes = std::function<Batch()>;
+
   // `forced` is followed wherever the space allows it.
   Planner(const Index& index, const LeftOut& left_out, Strategy forced);
 
@@ -27,10 +29,11 @@ class Planner {
   // last rungs, and its ranked list covers the others.
   Request request_for_ladder(const std::vector<std::size_t>& ladder) const;
 
-  // `probes` are a few of the queries, spread over all `query_count` of them.
-  Plan plan(const Request& request, bool rescales, std::size_t query_count,
-            const std::function<Matrix()>& probes, Runtime& runtime) const;
-  Plan plan_within(bool rescales) const;
+  // `probes` gives a few of the queries, spread over all `query_count` of them.
+  Plan plan(const Request& request, bool rescales, std::size_t query_count, const Probes& probes,
+            Runtime& runtime) const;
+  Plan plan_within(bool rescales, std::size_t query_count, const Probes& probes,
+                   Runtime& runtime) const;
 
   // How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
   // change a sum.
@@ -40,10 +43,15 @@ class Planner {
   double ranked_cost(std::size_t k) const;
   double ball_cost(std::size_t k) const;
   bool shell_pays(std::size_t k) const;
+  bool lanes_apply(std::size_t k, bool rescales) const;
+  Plan first_plan(bool rescales) const;
+  void weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
+                  Runtime& runtime) const;
 
   const Index& index_;
   Strategy forced_;
   bool on_line_;
+  bool hides_few_;
 };
 
 }  // namespace nearstat

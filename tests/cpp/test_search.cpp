@@ -88,7 +88,8 @@ void check_searches(std::size_t d, unsigned levels, double p) {
   const QuerySet query_set(index, queries.matrix, none, runtime);
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);
-    for (const Strategy strategy : {Strategy::automatic, Strategy::shell, Strategy::scan}) {
+    for (const Strategy strategy :
+         {Strategy::automatic, Strategy::lanes, Strategy::shell, Strategy::scan}) {
       Search search(index, query_set, runtime, strategy);
       for (const std::size_t k : {1, 13, 400}) check_reducers(search, y, labels, k, expected);
     }

@@ -123,6 +123,11 @@ class TileFilter {
   // Scores kPoints points from `offset` in a panel against kQueries members from `first`. Returns
   // one bit for each member with a survivor.
   unsigned score(std::size_t panel, std::size_t offset, std::size_t first) {
+    return fuses_ ? score_by<true>(panel, offset, first) : score_by<false>(panel, offset, first);
+  }
+
+  template <bool Fused>
+  unsigned score_by(std::size_t panel, std::size_t offset, std::size_t first) {
     using native::Floats;
     using native::Ints;
     const std::int16_t* points = tiles_.values(panel, offset);
@@ -146,7 +151,9 @@ class TileFilter {
       for (std::size_t q = 0; q < kQueries; ++q) {
         const Ints pair = native::load<std::int32_t>(queries + q * width) + Ints{};
 #pragma GCC unroll 8
-        for (std::size_t v = 0; v < kVectors; ++v) dots[q][v] += native::multiply_pairs(x[v], pair);
+        for (std::size_t v = 0; v < kVectors; ++v) {
+          dots[q][v] = native::add_pairs<Fused>(dots[q][v], x[v], pair);
+        }
       }
       points += 2 * kStrip;
       queries += 2;
@@ -212,6 +219,7 @@ class TileFilter {
   const Tiles& tiles_;
   std::size_t width_;
   std::int32_t dot_error_;
+  bool fuses_ = native::can_fuse_pairs();
   std::size_t tile_ = 0;
   double unit_ = 1;
   std::size_t count_ = 0;

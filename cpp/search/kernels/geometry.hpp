@@ -14,9 +14,12 @@
 namespace nearstat::NEARSTAT_TARGET {
 
 // Dimension is zero unless known when compiling.
-template <class Metric, std::size_t Dimension, bool Periodic>
+template <class MetricType, std::size_t Dimension, bool Periodic>
 class Geometry {
  public:
+  using Metric = MetricType;
+  static constexpr bool kIsManhattan = !Periodic && std::is_same_v<Metric, Manhattan>;
+  static constexpr bool kHasFloatKeys = !Periodic && Metric::kSlack == 0;
   static constexpr bool kIsUnrolled = Dimension != 0;
   static constexpr bool kKeysAreSquares = Metric::kKeysAreSquares;
 
@@ -47,13 +50,16 @@ class Geometry {
   // The same for any query in a box.
   NEARSTAT_INLINE Lanes near_box(std::size_t node, const double* low, const double* high,
                                  double limit) const {
-    return lower_bounds(BetweenBoxes{boxes(node), low, high, periods_}, limit);
+    return lower_bounds(BetweenBoxes<false>{boxes(node), low, high, periods_}, limit);
+  }
+
+  NEARSTAT_INLINE Lanes far_box(std::size_t node, const double* low, const double* high,
+                                double limit) const {
+    return upper_bounds(BetweenBoxes<true>{boxes(node), low, high, periods_}, limit);
   }
 
   NEARSTAT_INLINE Lanes far(std::size_t node, const double* query, double limit) const {
-    const Lanes keys =
-        metric_.keys(ToCorners<true>{boxes(node), query, periods_}, dimension(), limit);
-    return Metric::kSlack == 0 ? keys : keys * all(1 + Metric::kSlack);
+    return upper_bounds(ToCorners<true>{boxes(node), query, periods_}, limit);
   }
 
   double between(const double* a, const double* b) const {
@@ -93,6 +99,7 @@ class Geometry {
     }
   };
 
+  template <bool Farthest>
   struct BetweenBoxes {
     const double* boxes;
     const double* query_low;
@@ -102,8 +109,9 @@ class Geometry {
       const Lanes low = load(boxes + 2 * j * kLanes);
       const Lanes high = load(boxes + (2 * j + 1) * kLanes);
       const Lanes near = max(max(low - all(query_high[j]), all(query_low[j]) - high), all(0));
-      if constexpr (!Periodic) return near;
-      return wrapped(near, max(all(query_high[j]) - low, high - all(query_low[j])), periods[j]);
+      const Lanes far = max(all(query_high[j]) - low, high - all(query_low[j]));
+      if constexpr (!Periodic) return Farthest ? far : near;
+      return Farthest ? wrapped(far, near, periods[j]) : wrapped(near, far, periods[j]);
     }
   };
 
@@ -122,6 +130,12 @@ class Geometry {
   NEARSTAT_INLINE Lanes lower_bounds(const Gap& gap, double limit) const {
     const Lanes keys = metric_.keys(gap, dimension(), limit);
     return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+  }
+
+  template <class Gap>
+  NEARSTAT_INLINE Lanes upper_bounds(const Gap& gap, double limit) const {
+    const Lanes keys = metric_.keys(gap, dimension(), limit);
+    return Metric::kSlack == 0 ? keys : keys * all(1 + Metric::kSlack);
   }
 
   const double* boxes(std::size_t node) const { return boxes_ + node * 2 * kLanes * dimension(); }

@@ -8,10 +8,12 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "index/tiles.hpp"
+#include "runtime/isa.hpp"
 #include "search/searcher.hpp"
 
 #ifdef __x86_64__
@@ -79,7 +81,7 @@ std::unique_ptr<Searcher> make(const Index& index, const Plan& plan, Runtime& ru
 }  // namespace
 
 extern const Kernels kKernels;
-const Kernels kKernels{make, sum_over, kth_smallest};
+const Kernels kKernels{make, sum_over, kth_smallest, sort_rows};
 
 }  // namespace nearstat::NEARSTAT_TARGET
 

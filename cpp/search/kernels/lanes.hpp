@@ -49,6 +49,21 @@ NEARSTAT_INLINE void store(Lanes a, double* target) {
   }
 }
 
+NEARSTAT_INLINE void store_floats(Lanes a, float* target) {
+  using Narrow = float __attribute__((vector_size(native::kBytes / 2)));
+  for (std::size_t i = 0; i < kParts; ++i) {
+    const Narrow narrow = __builtin_convertvector(a.part[i], Narrow);
+    std::memcpy(target + i * native::kDoubles, &narrow, sizeof narrow);
+  }
+}
+
+// Lane i gets sources[i][offset].
+NEARSTAT_INLINE Lanes gather(const double* const* sources, std::size_t offset) {
+  double values[kLanes];
+  for (std::size_t i = 0; i < kLanes; ++i) values[i] = sources[i][offset];
+  return load(values);
+}
+
 NEARSTAT_INLINE unsigned at_most(Lanes a, Lanes b) {
   unsigned bits = 0;
   for (std::size_t i = 0; i < kParts; ++i) {

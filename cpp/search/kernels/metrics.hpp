@@ -1,6 +1,7 @@
 // A metric says how the gaps along the axes combine into a key (see KeyScale), and nothing else.
 //
 // keys(gap, d, limit) may return any value above `limit` for a key that is above it.
+// join(key, gap) takes one more axis into a float32 key, for the metrics that walk by lanes.
 #pragma once
 
 #include "search/kernels/lanes.hpp"
@@ -30,6 +31,10 @@ struct Euclidean {
   static constexpr bool kKeysAreSquares = true;
 
   explicit Euclidean(double /*p*/) {}
+
+  static NEARSTAT_INLINE native::Floats join(native::Floats key, native::Floats gap) {
+    return native::multiply_subtract(gap, gap, -key);
+  }
 
   template <class Gap>
   NEARSTAT_INLINE Lanes keys(const Gap& gap, std::size_t d, double /*limit*/) const {
@@ -72,6 +77,10 @@ struct WideEuclidean : KeyIsDistance {
 struct Manhattan : KeyIsDistance {
   explicit Manhattan(double /*p*/) {}
 
+  static NEARSTAT_INLINE native::Floats join(native::Floats key, native::Floats gap) {
+    return key + native::abs(gap);
+  }
+
   template <class Gap>
   NEARSTAT_INLINE Lanes keys(const Gap& gap, std::size_t d, double /*limit*/) const {
     Lanes sum = abs(gap(0));
@@ -82,6 +91,10 @@ struct Manhattan : KeyIsDistance {
 
 struct Chebyshev : KeyIsDistance {
   explicit Chebyshev(double /*p*/) {}
+
+  static NEARSTAT_INLINE native::Floats join(native::Floats key, native::Floats gap) {
+    return native::max(key, native::abs(gap));
+  }
 
   template <class Gap>
   NEARSTAT_INLINE Lanes keys(const Gap& gap, std::size_t d, double /*limit*/) const {

@@ -19,6 +19,7 @@ constexpr std::size_t kFloats = kBytes / 4;
 
 using Doubles = double __attribute__((vector_size(kBytes)));
 using Longs = long long __attribute__((vector_size(kBytes)));
+using Words = unsigned long long __attribute__((vector_size(kBytes)));
 using Floats = float __attribute__((vector_size(kBytes)));
 using Ints = std::int32_t __attribute__((vector_size(kBytes)));
 
@@ -35,8 +36,9 @@ NEARSTAT_INLINE Vector load(const void* source) {
 //   blend                `a` in the lanes whose bit is set, and `b` in the others
 //   least                the smallest lane
 //   count_below          adds one to each count where a < b
-//   compress             writes the lanes whose bit is set side by side, and may write a full
-//   vector multiply_pairs       reads each 32-bit lane as two 16-bit numbers: a0 * b0 + a1 * b1
+//   compress             writes the lanes whose bit is set side by side, or up to a whole vector
+//   byte_distances       in each 64-bit lane, the sum of the absolute differences of its bytes
+//   multiply_pairs       reads each 32-bit lane as two 16-bit numbers: a0 * b0 + a1 * b1
 //   multiply_subtract    a * b - c, fused or not
 
 #if defined(NEARSTAT_AVX512)
@@ -45,6 +47,8 @@ NEARSTAT_INLINE Vector load(const void* source) {
 NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return _mm512_maskz_min_pd(0xFF, a, b); }
 NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return _mm512_maskz_max_pd(0xFF, a, b); }
 NEARSTAT_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+NEARSTAT_INLINE Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
+NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) { return _mm512_sad_epu8(a, b); }
 NEARSTAT_INLINE Doubles sqrt(Doubles a) { return _mm512_maskz_sqrt_pd(0xFF, a); }
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ);
@@ -107,6 +111,8 @@ NEARSTAT_INLINE Longs count_below(Longs counts, Doubles a, Doubles b) {
 NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
 NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
 NEARSTAT_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+NEARSTAT_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) { return _mm256_sad_epu8(a, b); }
 NEARSTAT_INLINE Doubles sqrt(Doubles a) { return _mm256_sqrt_pd(a); }
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   return static_cast<unsigned>(_mm256_movemask_pd(Doubles(a <= b)));
@@ -138,6 +144,7 @@ NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
 NEARSTAT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
 NEARSTAT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
 NEARSTAT_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+NEARSTAT_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 NEARSTAT_INLINE Doubles sqrt(Doubles a) {
   for (std::size_t i = 0; i < kDoubles; ++i) a[i] = std::sqrt(a[i]);
   return a;
@@ -168,7 +175,17 @@ NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
   return Ints(_mm_madd_epi16(__m128i(a), __m128i(b)));
 }
+NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) { return _mm_sad_epu8(a, b); }
 #else
+NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) {
+  using Bytes = std::uint8_t __attribute__((vector_size(kBytes)));
+  const auto x = Bytes(a);
+  const auto y = Bytes(b);
+  auto sums = Words(x > y ? x - y : y - x);
+  sums = (sums & 0x00FF00FF00FF00FF) + (sums >> 8 & 0x00FF00FF00FF00FF);
+  sums += sums >> 16;
+  return Longs((sums + (sums >> 32)) & 0xFFFF);
+}
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   const auto holds = Longs(a <= b);
   unsigned bits = 0;
@@ -188,6 +205,49 @@ NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
 #endif
 
 #endif
+
+NEARSTAT_INLINE Ints min(Ints a, Ints b) { return a < b ? a : b; }
+NEARSTAT_INLINE Ints max(Ints a, Ints b) { return a > b ? a : b; }
+NEARSTAT_INLINE Floats abs(Floats a) { return Floats(Ints(a) & INT32_MAX); }
+
+NEARSTAT_INLINE float greatest(Floats a) {
+  using Four = float __attribute__((vector_size(16)));
+  Four parts[kFloats / 4];
+  std::memcpy(parts, &a, sizeof a);
+  Four high = parts[0];
+  for (std::size_t i = 1; i < kFloats / 4; ++i) high = high > parts[i] ? high : parts[i];
+  return std::max(std::max(high[0], high[1]), std::max(high[2], high[3]));
+}
+
+// Reads no more than eight floats. Any further lanes are zero.
+NEARSTAT_INLINE Floats load_eight(const float* source) {
+#if defined(NEARSTAT_AVX512)
+  return _mm512_maskz_insertf32x8(0xFFFF, Floats{}, _mm256_loadu_ps(source), 0);
+#else
+  Floats vector{};
+  std::memcpy(&vector, source, std::min(sizeof vector, 8 * sizeof(float)));
+  return vector;
+#endif
+}
+
+// sum + multiply_pairs(a, b). Fused takes has_vnni().
+template <bool Fused>
+NEARSTAT_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
+#if defined(NEARSTAT_AVX512)
+  if constexpr (Fused) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+#endif
+  return sum + multiply_pairs(a, b);
+}
+NEARSTAT_INLINE bool can_fuse_pairs() {
+#if defined(NEARSTAT_AVX512)
+  return has_vnni();
+#else
+  return false;
+#endif
+}
 
 // Writes those of eight slots whose bit is set side by side, and may write all eight.
 NEARSTAT_INLINE void compress_slots(unsigned bits, const Slot* slots, Slot* target) {

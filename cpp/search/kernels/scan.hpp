@@ -8,6 +8,9 @@ namespace nearstat::NEARSTAT_TARGET {
 // batch.
 class Scan {
  public:
+  // The k of a radius query.
+  static constexpr std::size_t kAll = kMaxRows + 1;
+
   explicit Scan(Workshop& shop) : shop_(shop), taken_(shop) {}
   Scan(const Scan&) = delete;
   Scan& operator=(const Scan&) = delete;
@@ -15,9 +18,12 @@ class Scan {
 
   void run(const Batch& batch, std::size_t k) {
     batch_ = batch;
-    k_ = k;
+    k_ = batch.radii == nullptr ? k : kAll;
     while (found_.size() < batch.rows) found_.emplace_back(shop_);
-    for (std::size_t i = 0; i < batch.rows; ++i) found_[i].reset(k, kInfinity, batch.mask(i));
+    for (std::size_t i = 0; i < batch.rows; ++i) {
+      const double radius = batch.radii == nullptr ? kInfinity : batch.radii[i];
+      found_[i].reset(k_, shop_.scale.last_key(radius), batch.mask(i));
+    }
     fill();
   }
 
@@ -32,6 +38,12 @@ class Scan {
  protected:
   virtual void fill() = 0;
 
+  // After candidates have been added to query i's.
+  void settle(std::size_t i) {
+    found_[i].thin_if_due();
+    if (k_ == kAll && found_[i].size() > kMostScannedWithin) found_[i].reset(0, -1, nullptr);
+  }
+
   Workshop& shop_;
   Batch batch_;
   std::size_t k_ = 0;
@@ -43,11 +55,11 @@ class Scan {
 
 // Measures every pair.
 template <class Geometry>
-class ExactScan final : public Scan {
+class ExactScan : public Scan {
  public:
   using Scan::Scan;
 
- private:
+ protected:
   // Blocks of one axis that stay in the first-level cache.
   static constexpr std::size_t kCachedBlocks = 384;
 
@@ -57,8 +69,10 @@ class ExactScan final : public Scan {
         std::max<std::size_t>(kCachedBlocks / geometry.dimension(), 2) * kLanes;
     for (std::size_t begin = 0; begin < shop_.index.size(); begin += step) {
       const auto end = static_cast<Slot>(std::min(shop_.index.size(), begin + step));
-      for (std::size_t i = 0; i < batch_.rows; ++i)
+      for (std::size_t i = 0; i < batch_.rows; ++i) {
         found_[i].scan(geometry, batch_[i], static_cast<Slot>(begin), end);
+        settle(i);
+      }
     }
   }
 };
@@ -73,7 +87,7 @@ class FilteredScan final : public Scan {
  private:
   void fill() override {
     filter_all();
-    recheck_all();
+    if (k_ != kAll) recheck_all();
   }
 
   void filter_all() {
@@ -82,7 +96,8 @@ class FilteredScan final : public Scan {
     survivors_.resize(batch_.rows);
     for (std::size_t i = 0; i < batch_.rows; ++i) {
       std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
-      survivors_[i].reset(k_);
+      survivors_[i].reset(k_ == kAll ? 0 : k_);
+      survivors_[i].limit = Quantisation::widen(found_[i].limit());
     }
     TileFilter filter(*tiles_, geometry_.dimension());
     for (const auto& [distance, tile] : tiles_by_distance()) {
@@ -137,8 +152,8 @@ class FilteredScan final : public Scan {
                       count - done, survivors);
           if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
           if (survivors.size < survivors.thin_at) continue;
-          survivors.thin(k_, shop_);
-          if (survivors.size > Survivors::crowd(k_)) recheck_early(i);
+          if (k_ != kAll) survivors.thin(k_, shop_);
+          if (k_ == kAll || survivors.size > Survivors::crowd(k_)) recheck_early(i);
           filter.set_limit(first + q, survivors.limit);
         }
       }
@@ -149,8 +164,11 @@ class FilteredScan final : public Scan {
   void add_copies(const Tile& tile, const TileFilter& filter) {
     for (std::size_t member = 0; member < filter.size(); ++member) {
       const std::size_t i = filter.id(member);
-      found_[i].add_copies(geometry_.point(tile.begin, batch_[i]), {tile.begin, tile.end});
-      found_[i].thin_if_due();
+      const double key = geometry_.point(tile.begin, batch_[i]);
+      if (key > found_[i].limit()) continue;
+      if (k_ == kAll && tile.end - tile.begin > kMostScannedWithin) found_[i].reset(0, -1, nullptr);
+      found_[i].add_copies(key, {tile.begin, tile.end});
+      settle(i);
       survivors_[i].limit = std::min(survivors_[i].limit, Quantisation::widen(found_[i].limit()));
     }
   }
@@ -162,7 +180,8 @@ class FilteredScan final : public Scan {
       const std::size_t block = slots[s] / kLanes;
       unsigned lanes = 0;
       for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
-      cursor.add(lanes, geometry_.points(block, batch_[i], kInfinity), block);
+      const Lanes keys = geometry_.points(block, batch_[i], kInfinity);
+      cursor.add(lanes & at_most(keys, all(found_[i].limit())), keys, block);
     }
     found_[i].close(cursor);
     shop_.work.spend(count * geometry_.dimension());
@@ -172,10 +191,10 @@ class FilteredScan final : public Scan {
   void recheck_early(std::size_t i) {
     Survivors& survivors = survivors_[i];
     recheck(i, survivors.slots.data(), survivors.size);
-    found_[i].thin_if_due();
+    settle(i);
     survivors.limit = std::min(survivors.limit, Quantisation::widen(found_[i].limit()));
     survivors.size = 0;
-    survivors.thin_at = k_;
+    survivors.thin_at = k_ == kAll ? 0 : k_;
   }
 
   // In slot order across the batch, so that queries share the blocks they fetch.
@@ -215,13 +234,5 @@ class FilteredScan final : public Scan {
   std::vector<double> padded_;
   Buffer<Pair> pairs_;
 };
-
-template <class Geometry>
-std::unique_ptr<Scan> make_scan(Workshop& shop, const std::shared_ptr<const Tiles>& tiles) {
-  if constexpr (Geometry::kKeysAreSquares) {
-    if (tiles) return std::make_unique<FilteredScan<Geometry>>(shop, tiles);
-  }
-  return std::make_unique<ExactScan<Geometry>>(shop);
-}
 
 }  // namespace nearstat::NEARSTAT_TARGET

@@ -1,13 +1,24 @@
 // Chooses among the traversals for each query, and puts what they find in the form asked for.
 #pragma once
 
+#include "search/kernels/byte_scan.hpp"
 #include "search/kernels/depth_first.hpp"
 #include "search/kernels/forecast.hpp"
 #include "search/kernels/group.hpp"
-#include "search/kernels/scan.hpp"
+#include "search/kernels/lane_walk.hpp"
+#include "search/kernels/pair_walk.hpp"
 #include "search/kernels/shell.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
+
+template <class Geometry>
+std::unique_ptr<Scan> make_scan(Workshop& shop, const std::shared_ptr<const Tiles>& tiles) {
+  if constexpr (Geometry::kKeysAreSquares) {
+    if (tiles) return std::make_unique<FilteredScan<Geometry>>(shop, tiles);
+  }
+  if constexpr (Geometry::kIsManhattan) return std::make_unique<ByteScan<Geometry>>(shop);
+  return std::make_unique<ExactScan<Geometry>>(shop);
+}
 
 template <class Geometry>
 class KernelSearcher final : public Searcher {
@@ -26,6 +37,9 @@ class KernelSearcher final : public Searcher {
     if constexpr (!Geometry::kIsUnrolled) {
       if (plan.strategy == Strategy::scan) scan_ = make_scan<Geometry>(shop_, plan.tiles);
     }
+    if constexpr (Geometry::kHasFloatKeys) {
+      if (plan.strategy == Strategy::lanes) lanes_ = std::make_unique<LaneWalk<Geometry>>(shop_);
+    }
   }
 
   void start(const Batch& batch, std::size_t k) override {
@@ -34,9 +48,17 @@ class KernelSearcher final : public Searcher {
     group_.reset();
     group_rung_ = SIZE_MAX;
     if (scan_) scan_->run(batch, k);
+    if constexpr (Geometry::kHasFloatKeys) {
+      if (lanes_) lanes_->run(batch, k);
+    }
   }
 
   void nearest(std::size_t i, std::size_t k, NeighbourList& list) override {
+    if (const Neighbour* ranked = lanes_ ? lanes_->take(i, k) : nullptr) {
+      Neighbour* target = list.reset(k);
+      for (std::size_t rank = 0; rank < k; ++rank) target[rank] = ranked[rank];
+      return;
+    }
     Collector& found = collect(i, k, 0);
     k = std::min(k, found.size());
     if (found.size() > std::max(k, std::min(kFew, 2 * k))) found.trim();
@@ -46,6 +68,12 @@ class KernelSearcher final : public Searcher {
   }
 
   void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) override {
+    if (const Neighbour* ranked = lanes_ ? lanes_->take(i, k) : nullptr) {
+      ball.clear();
+      for (; ball.size < k; ++ball.size) ball.slots.push_back(ranked[ball.size].slot);
+      ball.radius = ranked[k - 1].distance;
+      return;
+    }
     if (!uses_shell_ || !shell_.bracket(batch_, i, k, forecast(rung), found_, ball)) {
       Collector& found = collect(i, k, rung);
       ball.clear();
@@ -56,33 +84,51 @@ class KernelSearcher final : public Searcher {
   }
 
   void ring(std::size_t i, double inner, double outer, Ball& ball) override {
+    if (const Collector* found = scanned_within(i)) {
+      ball.clear();
+      ball.slots.assign(found->slots(), found->slots() + found->size());
+      ball.size = found->size();
+      return;
+    }
     shell_.ring(batch_[i], batch_.mask(i), shop_.scale.last_key(inner), shop_.scale.last_key(outer),
                 ball);
   }
 
   void within(std::size_t i, double radius, NeighbourList& list) override {
-    found_.reset(kMaxRows + 1, shop_.scale.last_key(radius), batch_.mask(i));
-    depth_first_.run(batch_[i], found_);
-    sorter_.sort(found_.to_distances(), found_.slots(), found_.size(), list);
+    Collector& found = collect_within(i, radius, nullptr);
+    sorter_.sort(found.to_distances(), found.slots(), found.size(), list);
   }
 
   void within(std::size_t i, double radius, NeighbourList& list,
               std::vector<Copies>& copies) override {
-    found_.reset(kMaxRows + 1, shop_.scale.last_key(radius), batch_.mask(i));
     copies.clear();
-    depth_first_.run(batch_[i], found_, &copies);
+    Collector& found = collect_within(i, radius, &copies);
     if (const Mask* mask = batch_.mask(i)) mask->remove_from(copies, shop_.runs);
-    sorter_.copy(found_.to_distances(), found_.slots(), found_.size(), list);
+    sorter_.copy(found.to_distances(), found.slots(), found.size(), list);
+  }
+
+  std::uint64_t pairs(Branch branch, double radius) override {
+    return PairWalk<Geometry>(shop_, shop_.scale.last_key(radius)).count(branch);
   }
 
  private:
   // For smaller k, successive k-th distances differ too much for a forecast to pay.
   static constexpr std::size_t kForecastFrom = 6;
 
+  Collector* scanned_within(std::size_t i) { return scan_ ? scan_->take(i, Scan::kAll) : nullptr; }
+
+  Collector& collect_within(std::size_t i, double radius, std::vector<Copies>* copies) {
+    if (Collector* found = scanned_within(i)) return *found;
+    found_.reset(Scan::kAll, shop_.scale.last_key(radius), batch_.mask(i));
+    depth_first_.run(batch_[i], found_, copies);
+    return found_;
+  }
+
   // Candidates that include the k nearest, or all the points if there are fewer.
   Collector& collect(std::size_t i, std::size_t k, std::size_t rung) {
     if (Collector* found = scan_ ? scan_->take(i, k) : nullptr) return *found;
-    if (group_rung_ == SIZE_MAX && k <= Group::kMaxK &&
+    // What the lanes leave is too scattered for a group.
+    if (group_rung_ == SIZE_MAX && k <= Group::kMaxK && !(lanes_ && lanes_->settled_most()) &&
         index_.dimension() <= Group::kMaxDimension) {
       group_rung_ = rung;
     }
@@ -123,6 +169,7 @@ class KernelSearcher final : public Searcher {
   Group group_;
   ShellWalk<Geometry> shell_;
   std::unique_ptr<Scan> scan_;
+  std::unique_ptr<LaneWalk<Geometry>> lanes_;
   std::size_t group_rung_ = SIZE_MAX;  // The one rung that the group walk serves.
   bool uses_shell_;
   std::vector<Forecast> forecasts_;

@@ -108,6 +108,22 @@ inline double kth_smallest(const double* values, std::size_t count, std::size_t 
   return kth_of_few(values, count, k);
 }
 
+// See Kernels::sort_rows.
+inline void sort_rows(const Row* rows, std::size_t count, Row* sorted) {
+  if (count > kRowPadding) {
+    std::copy_n(rows, count, sorted);
+    return std::sort(sorted, sorted + count);
+  }
+  for (std::size_t first = 0; first < count; first += native::kFloats) {
+    const auto own = native::load<native::Ints>(rows + first);
+    native::Ints smaller{};
+    for (std::size_t i = 0; i < count; ++i) smaller -= static_cast<std::int32_t>(rows[i]) < own;
+    for (std::size_t i = 0; i < std::min(native::kFloats, count - first); ++i) {
+      sorted[smaller[i]] = rows[first + i];
+    }
+  }
+}
+
 // Puts points with known distances in rank order.
 class Sorter {
  public:

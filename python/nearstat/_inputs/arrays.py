@@ -136,6 +136,14 @@ def require_rows(count: int, expected: int, name: str, other: str = "X") -> None
         )
 
 
+def as_radii(r: Any, name: str = "r") -> Floats:
+    radii = as_floats(r, name).reshape(-1)
+    if not (valid := radii >= 0).all():
+        row = valid.argmin()
+        raise ValueError(f"{name} is {radii[row]} in row {row}. A radius must be 0 or more.")
+    return radii
+
+
 def moderating_units(points: Floats) -> Floats:
     """For each column a power of two, in which unit its sums and squares stay in range.
 

@@ -8,7 +8,7 @@ _ALWAYS_FITS = 2**27
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def _memory_limit() -> int:
+def memory_limit() -> int:
     if sys.platform == "win32":  # Windows does not overcommit, so the allocation itself fails.
         return sys.maxsize
     import resource
@@ -26,7 +26,7 @@ def _memory_limit() -> int:
 def require_memory(rows: int, columns: int, cell_bytes: int, remedy: str) -> None:
     """Raise MemoryError if a table of this shape exceeds what the process may ever hold."""
     size = rows * columns * cell_bytes
-    if size > _ALWAYS_FITS and size > (limit := _memory_limit()):
+    if size > _ALWAYS_FITS and size > (limit := memory_limit()):
         raise MemoryError(
             f"A table of {rows:,} x {columns:,} entries needs {size / 2**30:,.1f} GiB, but this "
             f"process may use {limit / 2**30:,.1f} GiB. {remedy}"

@@ -21,6 +21,8 @@ from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
 _Answer = TypeVar("_Answer")
 _SELF = LeftOut()
+# A longer answer to radius queries is counted first, and so needs no second copy.
+_GATHERED = 2**20
 
 
 class Queries(NamedTuple):
@@ -232,6 +234,20 @@ class Index:
             return _core.k_nearest(queries, k, with_distances)
         distances, rows = self.answer(queries, lambda part: _core.k_nearest(part, k, True))
         return distances, self.present[rows]
+
+    def within(
+        self, queries: Queries, radii: Floats, closed: bool = True
+    ) -> tuple[Floats, Integers, Integers]:
+        """Distances, rows of the tree, and each query's offset."""
+        count = self.count(queries)
+        if count < _GATHERED // 16 and (
+            found := _core.gather_within(queries, radii, closed, _GATHERED)
+        ):
+            return found
+        offsets = np.zeros(count + 1, np.int64)
+        np.cumsum(_core.count_within(queries, radii, closed), out=offsets[1:])
+        require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
+        return *_core.list_within(queries, radii, closed, offsets), offsets
 
 
 class HoldsIndex(Stored):

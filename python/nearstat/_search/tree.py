@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
-from nearstat._inputs.arrays import as_floats
-from nearstat._inputs.memory import require_memory
+from nearstat._inputs.arrays import as_floats, as_radii
+from nearstat._inputs.memory import memory_limit, require_memory
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.left_out import LeftOut
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
+
+# Up to this many pairs to a row are listed without counting them first.
+_UNCOUNTED_PAIRS = 64
+# In the result, and while it is gathered.
+_PAIR_BYTES = 20
 
 
 class KDTree(HoldsIndex):
@@ -168,11 +173,36 @@ class KDTree(HoldsIndex):
         """
         index = self._leaving_out(Q, groups, window)
         queries = index.queries(Q)
-        radii = self._radii(r, queries)
-        offsets = np.zeros(self._index.count(queries) + 1, np.int64)
-        np.cumsum(_core.count_within(queries, radii, bool(closed)), out=offsets[1:])
-        require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
-        return *_core.list_within(queries, radii, bool(closed), offsets), offsets
+        return index.within(queries, self._radii(r, queries), bool(closed))
+
+    def query_pairs(self, r: float) -> Integers:
+        """List the pairs of rows i < j at a distance of at most ``r``, sorted by i and then by j.
+
+        Returns
+        -------
+        ndarray of int64, shape (pairs, 2)
+        """
+        if np.ndim(r) != 0:
+            raise ValueError(f"r has shape {np.shape(r)}. Pass one radius.")
+        index, radius = self._index, float(as_radii(r)[0])
+        queries = index.own_rows(None)
+        most = min(_UNCOUNTED_PAIRS * index.n, memory_limit() // (2 * _PAIR_BYTES))
+        while (pairs := _core.gather_pairs(queries, radius, most)) is None:
+            most = _core.count_pairs(index.tree, radius, index.host)
+            require_memory(most, 2, _PAIR_BYTES // 2, "Use a smaller r, or count_pairs.")
+        return pairs
+
+    def count_pairs(self, r: ArrayLike) -> Any:
+        """Count the pairs that `query_pairs` lists, with whole pairs of subtrees at once.
+
+        Returns
+        -------
+        int, or an ndarray of int64 for a sequence of radii
+        """
+        if np.ndim(r) > 1:
+            raise ValueError(f"r has shape {np.shape(r)}. Pass one radius or a sequence of them.")
+        counts = [_core.count_pairs(self._index.tree, x, self._index.host) for x in as_radii(r)]
+        return counts[0] if np.ndim(r) == 0 else np.array(counts, np.int64)
 
     def _leaving_out(self, Q: ArrayLike | None, groups: ArrayLike | None, window: int) -> Index:
         if groups is None and type(window) is int and window == 0:
@@ -189,8 +219,4 @@ class KDTree(HoldsIndex):
             raise ValueError(
                 f"r has shape {radii.shape}. Pass one radius, or one for each of {count} queries."
             )
-        radii = radii.reshape(-1)
-        if not (valid := radii >= 0).all():
-            row = valid.argmin()
-            raise ValueError(f"r is {radii[row]} in row {row}. A radius must be 0 or more.")
-        return radii
+        return as_radii(radii)

@@ -1,0 +1,110 @@
+"""The walk by lanes, the scans' filters and pairs, at sizes at which they do their own work."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+from nearstat import KDTree
+from reference import sample
+
+METRICS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
+
+
+def awkward(rng, n, d):
+    plain = rng.normal(size=(n, d))
+    cells = rng.integers(0, 9, (n, d))
+    return {
+        "plain": plain,
+        "far from the origin": 1e9 + plain / 1e3,
+        "closer than float32 tells": cells + plain * 1e-9,
+        "about as close as it tells": cells + plain * 1e-5,
+        "mixed scales": plain * 10.0 ** rng.integers(-30, 30, (n, 1)),
+        "tiny": plain * 1e-125,
+        "copies": plain[rng.integers(0, n, n) * (rng.random(n) < 0.8)],
+    }.values()
+
+
+def assert_ranked(found, table):
+    rows = np.argsort(table, axis=1, kind="stable")[:, : found[1].shape[1]]
+    assert_array_equal(found[1], rows)
+    assert_array_equal(found[0], np.take_along_axis(table, rows, 1))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("d", [2, 3, 4])
+def test_dense_queries(isa, rng, metric, d):
+    apart = np.abs(np.subtract.outer(*[np.arange(400)] * 2)) > 3
+    groups = np.arange(400) % 50
+    for points in awkward(rng, 700, d):
+        X, Q = points[:400], points[400:]
+        tree, table, own = KDTree(X, metric=metric), cdist(Q, X, metric), cdist(X, X, metric)
+        for k in (1, 7, 33):
+            assert_ranked(tree.query(Q, k), table)
+        shown = apart & (groups[:, None] != groups)
+        assert_ranked(tree.query(None, 2, window=3, groups=groups), np.where(shown, own, np.inf))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_many_columns(isa, strategy, rng, metric):
+    for points in awkward(rng, 700, 21):
+        X, Q = points[:603], points[603:]
+        tree, table = KDTree(X, metric=metric), cdist(Q, X, metric)
+        assert_ranked(tree.query(Q, 5), table)
+        radii = np.sort(table)[:, 6]
+        assert_array_equal(tree.count_within(Q, radii, closed=False), (radii > table.T).sum(0))
+        _, rows, offsets = tree.query_radius(Q, radii)
+        assert_array_equal(np.diff(offsets), (radii >= table.T).sum(0))
+        assert_array_equal(rows[offsets[:-1]], table.argmin(axis=1))
+
+
+def test_radii_that_hold_too_many_for_a_scan(strategy, rng):
+    X = np.vstack([rng.normal(size=(6000, 12)), np.zeros((5000, 12))])
+    Q, radii = rng.normal(size=(40, 12)), np.resize([2, 3.5, 9, np.inf], 40)
+    for metric in ("euclidean", "cityblock"):
+        counts = (cdist(X, Q, metric) <= radii).sum(axis=0)
+        assert_array_equal(KDTree(X, metric=metric).count_within(Q, radii), counts)
+
+
+def test_a_long_answer_to_radius_queries(rng):
+    X = rng.normal(size=(1500, 2))
+    _, rows, _ = KDTree(X).query_radius(X, np.inf)
+    assert_array_equal(rows.reshape(1500, -1), np.argsort(cdist(X, X), kind="stable"))
+
+
+def test_one_point_a_call(rng):
+    X, Q = rng.normal(size=(20_000, 40)), rng.normal(size=(300, 40))
+    tree = KDTree(X)
+    answers = [tree.query(point, 3) for point in Q[:, None]]
+    assert_ranked([np.vstack(part) for part in zip(*answers, strict=True)], cdist(Q, X))
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@pytest.mark.parametrize("d", [1, 3, 9])
+def test_pairs(isa, rng, p, d):
+    for X in (sample("lattice", 500, d), sample("normal", 500, d), np.ones((200, d))):
+        tree = KDTree(X, p=p)
+        distances, rows = tree.query(X, len(X))
+        table = np.take_along_axis(distances, np.argsort(rows), 1)
+        radii = [0, *np.quantile(table, [0.01, 0.3], method="lower"), np.inf]
+        expected = [np.argwhere(np.triu(table <= r, 1)) for r in radii]
+        assert tree.count_pairs(radii).tolist() == list(map(len, expected))
+        for r, pairs in zip(radii, expected, strict=True):
+            assert_array_equal(tree.query_pairs(r), pairs)
+
+
+def test_pairs_in_a_periodic_box_equal_scipys(rng):
+    X = rng.random((3000, 3))
+    pairs = sorted(cKDTree(X, boxsize=1).query_pairs(0.1))
+    assert_array_equal(KDTree(X, period=1).query_pairs(0.1), pairs)
+    assert KDTree(X, period=1).count_pairs(0.1) == len(pairs)
+
+
+def test_pairs_past_memory_are_counted_but_not_listed():
+    tree = KDTree(np.zeros((300_000, 2)))
+    assert tree.count_pairs(0) == 300_000 * 299_999 // 2
+    with pytest.raises(MemoryError, match="count_pairs"):
+        tree.query_pairs(0)
+    with pytest.raises(ValueError, match="0 or more"):
+        tree.count_pairs([1, np.nan])
