@@ -19,6 +19,10 @@ plugins:
               warn_missing_types: false
             show_root_heading: true
             show_source: false
+            separate_signature: true
+            show_overloads: false
+            show_signature_annotations: false
+            line_length: 80
             show_bases: false
             heading_level: 3
             inherited_members: true
@@ -26,6 +30,7 @@ plugins:
 nav:
   - index.md
   - Guide:
+      - tables.md
       - search.md
       - regression.md
       - classification.md

@@ -1,103 +1,44 @@
 """Time nearstat against its peers, from array to answer, and check every answer."""
 
 import argparse
-import multiprocessing
 import os
 import sys
 import warnings
 from dataclasses import replace
-from functools import partial
-from multiprocessing.connection import Connection
-from typing import NamedTuple
 
 from datasets import KINDS
-from measure import describe_machine, median_seconds, once, print_header, print_row
+from measure import describe_machine
+from pages import write_table
 from peers import restart_with_threads
+from race import finalists, race
 from workloads import WORKLOADS
 
-# A peer whose first run takes this many times as long as the fastest peer's is stopped.
-HOPELESS = 1.25
-# At large k it is tried on a tenth of the queries first, with these seconds more for its build.
-BUILD_ALLOWANCE = 1.5
+TITLES = ["Job", "n", "m", "d", "k", "nearstat, s", "Fastest peer", "Its time, s", "Faster by"]
+# Beside the strongest and the weakest.
+HEADLINES = ("S2", "L1", "H2")
 
 
-class Result(NamedTuple):
-    seconds: float
-    megabytes: float
-    error: float
-
-
-def work(row: str, library: str, kind: str, pipe: Connection) -> None:
-    warnings.simplefilter("ignore")
+def compare(row: str, kind: str) -> tuple[float, list[str]]:
     workload = WORKLOADS[row]
-    run = (workload.job.peers(workload.d) | {"nearstat": workload.job.ours})[library]
-    run(workload.data(kind, most_rows=5000))  # Imports, thread pools and just-in-time compilers.
-    data = workload.data(kind)
-    if workload.k >= 1000 and library != "nearstat":
-        pipe.send("a tenth")
-        run(replace(data, Q=data.Q[: len(data.Q) // 10]))
-    pipe.send("all")
-    seconds, megabytes, answer = once(partial(run, data))
-    pipe.send("ran once")
-    error = workload.job.error(answer, data)
-    del answer
-    if library != "GridSearchCV":
-        seconds = median_seconds(partial(run, data), seconds)
-    pipe.send(Result(seconds, megabytes, error))
-
-
-def measure(row: str, library: str, kind: str, limit: float | None) -> Result | None:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=work, args=(row, library, kind, theirs))
-    process.start()
-    theirs.close()
-    try:
-        while (stage := ours.recv()) != "ran once":
-            if not ours.poll(
-                limit / 10 + BUILD_ALLOWANCE if limit and stage == "a tenth" else limit
-            ):
-                return None
-        result: Result = ours.recv()
-        process.join(5)
-        return result
-    finally:
-        process.kill()
-
-
-def measure_ours(row: str, kind: str) -> Result:
-    ours = measure(row, "nearstat", kind, None)
-    assert ours is not None
-    if not ours.error <= WORKLOADS[row].tolerance:
-        sys.exit(f"{row}: nearstat's answer is off by {ours.error:.3g}.")
-    return ours
-
-
-def compare(row: str, kind: str) -> None:
-    workload = WORKLOADS[row]
-    # Our runs are short, so three rounds spread among the peers' keep one slow spell from deciding.
-    rounds = [measure_ours(row, kind)]
-    peers: dict[str, Result] = {}
-    for name in workload.job.peers(workload.d):
-        limit = HOPELESS * min(peer.seconds for peer in peers.values()) + 0.1 if peers else None
-        if result := measure(row, name, kind, limit):
-            peers[name] = result
-        print(f"  {row} {name}: {result or 'stopped'}", file=sys.stderr)
-        if len(rounds) == 1:
-            rounds.append(measure_ours(row, kind))
-    ours = sorted([*rounds, measure_ours(row, kind)])[1]
-    name, best = min(peers.items(), key=lambda item: item[1].seconds)
+    job, data = workload.job, workload.data(kind)
+    tiny, small = workload.data(kind, 300), workload.data(kind, max(workload.n // 10, 1000))
+    small = replace(small, Q=small.Q[: max(len(data.Q) // 10, 1)])
+    peers = finalists(job.peers(workload.d), [tiny, small])
+    if workload.d >= 16:  # The builds are short here, so a few queries rank the peers.
+        peers = finalists(peers, [tiny, replace(data, Q=data.Q[: len(data.Q) // 20])], True)
+    job.ours(tiny)
+    ours, best, answer = race(job.ours, peers, data)
+    if not (error := job.error(answer, data)) <= workload.tolerance:
+        sys.exit(f"{row}: nearstat's answer is off by {error:.3g}.")
     ratio = best.seconds / ours.seconds
-    m = "all" if workload.m is None else f"{workload.m:,}"
-    print_row(
-        [
-            *(row, workload.title, f"{workload.n:,}", m, workload.d, f"{workload.k:,}"),
-            *(f"{ours.seconds:.3g}", name, f"{best.seconds:.3g}"),
-            f"**{ratio:.1f}×**" if ratio >= workload.target else f"{ratio:.1f}× (short)",
-            f"{workload.target:g}×",
-            f"{ours.megabytes:.0f} / {best.megabytes:.0f}",
-        ]
-    )
+    cells = [
+        *(workload.title, f"{workload.n:,}", "all" if workload.m is None else f"{workload.m:,}"),
+        *(str(workload.d), f"{workload.k:,}" if workload.k else "", f"{ours.seconds:.3g}"),
+        *(best.name, f"{best.seconds:.3g}", f"{ratio:.1f}×"),
+        f"{ours.megabytes:.0f} / {best.megabytes:.0f}",
+    ]
+    print(row, *cells, f"target {workload.target:g}×", sep=" | ", flush=True)
+    return ratio, cells
 
 
 def main() -> None:
@@ -107,15 +48,23 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     restart_with_threads(options.threads)
+    warnings.simplefilter("ignore")
 
     print(f"{describe_machine(options.threads)}; {options.data} data\n")
-    print_header(
-        *("Row", "Job", "n", "m", "d", "k", "nearstat, s", "Fastest peer", "Its time, s"),
-        *("Ratio", "Target", "Peak MB, ours / its"),
-    )
-    for row in WORKLOADS:
-        if row.startswith(tuple(options.rows) or ""):
-            compare(row, options.data)
+    wanted = [row for row in WORKLOADS if row.startswith(tuple(options.rows) or "")]
+    found = {row: compare(row, options.data) for row in wanted}
+    if not options.rows and options.data == "normal":
+        lines = [cells for _, cells in found.values()]
+        write_table("benchmarks", "peers", [*TITLES, "Peak MB, ours / its"], lines)
+        ranked = sorted(found, key=found.__getitem__, reverse=True)
+        shown = [found[row][1] for row in ranked if row in (ranked[0], ranked[-1], *HEADLINES)]
+        columns = (0, 1, 3, 4, 8)
+        write_table(
+            "README",
+            "peers",
+            [TITLES[j] for j in columns],
+            [[cells[j] for j in columns] for cells in shown],
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Seeded data for the benchmarks."""
 
+import math
 from importlib.metadata import distribution
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +12,26 @@ Floats = NDArray[np.float64]
 KINDS = ("normal", "uniform", "clustered", "heavy-tailed", "low-intrinsic")
 
 
-def points(kind: str, n: int, d: int, seed: int) -> Floats:
+def points(kind: str, n: int, d: int, seed: int) -> Any:
     """Samples with different seeds share one law."""
     rng, law = np.random.default_rng(seed), np.random.default_rng(12345)
     if kind == "flights":
         return flights()
+    if kind == "surface":  # As a scanner gives it, line by line.
+        side = math.isqrt(n - 1) + 1
+        u, v = np.array(np.divmod(np.arange(n), side)) / side
+        exact = np.column_stack([u, v, np.sin(6 * u) * np.cos(5 * v) / 5])
+        return (exact + rng.normal(size=(n, 3)) / side / 3).astype(np.float32)
+    if kind == "ordered":
+        unordered = rng.random((n, d))
+        return unordered[np.lexsort((unordered[:, -1], *np.floor(8 * unordered[:, :3].T)))]
+    if kind == "decaying":
+        rotation = np.linalg.qr(law.normal(size=(d, d)))[0]
+        return (rng.normal(size=(n, d)) * np.arange(1, d + 1) ** -0.75 @ rotation).astype(
+            np.float32
+        )
+    if kind == "one-hot":
+        return np.hstack([np.eye(30)[column] for column in rng.integers(0, 30, (d // 30, n))])
     if kind == "uniform":
         return rng.random((n, d))
     if kind == "heavy-tailed":

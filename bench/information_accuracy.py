@@ -19,6 +19,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
+from threadpoolctl import threadpool_limits
 
 import laws
 import nearstat
@@ -33,9 +34,9 @@ Sample = tuple[Any, Any, Any]
 def entropy_trial(law: laws.Law, d: int, seed: int) -> tuple[float, float, float]:
     """The error, the interval's half-width and the time. Odd seeds are mixed."""
     X, truth = (laws.mixed(law) if seed % 2 else law)(np.random.default_rng(seed), 5000, d)
-    start = time.perf_counter()
+    start = time.process_time()
     found = nearstat.entropy(X, n_jobs=1)
-    return found.value - truth, found.interval()[1] - found.value, time.perf_counter() - start
+    return found.value - truth, found.interval()[1] - found.value, time.process_time() - start
 
 
 def entropies(pool: ProcessPoolExecutor, samples: int) -> None:
@@ -203,7 +204,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.save_tasks:
         return save_tasks()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         if "entropy" in options.tables:
             entropies(pool, 20)
         if "tests" in options.tables:

@@ -1,8 +1,10 @@
-"""Each library's k-nearest search behind one signature, with its fastest documented settings."""
+"""Each library's k-nearest search behind one signature, with the settings that are worth trying."""
 
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +14,8 @@ from datasets import Floats
 
 Query = Callable[[Floats, int], tuple[Any, Any]]
 Search = Callable[[Floats], Query]
+
+LEAF_SIZES = (10, 24, 64)
 
 
 def restart_with_threads(threads: int) -> None:
@@ -26,76 +30,82 @@ def thread_count() -> int:
     return int(os.environ["OMP_NUM_THREADS"])
 
 
-def nearstat_search(X: Floats) -> Query:
+def nearstat_search(X: Floats, p: int = 2, period: float | None = None) -> Query:
     from nearstat import KDTree
 
-    return KDTree(X, n_jobs=thread_count()).query
+    return KDTree(X, p=p, period=period, n_jobs=thread_count()).query
 
 
-def scipy_tree(X: Floats) -> Any:
+def scipy_tree(X: Floats, leaf: int = 16, period: Any = None) -> Any:
     from scipy.spatial import cKDTree
 
-    return cKDTree(X, balanced_tree=False)
+    return cKDTree(X, leaf, balanced_tree=False, compact_nodes=False, boxsize=period)
 
 
-def scipy_search(X: Floats) -> Query:
-    tree = scipy_tree(X)
-    return lambda Q, k: tree.query(Q, k, workers=thread_count())
+def scipy_search(X: Floats, leaf: int = 16, p: int = 2, period: float | None = None) -> Query:
+    tree = scipy_tree(X, leaf, period)
+    return lambda Q, k: tree.query(Q, k, p=p, workers=thread_count())
 
 
-def pykdtree_search(X: Floats) -> Query:
-    from pykdtree.kdtree import KDTree
-
-    tree = KDTree(X)
-    return lambda Q, k: tree.query(Q, k)
+def pykdtree_search(X: Floats, leaf: int) -> Query:
+    return import_module("pykdtree.kdtree").KDTree(X, leaf).query  # type: ignore[no-any-return]
 
 
-def napf_search(X: Floats) -> Query:
-    from napf import KDT
+def _with_roots(query: Query, p: int) -> Query:
+    def rooted(Q: Floats, k: int) -> tuple[Any, Any]:
+        squares, rows = query(Q, k)
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares), rows
 
-    tree = KDT(X, metric=2, nthread=thread_count())
-
-    def query(Q: Floats, k: int) -> tuple[Any, Any]:
-        squares, rows = tree.knn_search(Q, k, thread_count())
-        return np.sqrt(squares, out=squares), rows
-
-    return query
+    return rooted if p == 2 else query
 
 
-def sklearn_search(X: Floats) -> Query:
-    from sklearn.neighbors import NearestNeighbors
-
-    return NearestNeighbors(n_jobs=thread_count()).fit(X).kneighbors  # type: ignore[no-any-return]
-
-
-def intelex_search(X: Floats) -> Query:
-    from sklearnex.neighbors import NearestNeighbors
-
-    return NearestNeighbors(n_jobs=thread_count()).fit(X).kneighbors  # type: ignore[no-any-return]
+def napf_search(X: Floats, leaf: int, p: int) -> Query:
+    tree = import_module("napf").KDT(X, metric=p, leaf_size=leaf, nthread=thread_count())
+    return _with_roots(lambda Q, k: tree.knn_search(Q, k, thread_count()), p)
 
 
-def faiss_search(X: Floats) -> Query:
-    from faiss import IndexFlatL2
-
-    index = IndexFlatL2(X.shape[1])
-    index.add(X.astype(np.float32))
-
-    def query(Q: Floats, k: int) -> tuple[Any, Any]:
-        squares, rows = index.search(Q.astype(np.float32), k)
-        return np.sqrt(np.maximum(squares, 0)), rows
-
-    return query
+def flannrust_search(X: Floats, leaf: int, p: int) -> Query:
+    tree = import_module("flannrust").KDTree(X, leaf, f"l{p}", thread_count())
+    return _with_roots(lambda Q, k: tree.query(Q, k, workers=thread_count()), p)
 
 
-def searches(d: int) -> dict[str, Search]:
-    """The peers that take d columns, likely winners first."""
-    trees: dict[str, Search] = {
-        "SciPy": scipy_search,
-        "pykdtree": pykdtree_search,
-        "napf": napf_search,
-    }
-    if d > 127:
-        del trees["pykdtree"]
-    general: dict[str, Search] = {"intelex": intelex_search} if find_spec("sklearnex") else {}
-    general["scikit-learn"] = sklearn_search
-    return trees | general if d < 16 else {"faiss": faiss_search, **general, **trees}
+def estimator_search(X: Floats, package: str, p: int, **options: Any) -> Query:
+    model = import_module(f"{package}.neighbors").NearestNeighbors
+    return model(p=p, n_jobs=thread_count(), **options).fit(X).kneighbors  # type: ignore[no-any-return]
+
+
+def faiss_index(X: Floats, p: int = 2) -> Any:
+    faiss = import_module("faiss")
+    index = (
+        faiss.IndexFlatL2(X.shape[1]) if p == 2 else faiss.IndexFlat(X.shape[1], faiss.METRIC_L1)
+    )
+    index.add(np.asarray(X, np.float32))
+    return index
+
+
+def faiss_search(X: Floats, p: int) -> Query:
+    index = faiss_index(X, p)
+    return _with_roots(lambda Q, k: index.search(np.asarray(Q, np.float32), k), p)
+
+
+def searches(d: int, p: int = 2) -> dict[str, Search]:
+    """The peers that take d columns. A comma parts a library from its settings."""
+    found: dict[str, Search] = {}
+    packages = {"scikit-learn": "sklearn", "intelex": "sklearnex"}
+    packages = {name: package for name, package in packages.items() if find_spec(package)}
+    if d >= 8:
+        found["faiss, brute force"] = partial(faiss_search, p=p)
+        for name, package in packages.items():
+            search = partial(estimator_search, package=package, p=p, algorithm="brute")
+            found[f"{name}, brute force"] = search
+    for leaf in LEAF_SIZES[-1:] if d > 16 else LEAF_SIZES:
+        found[f"flannrust, leaves of {leaf}"] = partial(flannrust_search, leaf=leaf, p=p)
+        found[f"napf, leaves of {leaf}"] = partial(napf_search, leaf=leaf, p=p)
+        found[f"SciPy, leaves of {leaf}"] = partial(scipy_search, leaf=leaf, p=p)
+        if p == 2 and d < 128:
+            found[f"pykdtree, leaves of {leaf}"] = partial(pykdtree_search, leaf=leaf)
+    for name, package in packages.items() if d <= 16 else ():
+        found[f"{name}, tree"] = partial(
+            estimator_search, package=package, p=p, algorithm="kd_tree"
+        )
+    return found

@@ -54,6 +54,10 @@ CLASSIFICATIONS = [
     *(Table("keel", name) for name in ("pima", "german", "phoneme", "magic", "vehicle")),
     Table("keel imbalanced", "yeast4"),
 ]
+FURTHER = [
+    Table("AER", "NMES1988", "visits", "plain"),
+    Table("palmerpenguins", "penguins", "body_mass_g", "plain"),
+]
 # No default was tuned on these.
 KEPT_APART = [
     Table("modeldata", "biomass", "HHV", "plain"),

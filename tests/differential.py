@@ -212,6 +212,13 @@ def check_radius_queries(case):
     distances, rows, _ = tree.query_radius(case.Q, r, closed=closed, **options)
     assert_array_equal(rows, found.rows[inside])
     assert_array_equal(distances, found.distances[inside])
+    if case.Q is None and tree.n > 1:
+        radius = float(np.ravel(r)[0])
+        _, rows, offsets = tree.query_radius(None, radius)
+        pairs = np.column_stack([np.repeat(np.arange(tree.n), np.diff(offsets)), rows])
+        pairs = np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0)
+        assert_array_equal(tree.query_pairs(radius), pairs)
+        assert tree.count_pairs(radius) == len(pairs)
 
 
 def check_regression(case):

@@ -21,6 +21,10 @@ labels = np.array(["a", "b", "c"])[steps % 3]
 Q = X[:5] + 0.3
 
 
+def with_text(points):
+    return [[*row, label] for row, label in zip(points.tolist(), labels.tolist(), strict=False)]
+
+
 def fields(*names):
     return lambda record: np.hstack([getattr(record, name) for name in names])
 
@@ -60,6 +64,30 @@ OBJECTS = {
     "WeightSummary": (
         lambda: nearstat.weights.describe([0.75, 0.25], 9, 2),
         fields("k", "bias_moment"),
+    ),
+    "NearestNeighbors": (lambda: nearstat.NearestNeighbors(2).fit(X), lambda o: o.kneighbors(Q)),
+    "IndependenceTest": (
+        lambda: nearstat.independence_test(X, y, n_resamples=9),
+        fields("statistic", "pvalue", "null_distribution"),
+    ),
+    **{
+        name: (lambda name=name: getattr(nearstat, name)().fit(X, y), lambda o: o.transform(Q))
+        for name in ("LearnedScaler", "FeatureSelector")
+    },
+    **{
+        name: (
+            lambda name=name: getattr(nearstat, name)().fit(X, labels),
+            lambda o: o.predict_proba(Q),
+        )
+        for name in ("KernelClassifier", "LocalLinearClassifier", "TableClassifier")
+    },
+    "LocalLinearRegressor": (
+        lambda: nearstat.LocalLinearRegressor().fit(X, y),
+        lambda o: o.predict(Q),
+    ),
+    "TableRegressor": (
+        lambda: nearstat.TableRegressor().fit(with_text(X), y),
+        lambda o: o.predict(with_text(Q)),
     ),
     "ShardedTree": (lambda: distributed.ShardedTree(X), lambda o: o.query(Q, 3)[1].compute()),
     "ShardedRegressor": (

@@ -93,14 +93,14 @@ def test_bad_values_are_named_by_global_row(client):
 
 def test_shards_out_of_reach_are_skipped(monkeypatch):
     searched = []
-    search = _tasks._search
+    search = _tasks.search
 
-    def counting(shard, points, wanted, k):
-        searched.append(wanted.sum())
-        return search(shard, points, wanted, k)
+    def counting(k, shard, queries):
+        searched.append(len(queries.points))
+        return search(k, shard, queries)
 
-    monkeypatch.setattr(_tasks, "_search", counting)
-    points = np.arange(1000.0)
+    monkeypatch.setattr(_tasks, "search", counting)
+    points = np.random.default_rng(0).permutation(1000).astype(float)
     with dask.config.set(scheduler="synchronous"):
         rows = ShardedTree(da.from_array(points, 100)).query(points + 0.5, 2)[1].compute()
     assert_array_equal(rows, nearstat.KDTree(points).query(points + 0.5, 2)[1])
@@ -110,7 +110,7 @@ def test_shards_out_of_reach_are_skipped(monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_worker_killed_in_the_middle_of_a_job(client, tmp_path):
     tree = ShardedTree(sharded(X))
-    holders = client.who_has(client.futures_of(tree._shards.shards)).values()
+    holders = client.who_has(client.futures_of(tree._shards._shards)).values()
     victim = client.run(os.getpid)[next(iter(holders))[0]]
     marker = tmp_path / "killed"
 
@@ -167,3 +167,25 @@ def test_predict_takes_pipelines_and_lambdas(client):
     )
     with pytest.raises(ValueError, match="same order"):
         predict(scaled, dd.from_pandas(np.exp(FRAME[["b", "a", "c"]]), 3))
+
+
+@pytest.mark.parametrize("kind", ["normal", "lattice"])
+def test_many_shards(kind):
+    points, tasks = sample(kind, 1300, 2), []
+    with dask.config.set(scheduler="synchronous"):
+        for chunk in (100, 10):
+            tree = ShardedTree(da.from_array(points, (chunk, 2)))
+            for Q in (None, da.from_array(points[::4] + 0.5, (23, 2))):
+                found = tree.query(Q, 11)
+                assert_array_equal(dask.compute(*found), nearstat.KDTree(points).query(Q, 11))
+            tasks.append(len(tree.query(None, 11)[1].dask))
+    assert tasks[1] < 15 * tasks[0]
+
+
+def test_a_sharded_object_outlives_its_client():
+    options = {"processes": True, "dashboard_address": None}
+    with Client(n_workers=1, host="127.0.0.1", **options):
+        tree, persisted = ShardedTree(sharded(X)), ShardedTree(sharded(X).persist())
+    assert_array_equal(tree.query(Q, 3)[1].compute(), nearstat.KDTree(X).query(Q, 3)[1])
+    with pytest.raises(ValueError, match="has closed"):
+        persisted.query(Q, 3)

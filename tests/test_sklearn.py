@@ -3,12 +3,13 @@ from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import nearstat
 
 EXPECTED = {
-    "check_sample_weight_equivalence_on_dense_data": "k counts rows, whatever their weights"
+    "check_sample_weight_equivalence_on_dense_data": "k counts rows, whatever their weights",
+    "check_sample_weight_equivalence_on_sparse_data": "the same",
 }
 
 
@@ -25,6 +26,14 @@ EXPECTED = {
         nearstat.RankTransformer(),
         nearstat.AffineRankTransformer(),
         nearstat.KNNTransformer(),
+        nearstat.NearestNeighbors(),
+        nearstat.KernelClassifier(),
+        nearstat.LocalLinearRegressor(),
+        nearstat.LocalLinearClassifier(),
+        nearstat.LearnedScaler(),
+        nearstat.FeatureSelector(),
+        nearstat.TableRegressor(),
+        nearstat.TableClassifier(),
     ],
     ids=repr,
 )
@@ -36,6 +45,7 @@ def test_estimator_checks(estimator):
         )
     results = check_estimator(estimator, on_skip=None, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 30
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
 def test_grid_search_in_worker_processes():

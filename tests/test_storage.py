@@ -96,7 +96,8 @@ MORE = {
 
 
 def released(name):
-    return pickle.loads((FOLDER / "format-1" / f"{name}.pickle").read_bytes())
+    """The oldest."""
+    return pickle.loads(min(FOLDER.glob(f"format-*/{name}.pickle")).read_bytes())
 
 
 @pytest.mark.parametrize("name", MORE)

@@ -68,6 +68,30 @@ void scan(benchmark::State& state, bool filtered) {
 void leaf_kernel(benchmark::State& state) { scan(state, false); }
 void filter_kernel(benchmark::State& state) { scan(state, true); }
 
+// Items are queries: the index's own points, in tree order.
+void small_k(benchmark::State& state, Strategy strategy) {
+  if (!select_isa(state)) return;
+  const std::size_t n = 1 << 16;
+  const std::size_t batch = 512;
+  const std::size_t k = argument(state, 1);
+  std::vector<double> points = normals(n * 3, 1);
+  Runtime runtime;
+  const Index index({points.data(), n, 3}, Space(2), runtime);
+  for (Slot slot = 0; slot < n; ++slot) index.copy_point(slot, &points[std::size_t{slot} * 3]);
+  const auto searcher = make_searcher(index, {strategy, false, nullptr}, runtime);
+  NeighbourList found;
+  for ([[maybe_unused]] auto _ : state) {
+    for (std::size_t i = 0; i < n; ++i) {
+      if (i % batch == 0) searcher->start({{&points[i * 3], batch, 3}}, k);
+      searcher->nearest(i % batch, k, found);
+    }
+  }
+  count_items(state, n);
+}
+
+void small_k_by_tree(benchmark::State& state) { small_k(state, Strategy::tree); }
+void small_k_by_lanes(benchmark::State& state) { small_k(state, Strategy::lanes); }
+
 // A new window each time, so that the branch predictor cannot learn the input.
 void selection(benchmark::State& state) {
   if (!select_isa(state)) return;
@@ -89,4 +113,6 @@ void selection(benchmark::State& state) {
 BENCHMARK(build)->ArgsProduct({{1000, 1'000'000}, {1, 3, 16}})->Unit(benchmark::kMicrosecond);
 BENCHMARK(leaf_kernel)->ArgsProduct({{0, 1, 2}, {3, 16, 128}})->Unit(benchmark::kMicrosecond);
 BENCHMARK(filter_kernel)->ArgsProduct({{0, 1, 2}, {16, 128}})->Unit(benchmark::kMicrosecond);
+BENCHMARK(small_k_by_tree)->ArgsProduct({{0, 1, 2}, {2, 11, 33}});
+BENCHMARK(small_k_by_lanes)->ArgsProduct({{0, 1, 2}, {2, 11, 33}});
 BENCHMARK(selection)->ArgsProduct({{0, 1, 2}, {16, 200, 10'000}});

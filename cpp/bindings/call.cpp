@@ -28,6 +28,27 @@ void parking_at_shutdown(const Body& body) {
   guard.armed = false;
 }
 
+// Counts the calls of this process that want several threads just now, so that they can share the
+// cores.
+class LongCalls {
+ public:
+  LongCalls() = default;
+  LongCalls(const LongCalls&) = delete;
+  LongCalls& operator=(const LongCalls&) = delete;
+  ~LongCalls() { running -= joined_ ? 1 : 0; }
+
+  // Joins them.
+  int others() {
+    joined_ = true;
+    return std::max(running++, 0);
+  }
+
+  static inline std::atomic<int> running{0};
+
+ private:
+  bool joined_ = false;
+};
+
 // Unlike catch (...), this lets the unwinding described above pass.
 template <class Body>
 std::exception_ptr error_of(const Body& body) {
@@ -40,6 +61,8 @@ std::exception_ptr error_of(const Body& body) {
 }
 
 }  // namespace
+
+void forget_long_calls() { LongCalls::running = 0; }
 
 void require(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(what);
@@ -66,9 +89,10 @@ void with_gil(const std::function<void()>& body) {
 void run(const py::object& host, const std::function<void(Runtime&)>& body) {
   prepare_to_throw();
   bool reported = false;
+  LongCalls calls;
   const auto thread_count = [&] {
     std::size_t count = 1;
-    with_gil([&] { count = host.attr("thread_count")().cast<std::size_t>(); });
+    with_gil([&] { count = host.attr("thread_count")(calls.others()).cast<std::size_t>(); });
     return count;
   };
   const auto poll = [&](double done) {

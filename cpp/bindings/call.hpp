@@ -44,6 +44,9 @@ void with_gil(const std::function<void()>& body);
 // Runs `body` with the GIL released. `host` is a nearstat._search.runtime.Host.
 void run(const py::object& host, const std::function<void(Runtime&)>& body);
 
+// For a forked child, which inherits none of the calls that share the cores.
+void forget_long_calls();
+
 // A nearstat._search.index.Queries: (index, points, rows, left_out, host, strategy). With no
 // points, the queries are the index's own rows: those listed, or all.
 class Queries {
@@ -82,6 +85,7 @@ void register_queries(py::module_& module);
 void register_weights(py::module_& module);
 void register_regression(py::module_& module);
 void register_classification(py::module_& module);
+void register_local_fits(py::module_& module);
 void register_density(py::module_& module);
 void register_information(py::module_& module);
 

@@ -1,7 +1,10 @@
 #include "bindings/call.hpp"
 #include "runtime/isa.hpp"
 
-PYBIND11_MODULE(_core, module) {
+// threadpoolctl knows a library by a symbol that it exports.
+extern "C" PYBIND11_EXPORT void nearstat_threads() {}
+
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace nearstat;
   using namespace nearstat::bindings;
 
@@ -12,6 +15,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("MAX_COLUMNS") = kMaxColumns;
   module.def("supported_isas", supported_isas);
   module.def("active_isa", active_isa_name);
+  module.def("forget_long_calls", forget_long_calls);
   module.def("use_isa", use_isa);
 
   py::enum_<Strategy>(module, "Strategy")
@@ -27,6 +31,7 @@ PYBIND11_MODULE(_core, module) {
   register_weights(module);
   register_regression(module);
   register_classification(module);
+  register_local_fits(module);
   register_density(module);
   register_information(module);
 }

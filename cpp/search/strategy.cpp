@@ -6,7 +6,7 @@
 
 #include "index/tiles.hpp"
 
-// Costs are in rough nanoseconds, fitted to the sweep in bench/. Only their ratios matter.
+// Costs are in rough nanoseconds, fitted to bench/strategies.py. Only their ratios matter.
 
 namespace nearstat {
 namespace {

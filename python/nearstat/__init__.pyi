@@ -5,10 +5,16 @@ from . import weights as weights
 from ._estimators.classifier import KNNClassifier as KNNClassifier
 from ._estimators.density import KNNDensity as KNNDensity
 from ._estimators.graph import KNNTransformer as KNNTransformer
-from ._estimators.kernel_regressor import KernelRegressor as KernelRegressor
+from ._estimators.graph import NearestNeighbors as NearestNeighbors
+from ._estimators.kernel import KernelClassifier as KernelClassifier
+from ._estimators.kernel import KernelRegressor as KernelRegressor
+from ._estimators.local_linear import LocalLinearClassifier as LocalLinearClassifier
+from ._estimators.local_linear import LocalLinearRegressor as LocalLinearRegressor
 from ._estimators.ranks import AffineRankTransformer as AffineRankTransformer
 from ._estimators.ranks import RankTransformer as RankTransformer
 from ._estimators.regressor import KNNRegressor as KNNRegressor
+from ._estimators.supervised import FeatureSelector as FeatureSelector
+from ._estimators.supervised import LearnedScaler as LearnedScaler
 from ._information.dimension import intrinsic_dimension as intrinsic_dimension
 from ._information.divergence import kl_divergence as kl_divergence
 from ._information.entropy import entropy as entropy
@@ -33,5 +39,7 @@ from ._selection.noise import residual_variance as residual_variance
 from ._selection.select_features import select_features as select_features
 from ._selection.select_k import select_k as select_k
 from ._selection.select_weights import select_weights as select_weights
+from ._tables.estimators import TableClassifier as TableClassifier
+from ._tables.estimators import TableRegressor as TableRegressor
 
 __version__: str

@@ -13,6 +13,7 @@ MAX_COLUMNS: int
 
 def supported_isas() -> list[str]: ...
 def active_isa() -> str: ...
+def forget_long_calls() -> None: ...
 def use_isa(name: str, /) -> None: ...
 
 class Strategy:
@@ -234,3 +235,21 @@ def own_shares(
 
 class Smoothing:
     def __init__(self, priors: Sequence[float], share: float, /) -> None: ...
+
+def local_estimates(
+    queries: Queries, y: Responses, ks: list[int], ridges: list[float], average_ties: bool, /
+) -> Floats: ...
+def local_details(
+    queries: Queries, y: Responses, k: int, ridge: float, average_ties: bool, gradients: bool, /
+) -> tuple[Floats, Floats, Floats, Floats]: ...
+def soft_risk(
+    points: Floats,
+    responses: Floats,
+    weights: Floats | None,
+    queries: Integers,
+    neighbours: Integers,
+    squares: bool,
+    logs: list[float],
+    host: Host,
+    /,
+) -> list[float]: ...

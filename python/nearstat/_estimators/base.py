@@ -4,15 +4,18 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import (
     as_frame,
     column_names,
+    dense,
     is_table,
     refuse_masked,
     require_same_columns,
@@ -44,20 +47,32 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
     }
     _columns: list[Any] | None
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _match_columns(self, X: Any, name: str, *, reset: bool) -> None:
+        """scikit-learn compares names that are text, and this any others too."""
+        names = column_names(X)
+        if names is not None:
+            stand_in = np.empty((0, len(names))) if as_frame(X, name) is None else X
+            validate_data(self, stand_in, reset=reset, skip_check_array=True)
+        if reset:
+            self._columns = names
+        else:
+            require_same_columns(X, self._columns, name)
+
     def _read(self, X: Any, name: str, *, reset: bool) -> Floats:
         """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
-        if reset:
-            self._columns = column_names(X)
-        else:
+        if not reset:
             check_is_fitted(self)
-            require_same_columns(X, self._columns, name)
         refuse_masked(X, name)
-        frame = as_frame(X, name)
-        if not is_table(X, frame):
-            return as_floats(validate_data(self, X, reset=reset, ensure_all_finite=False), name)
-        values = check_array(as_floats(X, name), ensure_all_finite=False)
-        validate_data(self, values if frame is None else X, reset=reset, skip_check_array=True)
-        return as_floats(values, name)
+        self._match_columns(X, name, reset=reset)
+        if is_table(X, as_frame(X, name)):
+            return as_floats(check_array(as_floats(X, name), ensure_all_finite=False), name)
+        X = dense(X, name)
+        return as_floats(validate_data(self, X, reset=reset, ensure_all_finite=False), name)
 
 
 class IndexedEstimator(HoldsIndex, Estimator):
@@ -92,7 +107,67 @@ class IndexedEstimator(HoldsIndex, Estimator):
         return self._index.queries(points, Host(self.n_jobs))
 
 
-class RankEstimator(IndexedEstimator):
+class NeighbourEstimator(IndexedEstimator):
+    """An estimator with a number of neighbours, and scikit-learn's methods for finding them."""
+
+    n_neighbors_: int
+
+    @property
+    def n_samples_fit_(self) -> int:
+        """The number of training rows."""
+        check_is_fitted(self)
+        return self._index.rows_given
+
+    def _default_k(self) -> int:
+        return self.n_neighbors_
+
+    def _rank_queries(self, X: Any) -> Queries:
+        queries = self._queries(X)
+        self._index.check_k(self.n_neighbors_, X is None, "n_neighbors")
+        return queries
+
+    @overload
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: Literal[True] = True,
+    ) -> tuple[Floats, Integers]: ...
+    @overload
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        *,
+        return_distance: Literal[False],
+    ) -> Integers: ...
+    @overload
+    def kneighbors(
+        self, X: ArrayLike | None, n_neighbors: int | None, return_distance: bool
+    ) -> Any: ...
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> tuple[Floats, Integers] | Integers:
+        """Find the nearest training rows, as `KDTree.query` does; by default its own k."""
+        queries = self._queries(X)
+        wanted = self._default_k() if n_neighbors is None else n_neighbors
+        k = self._index.check_k(wanted, X is None, "n_neighbors")
+        distances, rows = self._index.nearest(queries, k, bool(return_distance))
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """Give `kneighbors` as a sparse table of ones, or with ``mode="distance"`` of distances."""
+        with_distances = is_distance_mode(mode)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        return as_graph(distances if with_distances else None, rows, None, self.n_samples_fit_)
+
+
+class RankEstimator(NeighbourEstimator):
     """The parameters of the regressor and the classifier, and their choice of k."""
 
     _fields: ClassVar[Fields] = {
@@ -103,7 +178,6 @@ class RankEstimator(IndexedEstimator):
         "copies": "_copies",
     }
     _derived: ClassVar[tuple[str, ...]] = ("_rule", "_intervals")
-    n_neighbors_: int
     selection_: KSelection | None
 
     def __init__(
@@ -186,39 +260,6 @@ class RankEstimator(IndexedEstimator):
         return self._intervals[0].bounds(
             None if X is None else self._read(X, "X", reset=False), queries, tail, target
         )
-
-    def _rank_queries(self, X: Any) -> Queries:
-        queries = self._queries(X)
-        self._index.check_k(self.n_neighbors_, X is None, "n_neighbors")
-        return queries
-
-    @overload
-    def kneighbors(
-        self,
-        X: ArrayLike | None = None,
-        n_neighbors: int | None = None,
-        return_distance: Literal[True] = True,
-    ) -> tuple[Floats, Integers]: ...
-    @overload
-    def kneighbors(
-        self,
-        X: ArrayLike | None = None,
-        n_neighbors: int | None = None,
-        *,
-        return_distance: Literal[False],
-    ) -> Integers: ...
-    def kneighbors(
-        self,
-        X: ArrayLike | None = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
-    ) -> tuple[Floats, Integers] | Integers:
-        """Find the nearest training rows, as `KDTree.query` does; by default ``n_neighbors_``."""
-        queries = self._queries(X)
-        wanted = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        k = self._index.check_k(wanted, X is None, "n_neighbors")
-        distances, rows = self._index.nearest(queries, k, bool(return_distance))
-        return (distances, rows) if return_distance else rows
 
 
 def call_without_names(estimator: Any, method: str, points: Floats, *arguments: Any) -> Any:

@@ -1,16 +1,17 @@
-"""The neighbour graph."""
+"""Neighbours and their graphs, in scikit-learn's forms."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearstat._estimators.base import IndexedEstimator
-from nearstat._inputs.arguments import as_choice, as_count
+from nearstat._estimators.base import IndexedEstimator, NeighbourEstimator
+from nearstat._estimators.sparse import as_graph, is_distance_mode
+from nearstat._inputs.arguments import as_count
+from nearstat._inputs.arrays import as_radii
 from nearstat._storage import Fields
-from nearstat._types import MetricLike, PeriodLike
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
 
 class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedEstimator):  # type: ignore[misc]
@@ -58,8 +59,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         self.n_jobs = n_jobs
 
     def _entries_per_row(self) -> int:
-        mode = as_choice(self.mode, "mode", ("distance", "connectivity"))
-        return as_count(self.n_neighbors, "n_neighbors") + (mode == "distance")
+        return as_count(self.n_neighbors, "n_neighbors") + is_distance_mode(self.mode)
 
     def fit(self, X: ArrayLike, y: Any = None) -> "KNNTransformer":
         """Index X, of shape (n, d)."""
@@ -69,13 +69,89 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         self._finish_fit(self._index_of(points))
         return self
 
-    def transform(self, X: ArrayLike) -> "csr_matrix[np.float64]":
+    def transform(self, X: ArrayLike) -> Any:
         """Link each row of X to its nearest training rows."""
         queries = self._queries(X)
         distances_wanted = self.mode == "distance"
         name = "n_neighbors + 1" if distances_wanted else "n_neighbors"
         k = self._index.check_k(self._entries_per_row(), X is None, name)
         distances, rows = self._index.nearest(queries, k, distances_wanted)
-        entries = distances.ravel() if distances_wanted else np.ones(rows.size)
-        offsets = np.arange(0, rows.size + 1, k)
-        return csr_matrix((entries, rows.ravel(), offsets), shape=(len(rows), self._index.n))
+        return as_graph(distances if distances_wanted else None, rows, None, self._index.n)
+
+
+class NearestNeighbors(NeighbourEstimator):
+    """scikit-learn's class of this name, with ties broken by row.
+
+    In every method, ``X=None`` stands for the training rows, each left out of its own neighbours.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    radius : float
+        What the methods use unless they are told otherwise.
+    metric, p, period, n_jobs
+        As for `KDTree`.
+
+    Examples
+    --------
+    >>> from nearstat import NearestNeighbors
+    >>> NearestNeighbors(2).fit([[0], [1], [3]]).kneighbors([[2]])
+    (array([[1., 1.]]), array([[1, 2]]))
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        radius: float = 1.0,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.metric = metric
+        self.p = p
+        self.period = period
+        self.n_jobs = n_jobs
+
+    def _default_k(self) -> int:
+        return self.n_neighbors
+
+    def fit(self, X: ArrayLike, y: Any = None) -> "NearestNeighbors":
+        """Index X, of shape (n, d)."""
+        self._finish_fit(self._index_of(self._begin_fit(X)))
+        return self
+
+    def _within(self, X: Any, radius: Any) -> tuple[Floats, Integers, Integers]:
+        radii = as_radii(self.radius if radius is None else radius, "radius")
+        queries = self._queries(X)
+        return self._index.within(queries, radii)
+
+    def radius_neighbors(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """Give arrays that hold an array for each query. They are always sorted by distance."""
+        distances, rows, offsets = self._within(X, radius)
+
+        def by_query(values: Any) -> Any:
+            return np.fromiter(np.split(values, offsets[1:-1]), object, len(offsets) - 1)
+
+        return (by_query(distances), by_query(rows)) if return_distance else by_query(rows)
+
+    def radius_neighbors_graph(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """Give `radius_neighbors` as a sparse table, as `kneighbors_graph` does."""
+        with_distances = is_distance_mode(mode)
+        distances, rows, offsets = self._within(X, radius)
+        return as_graph(distances if with_distances else None, rows, offsets, self.n_samples_fit_)

@@ -70,7 +70,7 @@ def read_variable(
         if periods is not None and periods[j] < math.inf:
             read.append(RawColumn(numbers % periods[j] % periods[j], False, periods[j]))
         else:
-            unit = moderating_units(np.nan_to_num(numbers) if gaps else numbers)
+            unit = moderating_units((np.nan_to_num(numbers) if gaps else numbers)[:, None])[0]
             read.append(RawColumn(numbers if unit == 1 else numbers / unit, False))
     return read
 

@@ -149,9 +149,11 @@ def moderating_units(points: Floats) -> Floats:
 
     It is one unless the column's values are extremely large or small.
     """
+    if points.shape[1] == 0:
+        return np.ones(0)
     # NumPy reduces a narrow table slowly, so its rows are laid side by side first.
     d, whole = points.shape[1], len(points) // _SIDE_BY_SIDE * _SIDE_BY_SIDE
-    wide = points[:whole].reshape(-1, _SIDE_BY_SIDE * d)
+    wide = points[:whole].reshape(whole // _SIDE_BY_SIDE, _SIDE_BY_SIDE * d)
     ends = [wide.max(axis=0, initial=0), wide.min(axis=0, initial=0), points[whole:]]
     exponents = np.frexp(np.abs(np.vstack([e.reshape(-1, d) for e in ends])).max(axis=0))[1] - 1
     return np.ldexp(1.0, np.where(np.abs(exponents) > _MODERATE_EXPONENT, exponents, 0))

@@ -1,12 +1,14 @@
 """Tables, column by column. This is the only module that knows of frames, and it asks narwhals."""
 
 import datetime
+import math
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearstat._inputs.memory import require_memory
 from nearstat._types import Floats
 
 _DATES = (datetime.date, np.datetime64)
@@ -84,13 +86,20 @@ def refuse_masked(values: Any, name: str) -> None:
         raise ValueError(f"{name} is masked in row {row}. Drop that row or fill in the value.")
 
 
+def dense(values: Any, name: str) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    if not hasattr(values, "tocsr"):
+        return values
+    remedy = f"{name} is sparse, and is read as dense. Reduce its columns, as TruncatedSVD does."
+    require_memory(values.shape[0], math.prod(values.shape[1:]), 24, remedy)
+    return values.toarray()
+
+
 def as_array(values: Any, name: str) -> NDArray[Any]:
     """A dense array of any dtype, from anything but a frame."""
     refuse_masked(values, name)
-    if hasattr(values, "tocsr"):
-        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     try:
-        return np.asarray(values)
+        return np.asarray(dense(values, name))
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {error}") from None
 

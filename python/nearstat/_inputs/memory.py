@@ -2,10 +2,23 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-_ALWAYS_FITS = 2**27
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+ALWAYS_FITS = 2**27
+_OWN_GROUPS, _GROUPS_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def _group_limit_files() -> Iterator[Path]:
+    """Of the process's control group and all above it, in either version of the hierarchy."""
+    lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
+    for _, controllers, name in (line.split(":", 2) for line in lines):
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            if not controllers:
+                yield _GROUPS_ROOT / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _GROUPS_ROOT / "memory" / folder / "memory.limit_in_bytes"
 
 
 def memory_limit() -> int:
@@ -17,7 +30,7 @@ def memory_limit() -> int:
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space != resource.RLIM_INFINITY:
         limits.append(address_space)
-    for path in map(Path, _CONTAINER_LIMITS):
+    for path in _group_limit_files():
         if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
             limits.append(int(text))
     return min(limits)
@@ -26,7 +39,7 @@ def memory_limit() -> int:
 def require_memory(rows: int, columns: int, cell_bytes: int, remedy: str) -> None:
     """Raise MemoryError if a table of this shape exceeds what the process may ever hold."""
     size = rows * columns * cell_bytes
-    if size > _ALWAYS_FITS and size > (limit := memory_limit()):
+    if size > ALWAYS_FITS and size > (limit := memory_limit()):
         raise MemoryError(
             f"A table of {rows:,} x {columns:,} entries needs {size / 2**30:,.1f} GiB, but this "
             f"process may use {limit / 2**30:,.1f} GiB. {remedy}"

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, require_finite, require_rows
-from nearstat._inputs.frames import column_names, read_columns
+from nearstat._inputs.frames import as_array, column_names, read_columns
+from nearstat._inputs.memory import require_memory
 from nearstat._types import Floats, Integers
 
 
@@ -68,7 +69,7 @@ def holds_text(y: Any) -> bool:
 
 
 def is_flat(y: Any) -> bool:
-    return column_names(y) is None and np.asarray(y).ndim == 1
+    return column_names(y) is None and as_array(y, "y").ndim == 1
 
 
 def as_label_columns(y: Any, rows: int, name: str = "y", first_row: int = 0) -> list[NDArray[Any]]:
@@ -136,6 +137,25 @@ def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], 
                 "regression, or pass the labels as strings or whole numbers."
             )
     return [classes for classes, _ in encoded], [codes for _, codes in encoded]
+
+
+def single_output(y: Any) -> Any:
+    """A table of one column is read as that column, with scikit-learn's warning."""
+    _require_given(y)
+    if is_flat(y):
+        return y
+    if len(columns := read_columns(y, "y")) != 1:
+        raise ValueError(f"y has {len(columns)} columns. Fit one model to each.")
+    from sklearn.utils import column_or_1d
+
+    return column_or_1d(columns[0].require_complete("y").values[:, None], warn=True)
+
+
+def as_indicators(y: Any, rows: int) -> tuple[NDArray[Any], Floats]:
+    """The classes of one output, and a column of zeros and ones for each."""
+    (classes,), (codes,) = as_classes(single_output(y), rows)
+    require_memory(rows, len(classes), 64, "Use KNNClassifier, which holds no such table.")
+    return classes, 1.0 * (codes[:, None] == np.arange(len(classes)))
 
 
 def with_class_weights(

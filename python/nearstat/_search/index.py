@@ -68,18 +68,21 @@ class Index:
         names: list[Any] | None = None,
         weights: Floats | None = None,
         left_out: LeftOut = _SELF,
+        may_be_empty: bool = False,
     ) -> None:
         self.rows_given: int = points.shape[0]
         self.d: int = points.shape[1]
-        if self.rows_given == 0 or self.d == 0:
+        if (self.rows_given == 0 and not may_be_empty) or self.d == 0:
             raise ValueError(f"X has shape {points.shape}, but needs at least one row and column.")
         require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
-        self.space, self.host, self.names = space.anchored(points), host, names
+        # The core takes no empty tree, so that of an empty index has a point that is never found.
+        held = points if self.rows_given else np.ones((1, self.d))
+        self.space, self.host, self.names = space.anchored(held), host, names
         self.left_out, self.given_weights = left_out, weights
         self.present = None if weights is None or weights.all() else np.flatnonzero(weights)
-        images = self.space.map(points, "X", host)
+        images = self.space.map(held, "X", host)
         self._given = None
-        if self.present is not None or not self.space.images_serve_as_points:
+        if self.present is not None or held is not points or not self.space.images_serve_as_points:
             self._given = require_finite(points, "X").copy()
         self.tree = _core.Tree(taken(images, self.present), self.space.compiled(), host)
         self.n: int = self.rows_given if self.present is None else len(self.present)
@@ -100,6 +103,7 @@ class Index:
         sample_weight: Any = None,
         groups: Any = None,
         window: int = 0,
+        may_be_empty: bool = False,
     ) -> "Index":
         """From the public keywords."""
         points = as_points(X, "X")
@@ -112,6 +116,7 @@ class Index:
             column_names(X),
             weights,
             left_out,
+            may_be_empty,
         )
 
     def leaving_out(self, left_out: LeftOut) -> "Index":
@@ -240,6 +245,8 @@ class Index:
     ) -> tuple[Floats, Integers, Integers]:
         """Distances, rows of the tree, and each query's offset."""
         count = self.count(queries)
+        if self.n == 0:
+            return np.empty(0), np.empty(0, np.int64), np.zeros(count + 1, np.int64)
         if count < _GATHERED // 16 and (
             found := _core.gather_within(queries, radii, closed, _GATHERED)
         ):
@@ -280,6 +287,6 @@ class HoldsIndex(Stored):
             weights = as_row_weights(stored["weights"], len(points))
             left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
             self._index = Index(
-                points, space, Host(self.n_jobs), stored["names"], weights, left_out
+                points, space, Host(self.n_jobs), stored["names"], weights, left_out, True
             )
             self._compile(self._index)

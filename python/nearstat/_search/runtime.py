@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
 from nearstat import _core
+from nearstat._search.threads import default_threads, usable_cores
 
 _Item = TypeVar("_Item")
+_MOST_THREADS = 1024
 
 if _forced_isa := os.environ.get("NEARSTAT_ISA"):
     _core.use_isa(_forced_isa)
@@ -92,14 +93,6 @@ def tracked(items: Sequence[_Item]) -> Iterator[_Item]:
     return iter(tqdm(items, **{"delay": 0.1, **bar.options}))
 
 
-@cache
-def _usable_cores(affinity: frozenset[int]) -> int:
-    """Within the affinity and the container's quota, whose files are too slow to read each time."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
-
-
 class Host:
     """What the core calls back during a long call."""
 
@@ -112,14 +105,13 @@ class Host:
             )
         self.n_jobs = n_jobs
 
-    def thread_count(self) -> int:
-        if self.n_jobs is not None and self.n_jobs > 0:
-            return min(int(self.n_jobs), 1024)
-        cores = _usable_cores(frozenset(getattr(os, "sched_getaffinity", lambda _: ())(0)))
-        if self.n_jobs is not None:
-            return max(cores + 1 + int(self.n_jobs), 1)
-        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-        return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+    def thread_count(self, other_calls: int = 0) -> int:
+        """By default, long calls that run at the same time share the cores."""
+        if self.n_jobs is None:
+            return max(default_threads() // (other_calls + 1), 1)
+        if self.n_jobs > 0:
+            return min(int(self.n_jobs), _MOST_THREADS)
+        return max(usable_cores() + 1 + int(self.n_jobs), 1)
 
     def report(self, done: float) -> None:
         if (bar := _bar.get()) is not None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._inputs.arrays import as_floats, as_radii
-from nearstat._inputs.memory import memory_limit, require_memory
+from nearstat._inputs.memory import ALWAYS_FITS, memory_limit, require_memory
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.left_out import LeftOut
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
@@ -60,7 +60,7 @@ class KDTree(HoldsIndex):
         n_jobs: int | None = None,
     ) -> None:
         self.n_jobs = n_jobs
-        self._index = Index.of(X, metric, p, period, n_jobs)
+        self._index = Index.of(X, metric, p, period, n_jobs, may_be_empty=True)
 
     @classmethod
     def _parameters(cls) -> dict[str, Any]:
@@ -151,7 +151,10 @@ class KDTree(HoldsIndex):
         """
         index = self._leaving_out(Q, groups, window)
         queries = index.queries(Q)
-        return _core.count_within(queries, self._radii(r, queries), bool(closed))
+        radii = self._radii(r, queries)
+        if index.n == 0:
+            return np.zeros(index.count(queries), np.int64)
+        return _core.count_within(queries, radii, bool(closed))
 
     def query_radius(
         self,
@@ -186,7 +189,9 @@ class KDTree(HoldsIndex):
             raise ValueError(f"r has shape {np.shape(r)}. Pass one radius.")
         index, radius = self._index, float(as_radii(r)[0])
         queries = index.own_rows(None)
-        most = min(_UNCOUNTED_PAIRS * index.n, memory_limit() // (2 * _PAIR_BYTES))
+        most = _UNCOUNTED_PAIRS * index.n
+        if most * _PAIR_BYTES > ALWAYS_FITS:
+            most = min(most, memory_limit() // (2 * _PAIR_BYTES))
         while (pairs := _core.gather_pairs(queries, radius, most)) is None:
             most = _core.count_pairs(index.tree, radius, index.host)
             require_memory(most, 2, _PAIR_BYTES // 2, "Use a smaller r, or count_pairs.")

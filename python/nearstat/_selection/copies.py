@@ -7,6 +7,10 @@ import numpy as np
 from nearstat._inputs.arguments import as_choice
 from nearstat._samples.copies import MANY, Repeats
 from nearstat._search.index import Index, taken
+from nearstat._search.left_out import LeftOut
+from nearstat._search.runtime import Host
+from nearstat._search.space import Space
+from nearstat._types import Floats
 
 # Fewer distinct rows than this can all be equally frequent by design.
 _LEAST_TILED = 64
@@ -46,6 +50,16 @@ def leaving_out_copies(index: Index, repeats: Repeats | None) -> Index:
     ][repeats.kinds]
     apart = index.leaving_out(index.left_out.joined(groups))
     return apart if apart.most_k > 0 else index
+
+
+def with_copies_grouped(
+    left_out: LeftOut, points: Floats, targets: Floats, copies: Any, host: Host
+) -> LeftOut:
+    """For rows that are not indexed yet."""
+    if as_choice(copies, "copies", ("auto", "keep")) == "keep" or Repeats.of(points) is None:
+        return left_out
+    index = Index(points, Space(), host, left_out=left_out)
+    return leaving_out_copies(index, copies_among(index, targets, copies)).left_out
 
 
 def with_copies_as_weight(index: Index, repeats: Repeats | None) -> Index:

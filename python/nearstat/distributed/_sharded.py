@@ -1,5 +1,6 @@
 """Search, regression and classification on training data that is split among workers."""
 
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -23,8 +24,8 @@ from nearstat.distributed._blocks import (
     read_labels,
     read_numbers,
 )
-from nearstat.distributed._graphs import Shards, assemble
-from nearstat.distributed._tasks import Part
+from nearstat.distributed._graphs import Answers, Shards
+from nearstat.distributed._tasks import Found
 from nearstat.weights._rules import Weighting
 
 
@@ -41,6 +42,7 @@ class _Sharded(Configured):
     def _dump(self) -> dict[str, Any]:
         fields = super()._dump()
         if hasattr(self, "_shards"):
+            self._shards.require_data()
             fields["points"], fields["responses"] = compute(self._shards.X, self._y)
             fields["shard_sizes"] = [int(size) for size in self._shards.X.chunks[0]]
             fields["columns"] = self._shards.names
@@ -57,9 +59,7 @@ class _Sharded(Configured):
 
 
 class ShardedTree(_Sharded):
-    """One tree for each chunk of X, held on the workers.
-
-    Shards are skipped by their bounding boxes, so sorting X along an axis saves work.
+    """One tree for each of as many regions of space as X has chunks, held on the workers.
 
     Parameters
     ----------
@@ -89,8 +89,8 @@ class ShardedTree(_Sharded):
         k = as_k(k, self._shards.n, Q is None)
         blocks = self._shards.search(Q, k)
         return (
-            assemble(blocks, attrgetter("distances"), (k,), np.float64),
-            assemble(blocks, attrgetter("values"), (k,), np.int64),
+            blocks.array(attrgetter("distances"), (k,), np.float64),
+            blocks.array(attrgetter("values"), (k,), np.int64),
         )
 
 
@@ -111,8 +111,8 @@ class _ShardedEstimator(_Sharded):
         self.n_neighbors, self.weights = n_neighbors, weights
         self.metric, self.p, self.period, self.n_jobs = metric, p, period, n_jobs
 
-    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
-        """From the blocks of y, what the shards store."""
+    def _reader(self) -> Callable[[Any, int], Any]:
+        """From a block of y and its first row, what the shards store."""
         raise NotImplementedError
 
     def _load(self, X: Any, y: Any) -> None:
@@ -125,16 +125,20 @@ class _ShardedEstimator(_Sharded):
         self.n_neighbors_ = as_k(k, shards.n, False, "n_neighbors")
         self._weighting.rule(self.n_neighbors_)  # Bad weights fail here, and not on a worker.
         self._y = shards.aligned(y, self._read_y)
-        shards.build(self._values(list(numbered_blocks(self._y))))
+        shards.build(self._y, self._reader())
         self._shards = shards
 
-    def _search(self, Q: Any) -> list[tuple[Any, int]]:
+    def _search(self, Q: Any) -> Answers:
         if not hasattr(self, "_shards"):
             raise ValueError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._shards.search(Q, as_k(self.n_neighbors_, self._shards.n, Q is None))
 
 
-def _weighted_mean(weighting: Weighting, part: Part) -> Floats:
+def _responses_in(block: Any, first_row: int) -> Floats:
+    return read_numbers(block, "y", first_row)
+
+
+def _weighted_mean(weighting: Weighting, part: Found) -> Floats:
     count, k, *outputs = part.values.shape
     values = np.ascontiguousarray(np.atleast_3d(part.values))
     return _core.regress_ranked(values, weighting.rule(k), Host(1)).reshape(count, *outputs)
@@ -150,8 +154,8 @@ class ShardedRegressor(_ShardedEstimator):
         As for `nearstat.KNNRegressor`, without ``"distance"``.
     """
 
-    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
-        return [delayed(read_numbers)(block, "y", start) for block, start, _ in blocks]
+    def _reader(self) -> Callable[[Any, int], Any]:
+        return _responses_in
 
     def fit(self, X: Any, y: Any) -> "ShardedRegressor":
         """Shard X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
@@ -161,14 +165,18 @@ class ShardedRegressor(_ShardedEstimator):
     def predict(self, Q: Any = None) -> Any:
         """Estimate at each row of Q, or at each training row left out, lazily."""
         blocks = self._search(Q)
-        return assemble(blocks, partial(_weighted_mean, self._weighting), self._y.shape[1:], float)
+        return blocks.array(partial(_weighted_mean, self._weighting), self._y.shape[1:], float)
 
 
 def _classes_in(block: Any, first_row: int) -> NDArray[Any]:
     return as_classes(block, len(block), f"y, from row {first_row} on,")[0][0]
 
 
-def _vote(weighting: Weighting, classes: NDArray[Any], with_shares: bool, part: Part) -> Any:
+def _codes_in(classes: NDArray[Any], block: Any, first_row: int) -> NDArray[Any]:
+    return positions_in(classes, block)
+
+
+def _vote(weighting: Weighting, classes: NDArray[Any], with_shares: bool, part: Found) -> Any:
     rule = weighting.rule(part.values.shape[1])
     codes = np.ascontiguousarray(part.values)
     winners, shares = _core.classify_ranked(codes, len(classes), rule, with_shares, Host(1))
@@ -186,12 +194,13 @@ class ShardedClassifier(_ShardedEstimator):
     _fields: ClassVar[Fields] = {"classes": "classes_"}
     _read_y: Reader = staticmethod(read_labels)
 
-    def _values(self, blocks: list[tuple[Any, int, int]]) -> list[Any]:
+    def _reader(self) -> Callable[[Any, int], Any]:
         if self._y.ndim != 1:
             raise ValueError(f"y has shape {self._y.shape}. Pass one label for each row.")
+        blocks = numbered_blocks(self._y)
         found = compute(*(delayed(_classes_in)(block, start) for block, start, _ in blocks))
         self.classes_ = np.unique(np.concatenate(found))
-        return [delayed(positions_in)(self.classes_, block) for block, _, _ in blocks]
+        return partial(_codes_in, self.classes_)
 
     def fit(self, X: Any, y: Any) -> "ShardedClassifier":
         """Shard X, of shape (n, d), with the labels y, of shape (n,)."""
@@ -202,10 +211,10 @@ class ShardedClassifier(_ShardedEstimator):
         """Classify each row of Q, or each training row left out, lazily."""
         blocks = self._search(Q)
         vote = partial(_vote, self._weighting, self.classes_, False)
-        return assemble(blocks, vote, (), self.classes_.dtype)
+        return blocks.array(vote, (), self.classes_.dtype)
 
     def predict_proba(self, Q: Any = None) -> Any:
         """Give each class's share of the weight, lazily."""
         blocks = self._search(Q)
         vote = partial(_vote, self._weighting, self.classes_, True)
-        return assemble(blocks, vote, self.classes_.shape, float)
+        return blocks.array(vote, self.classes_.shape, float)

@@ -1,6 +1,7 @@
 """The tasks that Dask's workers run. Nothing here knows of Dask."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,114 +10,181 @@ from nearstat._search.index import Index
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
 from nearstat._types import Floats, Integers
+from nearstat.distributed._regions import Regions
+
+_Parcel = TypeVar("_Parcel", bound=tuple[Any, ...])
 
 
-class Outline(NamedTuple):
-    """What every task knows of a shard."""
+class Rows(NamedTuple):
+    """Points on their way to a shard, ascending by number."""
 
-    rows: int
-    low: Floats
-    high: Floats
+    targets: Integers
+    numbers: Integers  # Within the whole of X or Q.
+    points: Floats
+    values: NDArray[Any]  # What a neighbour reports: its response or label, or its number again.
 
-    def distance_from(self, points: Floats, space: Space) -> Floats:
-        return space.distance_between_boxes(points, points, self.low, self.high)
+
+class Balls(NamedTuple):
+    """Queries that their own shard could not settle."""
+
+    homes: Integers
+    numbers: Integers
+    points: Floats
+    radii: Floats
+    last_rows: Integers  # Of the k-th nearest at home.
+
+
+class Found(NamedTuple):
+    """The k nearest so far. A place that is not filled has the distance NaN, which sorts last."""
+
+    numbers: Integers
+    distances: Floats
+    rows: Integers
+    values: NDArray[Any]
+
+
+class Outlines(NamedTuple):
+    """The shards' boxes and earliest rows."""
+
+    lows: Floats
+    highs: Floats
+    first_rows: Integers
+    space: Space
+
+    def reached(self, balls: Balls, shards: range) -> NDArray[np.bool_]:
+        part = slice(shards.start, shards.stop)
+        low, high = self.lows[part].min(axis=0), self.highs[part].max(axis=0)
+        within = self.space.distance_between_boxes(balls.points, balls.points, low, high)
+        outranked = (balls.radii == 0) & (balls.last_rows < self.first_rows[part].min())
+        return np.asarray((within <= balls.radii) & ~outranked)
 
 
 class Shard:
-    """Consecutive rows of the training data, with what a neighbour among them reports."""
+    """The rows of one region, in their own order."""
 
-    def __init__(
-        self, points: Floats, first_row: int, values: NDArray[Any] | None, space: Space, host: Host
-    ) -> None:
-        self.index = Index(points, space.of_images(), host)
-        self.first_row = first_row
-        self.values = None if values is None else values.copy()
-        self.outline = Outline(len(points), points.min(axis=0), points.max(axis=0))
+    def __init__(self, space: Space, host: Host, rows: Rows) -> None:
+        self.index = Index(rows.points, space.of_images(), host)
+        self.numbers, self.values = rows.numbers, rows.values
+        self.outline = (rows.points.min(axis=0), rows.points.max(axis=0), rows.numbers[0])
+
+    def rows(self) -> Rows:
+        return Rows(self.numbers, self.numbers, self.index.points(), self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        index = self.index
-        return Shard, (index.points(), self.first_row, self.values, index.space, index.host)
+        return Shard, (self.index.space, self.index.host, self.rows())
 
     def __sizeof__(self) -> int:
         """The scheduler reads this, and so sends the queries to the shard and not the reverse."""
-        return self.index.nbytes + (0 if self.values is None else self.values.nbytes)
+        return self.index.nbytes + self.numbers.nbytes + self.values.nbytes
 
 
-class Part(NamedTuple):
-    """One shard's nearest points to some of a block's queries."""
-
-    queries: Integers
-    distances: Floats
-    rows: Integers  # Within the whole training set.
-    values: NDArray[Any]  # Their responses or labels, or their rows again.
+def _where(parcel: _Parcel, chosen: Any) -> _Parcel:
+    return type(parcel)(*(column[chosen] for column in parcel))
 
 
-def _search(shard: Shard, points: Floats, wanted: NDArray[np.bool_], k: int) -> Part:
-    index, queries = shard.index, np.flatnonzero(wanted)
-    distances, rows = index.nearest(index.queries(points[queries]), min(k, index.n))
-    global_rows = rows + shard.first_row
-    return Part(
-        queries, distances, global_rows, global_rows if shard.values is None else shard.values[rows]
-    )
+def _joined(parcels: list[_Parcel]) -> _Parcel:
+    return type(parcels[0])(*map(np.concatenate, zip(*parcels, strict=True)))
 
 
-def choose_homes(points: Floats, outlines: list[Outline], k: int, space: Space) -> Integers:
-    """For each query the nearest shard that has k rows, or -1 if none has."""
-    homes, least = np.full(len(points), -1), np.full(len(points), np.inf)
-    for number, outline in enumerate(outlines):
-        if outline.rows >= k:
-            distance = outline.distance_from(points, space)
-            homes[distance < least] = number
-            least = np.minimum(least, distance)
-    return homes
+def _among(values: Integers, first: int, stop: int) -> NDArray[np.bool_]:
+    return (first <= values) & (values < stop)
 
 
-def search_home(shard: Shard, number: int, points: Floats, homes: Integers, k: int) -> Part:
-    return _search(shard, points, homes == number, k)
+def sample(first_row: int, step: int, points: Floats) -> tuple[Floats, Integers]:
+    count = -(-len(points) // step)
+    rows = np.random.default_rng(first_row).choice(len(points), count, replace=False)
+    return points[rows], first_row + rows
 
 
-def ball_radii(homes: Integers, *parts: Part) -> Floats:
-    """The k-th distance at home bounds the true one."""
-    radii = np.full(len(homes), np.inf)
-    for part in parts:
-        radii[part.queries] = part.distances[:, -1]
-    return radii
+def address_rows(
+    first_row: int,
+    read: Callable[[Any, int], NDArray[Any]] | None,
+    regions: Regions,
+    points: Floats,
+    y: Any = None,
+) -> Rows:
+    numbers = first_row + np.arange(len(points))
+    values = numbers if read is None else read(y, first_row)
+    return Rows(regions.locate(points, numbers), numbers, points, values)
 
 
-def search_away(
-    shard: Shard, number: int, points: Floats, homes: Integers, radii: Floats, k: int
-) -> Part:
-    reached = shard.outline.distance_from(points, shard.index.space) <= radii
-    return _search(shard, points, reached & (homes != number), k)
+def address_queries(first_row: int, regions: Regions, points: Floats) -> Rows:
+    numbers = first_row + np.arange(len(points))
+    return Rows(regions.locate(points), numbers, points, np.empty((len(points), 0)))
 
 
-def merge(best: Part | None, count: int, k: int, *parts: Part) -> Part:
-    """Add one shard's parts to the k best of the shards before it, for all `count` queries.
+def select_rows(targets: range, *parcels: Rows) -> Rows:
+    return _joined([_where(p, _among(p.targets, targets.start, targets.stop)) for p in parcels])
 
-    Shards come in row order, so a stable sort by distance ranks by (distance, global row). Places
-    not yet filled hold NaN, which sorts last.
-    """
-    if best is None:
-        sample = parts[0].values
-        blank = np.zeros((count, k, *sample.shape[2:]), sample.dtype)
-        best = Part(
-            np.arange(count), np.full((count, k), np.nan), np.zeros((count, k), np.int64), blank
+
+def search(k: int, shard: Shard, queries: Rows | Balls) -> Found:
+    index = shard.index
+    distances, rows = index.nearest(index.queries(queries.points), min(k, index.n))
+    if k > index.n:
+        distances = np.pad(distances, ((0, 0), (0, k - index.n)), constant_values=np.nan)
+        rows = np.pad(rows, ((0, 0), (0, k - index.n)))
+    return Found(queries.numbers, distances, shard.numbers[rows], shard.values[rows])
+
+
+class AtHome(NamedTuple):
+    found: Found
+    balls: Balls
+
+
+def search_home(
+    k: int, number: int, outlines: Outlines, shard: Shard, queries: Rows | None = None
+) -> AtHome:
+    """With no queries, of the shard's own rows. The k-th distance at home bounds the true one."""
+    queries = shard.rows() if queries is None else queries
+    found = search(k, shard, queries)
+    radii = np.where(np.isnan(found.distances[:, -1]), np.inf, found.distances[:, -1])
+    homes = np.full(len(radii), number)
+    balls = Balls(homes, queries.numbers, queries.points, radii, found.rows[:, -1])
+    # The other regions are those across each cut above this one.
+    leaves, first, stop = np.zeros(len(radii), bool), 0, len(outlines.lows)
+    while stop - first > 1:
+        middle = (first + stop) // 2
+        leaves |= outlines.reached(
+            balls, range(middle, stop) if number < middle else range(first, middle)
         )
-    elif not any(len(part.queries) for part in parts):
-        return best
-    merged = Part(*map(np.copy, best))
-    for part in parts:
-        both = np.hstack([merged.distances[part.queries], part.distances])
-        kept = np.arange(len(both))[:, None], np.argsort(both, axis=1, kind="stable")[:, :k]
-        for table, added in zip(merged[1:], part[1:], strict=True):
-            table[part.queries] = np.hstack([table[part.queries], added])[kept]
-    return merged
+        first, stop = (first, middle) if number < middle else (middle, stop)
+    return AtHome(found, _where(balls, leaves))
 
 
-def leave_out(part: Part, first_row: int) -> Part:
+def select_balls(targets: range, outlines: Outlines, *parcels: Balls) -> Balls:
+    balls = _joined(list(parcels))
+    away = (balls.homes != targets.start) | (len(targets) > 1)
+    return _where(balls, outlines.reached(balls, targets) & away)
+
+
+def search_away(k: int, shard: Shard, home: AtHome, balls: Balls) -> Found:
+    """All that this shard has found, for its own queries and for others."""
+    found = search(k, shard, balls)
+    return _joined([home.found, _where(found, found.distances[:, 0] <= balls.radii)])
+
+
+def select_found(blocks: range, starts: Integers, *parcels: Found) -> Found:
+    """One entry for each query in these blocks, ascending, merged by (distance, row)."""
+    first, stop = starts[blocks.start], starts[min(blocks.stop, len(starts) - 1)]
+    found = _joined([_where(p, _among(p.numbers, first, stop)) for p in parcels])
+    order = np.argsort(found.numbers, kind="stable")
+    _, firsts, counts = np.unique(found.numbers[order], return_index=True, return_counts=True)
+    best, k = _where(found, order[firsts]), found.rows.shape[1]
+    for turn in range(1, counts.max(initial=0)):
+        repeated = np.flatnonzero(counts > turn)
+        others = order[firsts[repeated] + turn]
+        both = [
+            np.hstack([a[repeated], b[others]]) for a, b in zip(best[1:], found[1:], strict=True)
+        ]
+        kept = np.arange(len(repeated))[:, None], np.lexsort((both[1], both[0]))[:, :k]
+        for table, merged in zip(best[1:], both, strict=True):
+            table[repeated] = merged[kept]
+    return best
+
+
+def leave_out(found: Found) -> Found:
     """Drop each query's own row; or the last, if earlier copies of it fill all the places."""
-    count, k = part.rows.shape
-    own = part.rows == first_row + part.queries[:, None]
+    count, k = found.rows.shape
+    own = found.rows == found.numbers[:, None]
     own[:, -1] |= ~own.any(axis=1)
-    distances, rows, values = (t[~own].reshape(count, k - 1, *t.shape[2:]) for t in part[1:])
-    return Part(part.queries, distances, rows, values)
+    return Found(found.numbers, *(t[~own].reshape(count, k - 1, *t.shape[2:]) for t in found[1:]))

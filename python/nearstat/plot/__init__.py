@@ -4,10 +4,21 @@ Each function draws on ``ax``, or on a new figure, and returns the axes.
 """
 
 try:
-    from nearstat.plot._fits import line, plane
+    from nearstat.plot._fits import line, plane, probabilities
     from nearstat.plot._information import lags, null_distribution, pairwise
-    from nearstat.plot._selections import features, risk, weights
+    from nearstat.plot._selections import features, importances, risk, weights
 except ModuleNotFoundError as error:
     raise ImportError("nearstat.plot needs matplotlib: install nearstat[plot].") from error
 
-__all__ = ["features", "lags", "line", "null_distribution", "pairwise", "plane", "risk", "weights"]
+__all__ = [
+    "features",
+    "importances",
+    "lags",
+    "line",
+    "null_distribution",
+    "pairwise",
+    "plane",
+    "probabilities",
+    "risk",
+    "weights",
+]

@@ -9,8 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from nearstat._estimators.classifier import KNNClassifier
-from nearstat._estimators.regressor import KNNRegressor
 from nearstat._inputs.arguments import as_count
 from nearstat._results import (
     FeatureSelection,
@@ -18,17 +16,20 @@ from nearstat._results import (
     WeightSelection,
 )
 from nearstat.plot._axes import as_text, axes_or_new, legend
+from nearstat.plot._models import last_step
 from nearstat.weights._rules import rank_weights
 
+_LABEL_WIDTH = 36
 _LOSSES = {"squared": "mean squared error", "zero_one": "error rate", "brier": "Brier score"}
 
 
-def risk(selection: KSelection | KNNRegressor | KNNClassifier, ax: Axes | None = None) -> Axes:
+def risk(selection: Any, ax: Axes | None = None) -> Axes:
     """Draw the risk against k, with a band of one standard error, and mark the chosen k.
 
-    ``selection`` comes from `nearstat.select_k`, or is an estimator that chose its own k.
+    ``selection`` comes from `nearstat.select_k`, or is an estimator or a pipeline that chose its
+    own k.
     """
-    chosen = getattr(selection, "selection_", selection)
+    chosen = getattr(last_step(selection), "selection_", selection)
     if not isinstance(chosen, KSelection):
         raise ValueError("Pass the result of select_k, or a model fitted with n_neighbors='auto'.")
     ax = axes_or_new(ax)
@@ -77,12 +78,40 @@ def weights(
     return ax
 
 
+def _subset_label(selection: FeatureSelection, subset: Sequence[int], is_chosen: bool) -> str:
+    """A long list is given by how it differs from the chosen one."""
+    text = ", ".join(str(selection.columns[j]) for j in subset)
+    if len(text) > _LABEL_WIDTH and not is_chosen:
+        changes = sorted(set(subset) ^ set(selection.features))
+        signed = (f"{'+' if j in subset else '−'} {selection.columns[j]}" for j in changes)
+        text = " ".join(["chosen", *signed])
+    return as_text(textwrap.fill(text, _LABEL_WIDTH, max_lines=2, placeholder=" …"))
+
+
+def importances(model: Any, ax: Axes | None = None, *, top: int = 20) -> Axes:
+    """Draw the ``top`` columns of a table estimator, or of a `LearnedScaler` in a pipeline or not."""
+    steps = [step for _, step in getattr(model, "steps", [(None, model)])]
+    fitted = next((step for step in steps if hasattr(step, "feature_importances_")), None)
+    if fitted is None:
+        raise ValueError("Pass a fitted TableRegressor, TableClassifier or LearnedScaler.")
+    shares = fitted.feature_importances_
+    names = getattr(fitted, "_columns", None) or [f"x{j}" for j in range(len(shares))]
+    if place := steps.index(fitted):
+        names = model[:place].get_feature_names_out()
+    shown = np.argsort(-shares, kind="stable")[: as_count(top, "top")]
+    ax = axes_or_new(ax)
+    ax.barh(range(len(shown)), shares[shown])
+    labels = [as_text(textwrap.fill(str(names[j]), _LABEL_WIDTH)) for j in shown]
+    ax.set_yticks(range(len(shown)), labels)
+    ax.set(xlabel="share of the learned distance", ylim=(len(shown) - 0.5, -0.5))
+    return ax
+
+
 def features(selection: FeatureSelection, ax: Axes | None = None, *, top: int = 15) -> Axes:
     """Draw the ``top`` subsets from `nearstat.select_features` by risk, and mark the chosen one."""
     chosen = selection.subsets.index(tuple(selection.features))
     shown = sorted({*range(min(as_count(top, "top"), len(selection.subsets))), chosen})
-    names = (", ".join(str(selection.columns[j]) for j in selection.subsets[i]) for i in shown)
-    labels = [as_text(textwrap.fill(name, 30)) for name in names]
+    labels = [_subset_label(selection, selection.subsets[i], i == chosen) for i in shown]
     ax = axes_or_new(ax)
     ax.plot(selection.subset_risks[shown], range(len(shown)), "o", color="C0")
     label = f"chosen, with k = {selection.k:,}"

@@ -57,6 +57,7 @@ class Weighting:
     """A family of weight rules, one for each k."""
 
     def __init__(self, weights: WeightsLike, kernel: KernelLike, ties: str, d: int) -> None:
+        weights = "uniform" if weights is None else weights
         self.ties = as_choice(ties, "ties", ("index", "average"))
         self.d = d
         self.kernel = kernel

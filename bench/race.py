@@ -1,0 +1,62 @@
+"""The rules by which nearstat meets its peers."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from typing import Any, NamedTuple
+
+from measure import once
+
+Run = Callable[[Any], Any]
+# A peer is dropped only when it is this many times as slow as the fastest.
+HOPELESS = 2
+RUNS = 3
+# Jobs shorter than this are repeated until they fill it.
+LEAST_SECONDS = 0.02
+
+
+class Result(NamedTuple):
+    name: str
+    seconds: float
+    megabytes: float
+
+
+def seconds(run: Run, data: Any) -> float:
+    start, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < LEAST_SECONDS or count == 0:
+        run(data)
+        count += 1
+    return elapsed / count
+
+
+def finalists(peers: dict[str, Run], heats: list[Any], mixed: bool = False) -> dict[str, Run]:
+    """Each library's best setting, unless it is hopeless in heats of rising size.
+
+    The first heat only imports and warms. Brute force and trees scale differently, so they are
+    `mixed` only in a heat that has all the rows.
+    """
+    for run in peers.values():
+        run(heats[0])
+    for data in heats[1:]:
+        times = {name: seconds(run, data) for name, run in peers.items()}
+        best: dict[tuple[bool, str], str] = {}
+        for name in sorted(times, key=times.__getitem__):
+            best.setdefault(("brute" in name, name.partition(",")[0]), name)
+        peers = {
+            name: peers[name]
+            for (brute, _), name in best.items()
+            if times[name]
+            <= HOPELESS * min(t for n, t in times.items() if mixed or ("brute" in n) == brute)
+        }
+    return peers
+
+
+def race(ours: Run, peers: dict[str, Run], data: Any) -> tuple[Result, Result, Any]:
+    """Our result, the fastest peer's, and our answer: medians of as many runs, taken in turn."""
+    first = {name: once(partial(run, data))[:2] for name, run in peers.items()}
+    name = min(first, key=first.__getitem__)
+    _, megabytes, answer = once(partial(ours, data))
+    turns = [(seconds(ours, data), seconds(peers[name], data)) for _ in range(RUNS)]
+    own, other = map(median, zip(*turns, strict=True))
+    return Result("nearstat", own, megabytes), Result(name, other, first[name][1]), answer

@@ -1,0 +1,303 @@
+"""Local linear regression and classification."""
+
+import math
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from nearstat import _core
+from nearstat._estimators.base import NeighbourEstimator, shaped_like_y
+from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
+from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.memory import require_memory
+from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names, unit_of
+from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._selection.copies import copies_among, leaving_out_copies
+from nearstat._selection.local import choose_local_fit, residual_multiple
+from nearstat._selection.ties import settled_ties
+from nearstat._storage import Fields
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike
+
+_CALIBRATION_ROWS = 3000
+# A penalty on unequal shares, relative to the risk, since the risks are themselves noisy.
+_TOWARDS_EQUAL = 0.1
+
+
+class _LocalLinear(NeighbourEstimator):
+    _fields: ClassVar[Fields] = {
+        "k": "n_neighbors_",
+        "ridge": "ridge_",
+        "ties": "ties_",
+        "copies": "_copies",
+        "responses": "_y",
+        "outputs": "_outputs",
+    }
+    _derived: ClassVar[tuple[str, ...]] = ("_responses",)
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        ridge: float | str = "auto",
+        ties: str = "auto",
+        copies: str = "auto",
+        window: int = 0,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.ridge = ridge
+        self.ties = ties
+        self.copies = copies
+        self.window = window
+        self.metric = metric
+        self.p = p
+        self.period = period
+        self.n_jobs = n_jobs
+
+    def _fit(self, points: Floats, y: Floats, sample_weight: Any, groups: Any) -> None:
+        ridge: Any = None if is_auto(self.ridge) else self.ridge
+        if ridge is not None and not (isinstance(ridge, Real) and float(ridge) >= 0):
+            raise ValueError(f"ridge must be 'auto' or a number of 0 or more, not {ridge!r}.")
+        index = self._index_of(points, sample_weight, groups, self.window)
+        self._y = taken(y, index.present).copy()
+        self.ties_ = settled_ties(self.ties, index, self._y.T)
+        self._copies = as_choice(self.copies, "copies", ("auto", "keep"))
+        given = self.n_neighbors
+        k = None if is_auto(given) else index.check_k(given, False, "n_neighbors")
+        if index.n > 1 and (k is None or ridge is None):
+            index.check_k(1, True, "n_neighbors")
+        self.n_neighbors_, self.ridge_ = choose_local_fit(
+            self._scored(index) if k is None or ridge is None else index,
+            self._y,
+            k,
+            None if ridge is None else float(ridge),
+            self.ties_ == "average",
+        )
+        self._finish_fit(index)
+
+    def _scored(self, index: Index) -> Index:
+        return leaving_out_copies(index, copies_among(index, self._y, self._copies))
+
+    def _compile(self, index: Index) -> None:
+        self._responses = _core.Responses(
+            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
+        )
+
+    def _estimates(self, X: Any) -> Floats:
+        queries, k, ridge = self._rank_queries(X), self.n_neighbors_, self.ridge_
+        require_memory(self._index.count(queries), self._y.shape[1], 8, "Predict in parts.")
+        average = self.ties_ == "average"
+        return self._index.answer(
+            queries,
+            lambda part: _core.local_estimates(part, self._responses, [k], [ridge], average),
+        )[:, 0, 0]
+
+    def _details(self, queries: Queries, k: int, gradients: bool = False) -> tuple[Floats, ...]:
+        """Estimates, the noise about each plane, standard errors, and gradients."""
+        return _core.local_details(
+            queries, self._responses, k, self.ridge_, self.ties_ == "average", gradients
+        )
+
+
+class LocalLinearRegressor(RegressorMixin, _LocalLinear):  # type: ignore[misc]
+    """A plane fitted to each query's neighbours, which cancels the bias of their mean.
+
+    The weights are tricubes that reach 1.05 times the k-th distance. The estimate is clipped to the
+    range of the neighbours' responses. See Stone (1977), and Biau and Devroye, chapter 14.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+    ridge : float or "auto"
+        The slopes' penalty, in units of the columns' mean local variance. ``inf`` gives the
+        weighted mean. What is ``"auto"`` is chosen by leave-one-out, on at most 1,500 rows.
+    ties, copies, window, metric, p, period, n_jobs
+        As for `KNNRegressor`. Of over max(k, 1024) averaged ties, that many stand for all.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+    ridge_ : float
+    ties_ : str
+
+    Examples
+    --------
+    >>> from nearstat import LocalLinearRegressor
+    >>> model = LocalLinearRegressor(3, ridge=0).fit([[0], [1], [4]], [1, 3, 9])
+    >>> model.predict([[2]]).round(6), model.predict_gradient([[2]]).round(6)
+    (array([5.]), array([[2.]]))
+    """
+
+    _fields: ClassVar[Fields] = {"flat": "_flat"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "LocalLinearRegressor":
+        """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
+        points = self._begin_fit(X)
+        responses = as_responses(y, len(points))
+        self._flat, self._outputs = is_flat(y), output_names(y)
+        self._fit(points, responses, sample_weight, groups)
+        return self
+
+    def predict(self, X: ArrayLike | None = None) -> Floats:
+        """Estimate at each row of X, or at each training row left out if X is None."""
+        return shaped_like_y(self._estimates(X), self._flat)
+
+    def predict_gradient(self, X: ArrayLike | None = None) -> Floats:
+        """Give the planes' slopes, which the ridge shrinks. They need a norm for the metric.
+
+        Returns
+        -------
+        ndarray of shape (m, d), or (m, outputs, d)
+        """
+        queries, space = self._rank_queries(X), self._index.space
+        if space.kind != "norm":
+            raise ValueError("A gradient needs a norm for the metric, not a distance on a sphere.")
+        width = self._y.shape[1] * (self._index.d + 3)
+        require_memory(self._index.count(queries), width, 8, "Predict in parts.")
+        slopes = self._index.answer(
+            queries, lambda part: self._details(part, self.n_neighbors_, True)[3]
+        )
+        if space.matrix is not None:
+            slopes = slopes @ space.matrix
+        return shaped_like_y(slopes if space.scales is None else slopes * space.scales, self._flat)
+
+    def predict_interval(
+        self, X: ArrayLike | None = None, confidence: float = 0.95, *, target: str = "mean"
+    ) -> tuple[Floats, Floats]:
+        """Bound the regression function, or with ``target="response"`` a new response.
+
+        Returns
+        -------
+        lower, upper : ndarray
+        """
+        lower, upper = averaged_bounds([self], [X], [1], confidence, target)
+        return shaped_like_y(lower, self._flat), shaped_like_y(upper, self._flat)
+
+    def _left_out(self, rows: Integers | None) -> tuple[Floats, ...]:
+        scored = self._scored(self._index)
+        if scored.most_k < 2:
+            raise ValueError("An interval takes at least two neighbours. Fit on more rows.")
+        return self._details(scored.own_rows(rows), min(self.n_neighbors_, scored.most_k))[:3]
+
+
+def best_shares(models: list[LocalLinearRegressor]) -> list[float]:
+    """The weights of models of the same rows whose mean has the least leave-one-out risk."""
+    from scipy.optimize import nnls
+
+    index, y, count = models[0]._index, models[0]._y, len(models)
+    if index.most_k < 2:
+        return [1 / count] * count
+    rows = fixed_rows(_CALIBRATION_ROWS, index.n)
+    roots = 1 if index.weights is None else np.sqrt(taken(index.weights, rows))[:, None]
+    errors = np.array([(model._left_out(rows)[0] - taken(y, rows)) * roots for model in models])
+    errors = errors.reshape(count, -1) / unit_of(errors)
+    products = errors @ errors.T
+    products = products / (products.diagonal().mean() or 1) + _TOWARDS_EQUAL * np.eye(count)
+    factor = np.linalg.cholesky(products)
+    shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
+    return [float(share) for share in shares / shares.sum()]
+
+
+def averaged_bounds(
+    models: list[LocalLinearRegressor],
+    points: list[Any],
+    shares: list[float],
+    confidence: float,
+    target: str,
+) -> tuple[Floats, Floats]:
+    """Around a weighted mean of the estimates of models of the same rows, each at its own image of
+    the queries.
+
+    Both intervals are calibrated on leave-one-out residuals. At the best k, a plane's squared bias
+    is about d/4 times its variance, and a k that was chosen from the data adds about as
+    much as the variance again. The interval for the mean allows for both.
+    """
+    tail = tail_probability(confidence)
+    as_choice(target, "target", ("mean", "response"))
+
+    def details(model: LocalLinearRegressor, X: Any) -> Any:
+        return model._index.answer(
+            model._rank_queries(X), lambda part: model._details(part, model.n_neighbors_)[:3]
+        )
+
+    centres, noises, errors = np.average(list(map(details, models, points)), 0, shares)
+    index = models[0]._index
+    rows = fixed_rows(_CALIBRATION_ROWS, index.n)
+    fits, own_noises, _ = np.average([model._left_out(rows) for model in models], 0, shares)
+    residuals, weights = taken(models[0]._y, rows) - fits, taken(index.weights, rows)
+    floor, multiple = residual_multiple(residuals, own_noises, weights, confidence)
+    reach = multiple * (noises + floor)
+    if target == "mean":
+        # The spread about a plane understates the noise, by the share of it that was fitted.
+        sizes = np.average(np.abs([residuals / floor, own_noises / floor]) ** 2, 1, weights)
+        unfitted = np.sqrt(sizes[0] / np.maximum(sizes[1], sizes[0] / index.n + 1e-300))
+        levers = np.divide(errors, noises, out=np.ones_like(errors), where=noises > 0)
+        allowance = math.sqrt(2 + index.dimension / 4)
+        spread = np.maximum(errors * unfitted, floor * levers)
+        reach = np.minimum(reach, -ndtri(tail) * allowance * spread)
+    return centres - reach, centres + reach
+
+
+class LocalLinearClassifier(ClassifierMixin, _LocalLinear):  # type: ignore[misc]
+    """`LocalLinearRegressor` on the classes' indicators, with the same parameters.
+
+    k and the ridge minimise the leave-one-out squared error of the indicators. The estimates are
+    rescaled to sum to one, and half a row's worth of the priors keeps them from zero.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    n_neighbors_ : int
+    ridge_ : float
+    ties_ : str
+    """
+
+    _fields: ClassVar[Fields] = {"classes": "classes_"}
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "LocalLinearClassifier":
+        """Index X, of shape (n, d), with labels y, of shape (n,)."""
+        points = self._begin_fit(X)
+        self.classes_, indicators = as_indicators(y, len(points))
+        self._outputs = output_names(y)
+        self._fit(points, indicators, sample_weight, groups)
+        return self
+
+    def predict_proba(self, X: ArrayLike | None = None) -> Floats:
+        """Give each class's probability, in the order of ``classes_``."""
+        return as_probabilities(self._estimates(X), self)
+
+    def predict(self, X: ArrayLike | None = None) -> Any:
+        """Classify each row of X, or each training row left out if X is None."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+
+def as_probabilities(estimates: Floats, model: _LocalLinear) -> Floats:
+    """From a model's estimates of the classes' indicators."""
+    priors = np.average(model._y, 0, model._index.weights)
+    shares = estimates + priors / (2 * model.n_neighbors_)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))

@@ -1,0 +1,168 @@
+"""Transformers that learn from a response: the columns' scales, and a subset of them."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearstat._estimators.base import Estimator
+from nearstat._inputs.arguments import as_choice
+from nearstat._inputs.arrays import require_finite
+from nearstat._inputs.targets import as_indicators, as_responses, as_row_weights, holds_text
+from nearstat._samples.standard import centres_and_spreads, standardised
+from nearstat._search.left_out import LeftOut
+from nearstat._search.runtime import Host
+from nearstat._selection.copies import with_copies_grouped
+from nearstat._selection.scales import learn_scales, sample_for_scales
+from nearstat._selection.select_features import select_features
+from nearstat._storage import Fields
+from nearstat._types import Floats, MetricLike, WeightsLike
+
+_EXPONENTS = {"euclidean": 2, "manhattan": 1}
+
+
+class _Supervised(Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # type: ignore[misc]
+    """Multiplies each column by the scale under which neighbours predict y best.
+
+    From standardised columns, it follows the gradient of a soft rule's leave-one-out risk, on at
+    most 12,000 rows. Scales that gain no more than chance would are drawn back to equal.
+
+    Parameters
+    ----------
+    metric : {"euclidean", "manhattan"}
+        That of the estimator that follows.
+    loss : {"squared", "brier"}, optional
+        By default text is labels, and numbers are responses. For numbered classes, pass
+        ``"brier"``.
+    copies, window, n_jobs
+        As for `KNNRegressor`.
+
+    Attributes
+    ----------
+    scale_ : ndarray of shape (d,)
+        Each column's multiplier. It is zero for a constant column.
+    feature_importances_ : ndarray of shape (d,)
+        The scaled columns' spreads, as shares of their sum.
+    """
+
+    _fields: ClassVar[Fields] = {"scales": "scale_", "importances": "feature_importances_"}
+
+    def __init__(
+        self,
+        *,
+        metric: str = "euclidean",
+        loss: str | None = None,
+        copies: str = "auto",
+        window: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.loss = loss
+        self.copies = copies
+        self.window = window
+        self.n_jobs = n_jobs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scale_")
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "LearnedScaler":
+        """Learn the scales of X, of shape (n, d), for predicting y."""
+        self.__dict__.pop("scale_", None)
+        points, host = require_finite(self._read(X, "X", reset=True), "X"), Host(self.n_jobs)
+        n, p = len(points), _EXPONENTS[as_choice(self.metric, "metric", _EXPONENTS)]
+        loss = self.loss or ("brier" if holds_text(y) else "squared")
+        labels = as_choice(loss, "loss", ("squared", "brier")) == "brier"
+        targets = as_indicators(y, n)[1] if labels else as_responses(y, n)
+        weights = as_row_weights(sample_weight, n)
+        present = np.arange(n) if weights is None else np.flatnonzero(weights)
+        rows, left_out = sample_for_scales(LeftOut.parse(groups, self.window, n), present)
+        centres, spreads = centres_and_spreads(points if weights is None else points[present])
+        sample = standardised(points[rows], centres, spreads)
+        responses = targets[rows] if labels else standardised(targets[rows])
+        left_out = with_copies_grouped(left_out, sample, responses, self.copies, host)
+        masses = None if weights is None else weights[rows]
+        scales = learn_scales(sample, responses, masses, left_out, p, host) * (spreads < np.inf)
+        self.feature_importances_ = scales / (scales.sum() or 1)
+        self.scale_ = scales / spreads
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Scale the columns of X."""
+        return np.asarray(require_finite(self._read(X, "X", reset=False), "X") * self.scale_)
+
+
+class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
+    """`select_features` as a scikit-learn selector, with its parameters.
+
+    Columns are compared in the units in which they come, so put a scaler first.
+
+    Attributes
+    ----------
+    selection_ : FeatureSelection
+    """
+
+    _fields: ClassVar[Fields] = {"selection": "selection_"}
+
+    def __init__(
+        self,
+        size: int | None = None,
+        *,
+        search: str = "auto",
+        loss: str | None = None,
+        weights: WeightsLike = "uniform",
+        ties: str = "auto",
+        copies: str = "auto",
+        window: int = 0,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.size = size
+        self.search = search
+        self.loss = loss
+        self.weights = weights
+        self.ties = ties
+        self.copies = copies
+        self.window = window
+        self.metric = metric
+        self.p = p
+        self.n_jobs = n_jobs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "selection_")
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "FeatureSelector":
+        """Choose the columns of X that predict y best."""
+        self.__dict__.pop("selection_", None)
+        points = self._read(X, "X", reset=True)
+        options = {name: getattr(self, name) for name in self._parameters()}
+        self.selection_ = select_features(
+            X if self._columns else points, y, sample_weight=sample_weight, groups=groups, **options
+        )
+        return self
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selection_.features)

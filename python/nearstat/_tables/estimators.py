@@ -1,0 +1,258 @@
+"""Regression and classification on a table as it comes."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nearstat._estimators.base import Estimator
+from nearstat._estimators.local_linear import (
+    LocalLinearRegressor,
+    as_probabilities,
+    averaged_bounds,
+    best_shares,
+)
+from nearstat._inputs.frames import Column, as_array, column_names, read_columns
+from nearstat._inputs.memory import require_memory
+from nearstat._inputs.targets import (
+    as_indicators,
+    as_responses,
+    as_row_weights,
+    output_names,
+    single_output,
+)
+from nearstat._samples.standard import standardised
+from nearstat._search.left_out import LeftOut
+from nearstat._search.runtime import Host, tracked
+from nearstat._selection.copies import with_copies_grouped
+from nearstat._selection.scales import learn_scales, sample_for_scales
+from nearstat._storage import Fields
+from nearstat._tables.encoding import FOLDS, View, encode, fit_coder, fit_target_codes, read_values
+from nearstat._types import Floats, Integers
+
+# Each member's view of the columns, and its norm.
+_MEMBERS: list[tuple[View, int]] = [("values", 1), ("ranks", 1), ("indicators", 2)]
+# A plane costs the square of its columns, and those of the smallest scales add nothing.
+_MOST_COLUMNS = 48
+
+
+def _folds(left_out: LeftOut, n: int) -> Integers:
+    """Rows that are left out together fall in one fold, as far as can be."""
+    units = np.arange(n) if left_out.groups is None else left_out.groups
+    if left_out.window:
+        return np.arange(n) * FOLDS // n
+    return np.asarray(np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS)
+
+
+class _Table(Estimator):
+    _fields: ClassVar[Fields] = {
+        "coders": "_coders",
+        "members": "_members",
+        "shares": "_shares",
+        "importances": "feature_importances_",
+        "outputs": "_outputs",
+    }
+    # Each has a "view", the "columns" of it that are kept, their "scales", and a "model".
+    _members: list[dict[str, Any]]
+
+    def __init__(self, *, copies: str = "auto", window: int = 0, n_jobs: int | None = None) -> None:
+        self.copies = copies
+        self.window = window
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_members")
+
+    def _read_columns(self, X: Any, *, reset: bool) -> list[Column]:
+        if reset:
+            self.__dict__.pop("_members", None)
+        else:
+            check_is_fitted(self)
+        if column_names(X) is None:
+            shaped = check_array(as_array(X, "X"), dtype=None, ensure_all_finite=False)
+            validate_data(self, shaped, reset=reset, skip_check_array=True)
+        self._match_columns(X, "X", reset=reset)
+        columns = read_columns(X, "X")
+        if not columns or len(columns[0].values) == 0:
+            raise ValueError("X is empty, but needs at least one row and column.")
+        return columns
+
+    def _fit(self, columns: list[Column], y: Floats, sample_weight: Any, groups: Any) -> None:
+        n, host = len(y), Host(self.n_jobs)
+        weights = as_row_weights(sample_weight, n)
+        present = np.arange(n) if weights is None else np.flatnonzero(weights)
+        self._coders = [fit_coder(column, present) for column in columns]
+        values = list(map(read_values, self._coders, columns))
+        targets = y if isinstance(self, ClassifierMixin) else standardised(y)
+        left_out = with_copies_grouped(
+            LeftOut.parse(groups, self.window, n),
+            np.nan_to_num(np.column_stack(values), copy=False),
+            targets,
+            self.copies,
+            host,
+        )
+        folds, masses = _folds(left_out, n), np.ones(n) if weights is None else weights
+        codes = [
+            fit_target_codes(coder, column, targets, masses, folds)
+            if coder["kind"] == "label"
+            else None
+            for coder, column in zip(self._coders, values, strict=True)
+        ]
+        rows, sampled = sample_for_scales(left_out, present)
+        members: list[dict[str, Any]] = []
+        parts = []
+        for view, p in tracked(_MEMBERS):
+            encoded, sources = self._encoded(values, view, codes)
+            sample = np.column_stack([column[rows] for column in encoded])
+            scales = learn_scales(sample, targets[rows], masses[rows], sampled, p, host)
+            spreads = scales * sample.std(axis=0)
+            kept = np.sort(np.argsort(-spreads, kind="stable")[:_MOST_COLUMNS])
+            part = np.bincount(
+                sources[kept], spreads[kept] ** p / (np.sum(spreads[kept] ** p) or 1), len(columns)
+            )
+            member = {"view": view, "columns": kept, "scales": scales[kept]}
+            model = LocalLinearRegressor(copies="keep", window=self.window, p=p, n_jobs=self.n_jobs)
+            member["model"] = model.fit(_points(member, encoded), y, weights, left_out.groups)
+            members.append(member)
+            parts.append(part)
+        self._shares = best_shares([member["model"] for member in members])
+        importances = np.average(parts, 0, self._shares)
+        self.feature_importances_ = importances / (importances.sum() or 1)
+        self._members = members
+
+    def _encoded(
+        self, values: list[Floats], view: View, codes: list[Any] | None = None
+    ) -> tuple[list[Floats], Integers]:
+        """The columns of a view, and the column of X that each comes from."""
+        parts = [
+            encode(coder, values[j], view, codes[j] if codes else None)
+            for j, coder in enumerate(self._coders)
+        ]
+        sizes = list(map(len, parts))
+        require_memory(len(values[0]), sum(sizes), 16, "Pass fewer rows or columns.")
+        if not any(sizes):
+            return [np.zeros(len(values[0]))], np.zeros(1, np.int64)
+        return [column for part in parts for column in part], np.repeat(range(len(sizes)), sizes)
+
+    def _images(self, X: Any) -> Iterator[Floats | None]:
+        """X as each member sees it, one at a time."""
+        check_is_fitted(self)
+        if X is None:
+            return iter([None] * len(self._members))
+        values = list(map(read_values, self._coders, self._read_columns(X, reset=False)))
+        return (_points(one, self._encoded(values, one["view"])[0]) for one in self._members)
+
+    def _models(self) -> list[LocalLinearRegressor]:
+        check_is_fitted(self)
+        for member in self._members:
+            member["model"].n_jobs = self.n_jobs
+        return [member["model"] for member in self._members]
+
+    def _estimates(self, X: Any) -> Floats:
+        members = zip(self._models(), self._images(X), self._shares, strict=True)
+        return np.asarray(sum(share * model.predict(Q) for model, Q, share in members))
+
+    def kneighbors(self, X: Any = None, n_neighbors: int = 5, return_distance: bool = True) -> Any:
+        """Find the training rows most like each row of X, by the first member's learned distance.
+
+        Returns
+        -------
+        distance, index : ndarray of shape (m, n_neighbors)
+            The rows are positions, as ``iloc`` takes them.
+        """
+        return self._models()[0].kneighbors(next(self._images(X)), n_neighbors, return_distance)
+
+
+def _points(member: dict[str, Any], encoded: list[Floats]) -> Floats:
+    points = np.column_stack([encoded[j] for j in member["columns"]])
+    points *= member["scales"]
+    return points
+
+
+class TableRegressor(RegressorMixin, _Table):  # type: ignore[misc]
+    """Regression on a raw table: numbers in any units, text, categories, dates and gaps.
+
+    It averages three `LocalLinearRegressor` models, each with its own view of the columns and its
+    own learned scales, by their leave-one-out errors. In every method, ``X=None`` stands for the
+    training rows, each left out.
+
+    Parameters
+    ----------
+    copies, window, n_jobs
+        As for `KNNRegressor`.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (columns,)
+        Each column's share of the learned distances. Columns that say the same thing split theirs.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "TableRegressor":
+        """Learn from a frame or an array X, with one response for each row."""
+        columns = self._read_columns(X, reset=True)
+        self._outputs = output_names(y)
+        responses = as_responses(single_output(y), len(columns[0].values))
+        self._fit(columns, responses, sample_weight, groups)
+        return self
+
+    def predict(self, X: Any = None) -> Floats:
+        """Estimate the mean response of each row of X."""
+        return self._estimates(X)[:, 0]
+
+    def predict_interval(
+        self, X: Any = None, confidence: float = 0.95, *, target: str = "mean"
+    ) -> tuple[Floats, Floats]:
+        """Bound the mean response, or with ``target="response"`` a new one, as (lower, upper)."""
+        lower, upper = averaged_bounds(
+            self._models(), list(self._images(X)), self._shares, confidence, target
+        )
+        return lower[:, 0], upper[:, 0]
+
+
+class TableClassifier(ClassifierMixin, _Table):  # type: ignore[misc]
+    """`TableRegressor` on the classes' indicators, with the same parameters.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    feature_importances_ : ndarray of shape (columns,)
+    """
+
+    _fields: ClassVar[Fields] = {"classes": "classes_"}
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "TableClassifier":
+        """Learn from a frame or an array X, with one label for each row."""
+        columns = self._read_columns(X, reset=True)
+        self.classes_, indicators = as_indicators(y, len(columns[0].values))
+        self._outputs = output_names(y)
+        self._fit(columns, indicators, sample_weight, groups)
+        return self
+
+    def predict_proba(self, X: Any = None) -> Floats:
+        """Give each class's probability, in the order of ``classes_``."""
+        return as_probabilities(self._estimates(X), self._models()[0])
+
+    def predict(self, X: Any = None) -> Any:
+        """Classify each row of X."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
