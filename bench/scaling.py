@@ -10,11 +10,19 @@ import numpy as np
 
 import datasets
 from growth import JOBS, one_tiny_value
-from measure import describe_machine, median_seconds, once, print_header, print_row
+from measure import describe_machine, median_seconds, once
 from nearstat import KDTree, KNNRegressor
+from pages import write_table
 
 MILLION = 10**6
 THREADS = 2
+LINES: list[list[str]] = []
+
+
+def record(cells: list[str]) -> None:
+    """The last cell is the target, which the manual leaves out."""
+    print(*cells, sep=" | ", flush=True)
+    LINES.append(cells[:-1])
 
 
 def search(n: int) -> Callable[[], Any]:
@@ -42,16 +50,16 @@ def cost(prepare: Callable[..., Callable[[], Any]], *sizes: int) -> tuple[float,
 
 def growth(title: str, small: tuple[float, float], large: tuple[float, float]) -> None:
     figures = f"{large[0] / small[0]:.1f}× the time, {large[1] / small[1]:.1f}× the memory"
-    print_row([f"Ten times the rows and queries, {title}", figures, "at most 15× and 11×"])
+    record([f"Ten times the rows and queries, {title}", figures, "at most 15× and 11×"])
 
 
 def awkward_inputs() -> None:
     for title, (prepare, size) in JOBS.items():
         (small, _), (large, megabytes) = cost(prepare, size), cost(prepare, 10 * size)
         figures = f"{large / small:.1f}× the time: {large:.2f} s, {megabytes:.0f} MB"
-        print_row([f"{title}, from {size:,} to {10 * size:,}", figures, "at most 15×"])
+        record([f"{title}, from {size:,} to {10 * size:,}", figures, "at most 15×"])
     tiny, plain = (cost(partial(one_tiny_value, d=32, value=v), 100_000)[0] for v in (1e-200, 0))
-    print_row(["One value of 1e-200 against none, d = 32", f"{tiny / plain:.2f}×", "about 1×"])
+    record(["One value of 1e-200 against none, d = 32", f"{tiny / plain:.2f}×", "about 1×"])
 
 
 def default_fit() -> None:
@@ -68,23 +76,22 @@ def default_fit() -> None:
         risks = [np.mean((KNNRegressor(k).fit(X, y).predict(Q) - truth) ** 2) for k in ks]
         errors.append(risks[0] / min(risks))
     title = "Default fit on 1,000,000 noisy points in the plane"
-    print_row([f"{title}: time over the build's, worst of 6", f"{max(times):.1f}×", "at most 20×"])
-    print_row(
+    record([f"{title}: time over the build's, worst of 6", f"{max(times):.1f}×", "at most 20×"])
+    record(
         ["Its squared error over the best k's, mean", f"{np.mean(errors):.2f}×", "at most 1.25×"]
     )
 
 
 def main() -> None:
     print(describe_machine(THREADS), end="\n\n")
-    print_header("What", "Measured", "Target")
     X, Q = (datasets.points("normal", MILLION, 3, seed) for seed in (1, 2))
     one, two = (median_seconds(partial(KDTree(X, n_jobs=t).query, Q, 10), None, 5) for t in (1, 2))
-    print_row(["Two threads over one, S2's query", f"{one / two:.2f}×", "at least 1.7×"])
+    record(["Two threads over one, a query in d = 3", f"{one / two:.2f}×", "at least 1.7×"])
 
     for d in (1, 3, 16):
         tree = KDTree(datasets.points("normal", MILLION, d, 1))
         tree.query(np.zeros((1000, d)))  # A scan adds its low-precision copy.
-        print_row(
+        record(
             [
                 f"Index bytes a row, d = {d}",
                 f"{tree.nbytes / MILLION:.1f}",
@@ -93,17 +100,20 @@ def main() -> None:
         )
 
     same, distinct = (median_seconds(lambda P=P: KDTree(P).query(None, 10)) for P in (0 * X, X))  # type: ignore[misc]
-    print_row(
-        ["Time for identical rows over distinct ones", f"{same / distinct:.2f}×", "at most 1×"]
-    )
+    record(["Time for identical rows over distinct ones", f"{same / distinct:.2f}×", "at most 1×"])
 
-    growth("S2", cost(search, MILLION), cost(search, 10 * MILLION))
-    growth("L2a", cost(regression, MILLION, 10**5, 1000), cost(regression, 10**7, MILLION, 1000))
+    growth("k = 10", cost(search, MILLION), cost(search, 10 * MILLION))
+    growth(
+        "regression at k = 1,000",
+        cost(regression, MILLION, 10**5, 1000),
+        cost(regression, 10**7, MILLION, 1000),
+    )
     seconds, megabytes = cost(regression, MILLION, MILLION, 10_000)
     title = "1,000,000 predictions from 1,000,000 points in the plane, k = 10,000"
-    print_row([title, f"{megabytes:.0f} MB, {seconds:.1f} s", "under 500 MB"])
+    record([title, f"{megabytes:.0f} MB, {seconds:.1f} s", "under 500 MB"])
     awkward_inputs()
     default_fit()
+    write_table("benchmarks", "growth", ["What", "Measured"], LINES)
 
 
 if __name__ == "__main__":

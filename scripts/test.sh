@@ -3,4 +3,5 @@
 source "$(dirname "$0")/environment.sh"
 install_for_tests
 ctest --test-dir build/test --parallel 2 --output-on-failure
-pytest --quiet --numprocesses auto --maxprocesses 8 "$@"
+# BLAS threads would only spin against the other test processes.
+OPENBLAS_NUM_THREADS=1 pytest --quiet --durations 15 --numprocesses auto --maxprocesses 8 "$@"

@@ -23,6 +23,16 @@ settings.load_profile("seeded")
 ISAS = ("baseline", "avx2", "avx512", "emulated")
 
 
+def pytest_collection_modifyitems(items):
+    def adds_nothing(item):
+        """The line has no kernels, and the automatic choice is one of the other strategies."""
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        native = _core.active_isa()
+        return given.get("strategy") in ("line", "automatic") and given.get("isa", native) != native
+
+    items[:] = [item for item in items if not adds_nothing(item)]
+
+
 def pytest_terminal_summary(terminalreporter):
     missing = [name for name in ISAS if name not in _core.supported_isas()]
     terminalreporter.write_line(

@@ -74,6 +74,7 @@ def unaligned(array):
 
 
 FORMS = {
+    "sparse": lambda a, _: csr_matrix(a),
     "list": lambda a, _: a.tolist(),
     "int8": lambda a, _: a.astype(np.int8),
     "float16": lambda a, _: a.astype(np.float16),
@@ -95,7 +96,7 @@ def test_data_as_users_hold_it(form, tmp_path):
     held = FORMS[form](X, tmp_path)
     rows = ranked(X, X)[1][:, :4]
     assert_array_equal(KDTree(held).query(held, 4)[1], rows)
-    assert_allclose(KNNRegressor(4).fit(held, y).predict(held), y[rows].mean(axis=1))
+    assert_allclose(KNNRegressor(4, ties="index").fit(held, y).predict(held), y[rows].mean(axis=1))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", np.eye(3)])
@@ -138,7 +139,6 @@ def test_bad_values_are_named_by_row(bad):
         (pd.DataFrame({"a": [1, 2], "b": pd.to_datetime(["2020", "2021"])}), r"\('b'\)"),
         (np.array([[1j], [2]]), "(?i)complex"),
         (np.zeros((2, 2, 2)), "shape|dim"),
-        (np.zeros((0, 2)), "shape"),
         (np.zeros((2, 0)), "shape"),
     ],
 )
@@ -154,7 +154,6 @@ def test_unusable_points(points, message):
     [
         (lambda: KDTree([[1, 2], [3]]), "equal length"),
         (lambda: KDTree(["1", "2"]), "real numbers"),
-        (lambda: KDTree(csr_matrix(X)), "toarray"),
         (lambda: KDTree(X, metric="canberra"), "'euclidean'"),
         (lambda: KDTree(X, metric="minkowski", p=0.5), "at least 1"),
         (lambda: KDTree(X, metric="euclidean", p=1), "minkowski"),

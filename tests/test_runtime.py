@@ -78,7 +78,7 @@ def test_python_threads_share_a_model(d):
 
 
 def test_thread_count(monkeypatch):
-    monkeypatch.setattr("nearstat._search.runtime._usable_cores", lambda affinity: 8)
+    monkeypatch.setattr("nearstat._search.threads._cores_within", lambda affinity: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert [Host(n).thread_count() for n in (None, 3, -1, -2, -20)] == [8, 3, 8, 7, 1]
     monkeypatch.setenv("OMP_NUM_THREADS", "2,1")

@@ -12,7 +12,7 @@ from sklearn.base import clone
 import nearstat
 from nearstat._storage.checksum import checksum
 from nearstat._storage.migrations import FORMAT
-from stored_objects import FOLDER, OBJECTS, Q, X, labels, y
+from stored_objects import FOLDER, OBJECTS, Q, X, labels, with_text, y
 
 
 @pytest.mark.parametrize("name", OBJECTS)
@@ -114,7 +114,14 @@ def test_every_attribute_has_a_field_and_released_models_clone_and_refit(name):
     if hasattr(old, "fit"):
         targets = labels if "Classifier" in name else y
         for model in (clone(old), old) if hasattr(old, "get_params") else (old,):
-            assert np.shape(OBJECTS[name][1](model.fit(X, targets)))[-1] > 0
+            assert (
+                np.shape(
+                    OBJECTS[name][1](
+                        model.fit(with_text(X) if name == "TableRegressor" else X, targets)
+                    )
+                )[-1]
+                > 0
+            )
 
 
 def test_a_keyword_that_a_pickle_lacks_gets_its_default():

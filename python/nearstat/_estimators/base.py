@@ -57,7 +57,13 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         names = column_names(X)
         if names is not None:
             stand_in = np.empty((0, len(names))) if as_frame(X, name) is None else X
-            validate_data(self, stand_in, reset=reset, skip_check_array=True)
+            try:
+                validate_data(self, stand_in, reset=reset, skip_check_array=True)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error} {name} has the columns {names}, but the training data had "
+                    f"{self._columns}."
+                ) from None
         if reset:
             self._columns = names
         else:
