@@ -1,4 +1,4 @@
-"""Laws whose entropy is known. Each takes a generator, n and d, and gives a sample and its entropy."""
+"""Laws whose entropy is known. From a generator, n and d, each gives a sample and its entropy."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""How the sharded search grows, on a local cluster of processes. One worker is killed at the end."""
+"""How the sharded search grows, on a local cluster of processes. At the end a worker is killed."""
 
 import os
 import signal

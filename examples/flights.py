@@ -18,7 +18,7 @@ flights = pd.read_csv(str(path)).dropna(subset=["dep_delay", "arr_delay"])
 flights["date"] = pd.to_datetime(flights[["year", "month", "day"]]).dt.day_of_year
 flights["minutes gained"] = flights["dep_delay"] - flights["arr_delay"]
 
-# The file is in date order and full of ties, which go to the earlier row. So shuffle it.
+# The file is in date order, and the test rows should come from the whole year.
 flights = flights.sample(frac=1, random_state=0)
 train, test = flights[:250_000], flights[250_000:]
 y, y_test = train["minutes gained"], test["minutes gained"]

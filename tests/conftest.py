@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+import zlib
 
 import numpy as np
 import pytest
@@ -21,16 +22,24 @@ settings.load_profile("seeded")
 
 
 ISAS = ("baseline", "avx2", "avx512", "emulated")
+EMULATED_ONE_IN = 6
+
+
+def adds_little(item):
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    isa, strategy, d = given.get("isa"), given.get("strategy"), given.get("d", 2)
+    # The line has no kernels, and the automatic choice is one of the other strategies.
+    if strategy in ("line", "automatic") and isa not in (None, _core.active_isa()):
+        return True
+    # Outside their dimensions, these two are the tree.
+    if (strategy == "line" and d != 1 and "d" in given) or (strategy == "lanes" and d > 4):
+        return True
+    # Emulation is ten times as slow, and the differential and C++ tests run it too.
+    return isa == "emulated" and zlib.crc32(item.name.encode()) % EMULATED_ONE_IN != 0
 
 
 def pytest_collection_modifyitems(items):
-    def adds_nothing(item):
-        """The line has no kernels, and the automatic choice is one of the other strategies."""
-        given = item.callspec.params if hasattr(item, "callspec") else {}
-        native = _core.active_isa()
-        return given.get("strategy") in ("line", "automatic") and given.get("isa", native) != native
-
-    items[:] = [item for item in items if not adds_nothing(item)]
+    items[:] = [item for item in items if not adds_little(item)]
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -45,7 +45,8 @@ struct Correction {
 Correction correct_axis(const Profile& profile, double from, double to, double mean) {
   if (from == -1 && to == 1) return {};
   const double inside = profile.share_below(to) - profile.share_below(from);
-  if (!(inside > 0 && inside < 1)) return {};
+  const bool is_cut = inside > 0 && inside < 1;
+  if (!is_cut) return {};
   const double width = (to - from) / kNodes;
   std::array<double, kNodes> masses{};
   for (std::size_t i = 0; i < kNodes; ++i) {

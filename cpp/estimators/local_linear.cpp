@@ -171,7 +171,7 @@ class Plane {
     double trace = 0;
     for (std::size_t j = 0; j < d_; ++j) trace += moments_[j * width_ + j];
     const double penalty = std::max(ridge, kLeastRidge) * trace / static_cast<double>(d_);
-    is_flat_ = !(penalty > kLeastPenalty && penalty < kInfinity);
+    is_flat_ = penalty <= kLeastPenalty || !std::isfinite(penalty);
     // Cholesky's factor, transposed, with the reciprocals of its diagonal.
     for (std::size_t j = 0; !is_flat_ && j < d_; ++j) {
       double* __restrict row = &factor_[j * d_];

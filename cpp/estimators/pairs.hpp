@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <utility>
 
 #include "search/search.hpp"
@@ -15,7 +16,7 @@ std::uint64_t count_pairs(const Index& index, double radius, Runtime& runtime);
 template <class Entry>
 class Lists {
  public:
-  struct Full {};
+  struct Full : std::exception {};
 
   Lists(std::size_t queries, std::size_t most) : most_(most), spans_(queries) {}
 
@@ -26,9 +27,10 @@ class Lists {
       store.free = std::max(size, std::min(kLargestChunk, kLeastChunk * (store.chunks.size() + 1)));
       store.next = store.chunks.emplace_back(store.free).data();
     }
-    if ((store.unreported += size) > kLeastChunk &&
-        (reported_ += std::exchange(store.unreported, 0)) > most_) {
-      throw Full{};
+    store.unreported += size;
+    if (store.unreported > kLeastChunk) {
+      reported_ += std::exchange(store.unreported, 0);
+      if (reported_ > most_) throw Full();
     }
     store.free -= size;
     spans_[query.id] = {store.next, size};

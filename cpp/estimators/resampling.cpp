@@ -54,8 +54,8 @@ Rearrangement shifting(const std::vector<std::size_t>& shifts) {
 Rearrangement permuting(const std::int64_t* strata, std::size_t n, std::uint64_t seed) {
   std::vector<Row> by_stratum(n);
   std::iota(by_stratum.begin(), by_stratum.end(), Row{0});
-  std::stable_sort(by_stratum.begin(), by_stratum.end(),
-                   [&](Row a, Row b) { return strata[a] < strata[b]; });
+  std::sort(by_stratum.begin(), by_stratum.end(),
+            [&](Row a, Row b) { return std::pair(strata[a], a) < std::pair(strata[b], b); });
   return [=](std::size_t i, std::vector<Row>& rows) {
     std::mt19937_64 random(seed + i);
     std::vector<Row> shuffled = by_stratum;

@@ -118,8 +118,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     def predict_interval(
         self, X: ArrayLike | None = None, confidence: float = 0.95, *, target: str = "mean"
     ) -> tuple[Floats, Floats]:
-        """Bound the regression function, or with ``target="response"`` a new response, at each row
-        of X.
+        """Bound the regression function, or with ``target="response"`` a new response.
 
         The interval for the mean allows for the bias, and need not contain `predict`'s value. That
         for a response comes from leave-one-out residuals, scaled to the local noise. The first call
@@ -135,8 +134,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         return shaped_like_y(lower, self._flat), shaped_like_y(upper, self._flat)
 
     def predict_quantiles(self, X: ArrayLike | None, q: ArrayLike) -> Floats:
-        """Give the least of the neighbours' responses at which their weight reaches each share in
-        q.
+        """Give the least response at which the neighbours' weight reaches each share in q.
 
         Returns
         -------

@@ -87,7 +87,7 @@ def mixed_ranks(top: int, exponent: float, least: int = 1) -> tuple[list[int], F
 
 
 def _whitened_scores(points: Floats, weights: Floats | None) -> tuple[Floats, Floats, float]:
-    """The normal scores, the same decorrelated, and half the log-determinant of their correlation."""
+    """Normal scores, the same decorrelated, and half the log-determinant of their correlation."""
     scores = score_table(points, weights)
     scores /= np.sqrt(np.average(scores**2, 0, weights))
     root, half_log_determinant = inverse_root(covariance(scores, weights))
@@ -117,7 +117,7 @@ def _normal_reference(
 
 
 def _chance_correlation(size: float, d: int) -> tuple[float, float]:
-    """Half the log-determinant of the correlation of independent columns: its mean and its error."""
+    """Half the log-determinant of the correlation of independent columns: its mean and error."""
     freedom = (max(size, d + 1) - np.arange(1, d + 1)) / 2
     mean = np.sum(digamma(freedom) - digamma(freedom[0])) / 2
     return float(mean), float(np.sqrt(np.sum(polygamma(1, freedom) - polygamma(1, freedom[0]))) / 2)

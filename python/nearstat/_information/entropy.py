@@ -23,8 +23,7 @@ from nearstat.weights._rules import is_vector, rank_weights
 _RENYI_RANK = 4
 # Of a mixture of ranks. With more, cancelling a further term of the bias loses more than it gains.
 _MOST_VARIANCE = 0.1
-# Bias is judged by how an estimate on this many rows, or on half, differs from one on a quarter as
-# many.
+# Bias is judged by how an estimate on this many rows differs from one on a quarter as many.
 _DRIFT_ROWS = 8000
 _DRIFT_PARTS = 4
 

@@ -36,8 +36,7 @@ def mean_and_error(terms: Floats, weights: Floats | None, window: int = 0) -> tu
 
 
 def log_masses(index: Index, ranks: list[int], mixtures: Floats, name: str = "X") -> Floats:
-    """For each row and each mixture of the ranks j, that of log(n V_j): n times the j-ball's
-    volume.
+    """For each row, each mixture over the ranks j of log(n V_j), for the j-ball's volume V_j.
 
     With weights, n is the total weight of the other rows over the mean weight in the ball.
     """
@@ -46,8 +45,7 @@ def log_masses(index: Index, ranks: list[int], mixtures: Floats, name: str = "X"
     if not (finite := np.isfinite(logs)).all():
         raise ValueError(
             f"Row {np.argwhere(~finite)[0, 0]} of {name} is at distance zero from its neighbour, "
-            "so "
-            "the estimate is infinite. Use resolution='auto', or state the rounding step."
+            "so the estimate is infinite. Use resolution='auto', or state the rounding step."
         )
     seen = (index.most_k + 1) / index.n
     others: Any = index.n if index.weights is None else _others(index.weights)[:, None]

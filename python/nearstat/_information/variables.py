@@ -30,8 +30,7 @@ _SHARE_IN_SMALL_CELLS = 0.04
 _ENOUGH_GIVEN = 5
 _ENOUGH_MEASURED = 24
 _ENOUGH_COUNTED = 3
-# A column whose extremes lie within this many interquartile ranges is scaled fairly by its
-# deviation.
+# A column whose extremes lie within this many interquartile ranges has a fair deviation.
 _LIGHT_TAILS = 6
 # Directions this much thinner than the thickest are rounding.
 _RANK_TOLERANCE = 1e-9
@@ -186,7 +185,7 @@ class Variables:
         rng: np.random.Generator,
         host: Host,
     ) -> "Variables":
-        """Without `adapt`, columns are only brought to one scale, as the textbook estimate has it."""
+        """Without `adapt`, columns are only brought to one scale, as for the textbook estimate."""
         stated = as_serial(serial)
         owners = [i for i, side in enumerate(raw) for _ in side]
         columns = [column for side in raw for column in side]
@@ -232,7 +231,7 @@ class Variables:
         return variables
 
     def _decorrelated(self) -> "Variables":
-        """Subtracting any function of the given keeps the information, and this one the bias small."""
+        """Subtracting any function of the given keeps the information, and this one cuts bias."""
         given = np.column_stack([self.z.plain, *_sines(self.z)])
 
         def residuals(table: Floats) -> Floats:

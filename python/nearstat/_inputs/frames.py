@@ -292,7 +292,7 @@ def _narrowed(objects: NDArray[Any]) -> NDArray[Any]:
 
 
 def labelled_like(table: Floats, X: Any) -> Any:
-    """A table with a row and a column for each column of X: as a frame of its kind, if it is one."""
+    """A table with a row and a column for each column of X, as a frame if X is one."""
     frame, names = as_frame(X), column_names(X)
     if frame is None or names is None:
         return table

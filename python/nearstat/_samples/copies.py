@@ -72,9 +72,7 @@ class Repeats(NamedTuple):
         )
 
     def beyond_chance(self, table: Floats, host: Host) -> "Repeats | None":
-        """Those that are copies. A lattice that was resampled keeps as many rows as chance gives
-        it.
-        """
+        """Those that are copies. A resampled lattice keeps as many rows as chance gives it."""
         counts, n = self.counts, len(self.kinds)
         sizes = np.full(len(counts), np.gcd.reduce(counts) if len(counts) > MANY**2 else 1)
         if sizes[0] == 1 and not self.are_real(table, host):

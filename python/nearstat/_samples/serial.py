@@ -52,8 +52,7 @@ def is_serial(column: Floats, labels: bool = False) -> bool:
     for far in {round(n ** (1 / 3)), round(n**0.5)}:
         signs = np.sign(roughness(far, far) - roughness(1, far))
         sums = np.array([block.sum() for block in np.array_split(signs, _BLOCKS)])
-        # Overlapping differences make a sum vary about 1.2 times as much as one of independent
-        # signs.
+        # Overlapping differences make a sum vary about 1.2 times as much as independent signs.
         error = 1.2 * np.sqrt(np.count_nonzero(signs) / _BLOCKS)
         lower = np.sort(sums)[: _BLOCKS * 7 // 10]
         # Without the top three of ten normal values, the rest have the mean −0.5 and the error
@@ -64,7 +63,7 @@ def is_serial(column: Floats, labels: bool = False) -> bool:
 
 
 def series_window(points: Floats, serial: Any) -> int:
-    """The memory of serial rows, or 0. A table that is sorted by one of its columns is not serial."""
+    """The memory of serial rows, or 0. A table sorted by one of its columns is not serial."""
     columns, stated = list(points.T[:_MOST_COLUMNS]), as_serial(serial)
     if stated is None:
         stated = any(map(is_serial, columns)) and not any(map(is_sorted, points.T))
@@ -72,7 +71,7 @@ def series_window(points: Floats, serial: Any) -> int:
 
 
 def memory(columns: list[Floats]) -> int:
-    """The lag past which no column is much correlated with itself; at most a twentieth of the rows."""
+    """The lag past which no column is much correlated with itself; at most n / 20."""
     from scipy.signal import fftconvolve
 
     lags = [1]

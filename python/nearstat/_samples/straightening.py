@@ -99,7 +99,7 @@ class _Bend(NamedTuple):
 def _scales(
     basis: Basis, terms: Floats, residuals: Floats, weights: Floats | None
 ) -> Iterator[tuple[_Curve, Floats]]:
-    """With the scale, its square or its logarithm linear in the terms; each with its fitted values."""
+    """With the scale, its square or its logarithm linear in the terms; each with its fit."""
     sizes = np.abs(residuals)
     typical = np.median(sizes) or 1.0
 

@@ -16,7 +16,7 @@ _ON_QUADRIC = 0.03
 
 
 def require_no_surface(points: Floats, name: str, host: Host) -> None:
-    """Around a few rows, stretch the nearest ones to a round patch, and see if a quadric fits it."""
+    """Around a few rows, stretch the nearest ones to a round patch, and see if a quadric fits."""
     points = taken(points, fixed_rows(_ROWS, len(points)))
     n, d = points.shape
     size = d * (d + 3) + 8  # Twice the quadric's terms, and a few more.

@@ -25,7 +25,7 @@ _FURTHEST = 30
 
 
 def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
-    """The error of the nearest neighbour's label, and a low estimate of its limit at distance zero."""
+    """The one-neighbour error, and a low estimate of its limit at distance zero."""
     index, (labels,), truth = (
         scorer.index,
         scorer.compiled,

@@ -17,9 +17,7 @@ _LEAST_TILED = 64
 
 
 def copies_among(index: Index, targets: Any, copies: Any) -> Repeats | None:
-    """The rows that were recorded more than once, with their responses; `targets` has a row for
-    each.
-    """
+    """The rows that were recorded more than once, response and all."""
     if as_choice(copies, "copies", ("auto", "keep")) == "keep":
         return None
     points = index.points()

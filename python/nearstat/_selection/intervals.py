@@ -1,4 +1,4 @@
-"""Intervals for the mean response, and for a new one. What they need of the sample is found once."""
+"""Intervals for the mean response and a new one. What they need of the sample is found once."""
 
 from functools import cached_property
 from typing import Any
@@ -25,8 +25,7 @@ _LEAST_K = 8
 _SCALE_KS = (30, 60, 120, 250, 500, 1000)
 # And is at least this share of their overall size.
 _LEAST_SCALE = 0.02
-# Debiasing is kept while its variance is at most this many times the estimate's whole squared
-# error.
+# Debiasing is kept while its variance is at most this many times the estimate's squared error.
 _MOST_INFLATION = 2.5
 # The noise that related rows share is measured around this many rows, out to this rank.
 _PROBES, _MOST_PROBED = 300, 1000
@@ -240,7 +239,7 @@ class Intervals:
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats, Floats]:
-        """Each output's least and greatest possible value, and the size of a step away from them."""
+        """Each output's least and greatest possible value, and the size of a step from them."""
         y = self.y
         low, high = y.min(axis=0), y.max(axis=0)
         inner = np.where((y > low) & (y < high), y, np.nan)
@@ -257,9 +256,7 @@ class Intervals:
         )
 
     def _score_bounds(self, centre: Floats, variance: Floats, squares: Floats, z: Any) -> Bounds:
-        """Near a bound the neighbours can all be equal. As in Wilson's interval, z² steps join
-        them.
-        """
+        """Near a bound all neighbours can be equal, so z² steps join them, as in Wilson's."""
         low, high, steps = self._bounds
         centre = np.clip(centre, low, high)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -280,8 +277,7 @@ class Intervals:
             np.clip(pair, low, high)
             for pair in (self._for_mean(queries, tail), self._for_response(X, queries, tail))
         )
-        # Where responses come in steps, an interval of next to no width can hold nearly all of
-        # them.
+        # Where responses come in steps, an interval of next to no width can hold most of them.
         response = np.where(
             steps > 0,
             [np.minimum(response[0], mean[0]), np.maximum(response[1], mean[1])],

@@ -19,9 +19,7 @@ _LEVEL = 3e-4
 
 
 def settled_ties(ties: Any, index: Index, targets: Any) -> str:
-    """ "index" or "average". `targets` has a column of responses or of class numbers for each
-    output.
-    """
+    """The rule to use. `targets` has a column of responses or class numbers for each output."""
     if as_choice(ties, "ties", ("auto", "index", "average")) != "auto":
         return str(ties)
     if not _core.has_ties(index.tree):

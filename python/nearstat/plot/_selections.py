@@ -89,7 +89,7 @@ def _subset_label(selection: FeatureSelection, subset: Sequence[int], is_chosen:
 
 
 def importances(model: Any, ax: Axes | None = None, *, top: int = 20) -> Axes:
-    """Draw the ``top`` columns of a table estimator, or of a `LearnedScaler` in a pipeline or not."""
+    """Draw the ``top`` columns of a table estimator, a `LearnedScaler` or a pipeline."""
     steps = [step for _, step in getattr(model, "steps", [(None, model)])]
     fitted = next((step for step in steps if hasattr(step, "feature_importances_")), None)
     if fitted is None:
