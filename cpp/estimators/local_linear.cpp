@@ -1,8 +1,10 @@
 #include "estimators/local_linear.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 namespace nearstat {
 namespace {
@@ -16,7 +18,33 @@ constexpr std::size_t kMostOnRim = 1024;
 
 double cube(double x) { return x * x * x; }
 
-// One query's neighbours: each a row of offsets from the nearest, and then of responses.
+// In several sums at once, which the compiler may not arrange by itself.
+double dot(const double* a, const double* b, std::size_t count) {
+  std::array<double, kLanes> sums{};
+  std::size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
+  }
+  for (; i < count; ++i) sums[0] += a[i] * b[i];
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+std::pair<double, double> range_of(const double* values, std::size_t count) {
+  std::array<double, 4> lows{values[0], values[0], values[0], values[0]};
+  std::array<double, 4> highs = lows;
+  for (std::size_t i = 0; i < count; i += lows.size()) {
+    for (std::size_t lane = 0; lane < lows.size(); ++lane) {
+      const double value = values[std::min(i + lane, count - 1)];
+      lows[lane] = std::min(lows[lane], value);
+      highs[lane] = std::max(highs[lane], value);
+    }
+  }
+  return {*std::min_element(lows.begin(), lows.end()),
+          *std::max_element(highs.begin(), highs.end())};
+}
+
+// One query's neighbours: a column of offsets from the nearest for each axis, and then the
+// responses.
 class Design {
  public:
   Design(const Index& index, const Responses& y)
@@ -26,10 +54,13 @@ class Design {
     members_.assign(found.ranked.begin(), found.ranked.end());
     if (found.rim != nullptr) add_rim(*found.rim);
     values_.resize(members_.size() * width_);
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      double* row = &values_[i * width_];
-      index_.copy_point(members_[i].slot, row);
-      for (std::size_t o = 0; o < y_.outputs(); ++o) row[d_ + o] = y_.column(o)[members_[i].slot];
+    const std::size_t count = members_.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      const Slot slot = members_[i].slot;
+      const double* point = index_.block(slot / kLanes) + slot % kLanes;
+      double* values = values_.data() + i;
+      for (std::size_t j = 0; j < d_; ++j) values[j * count] = point[j * kLanes];
+      for (std::size_t o = 0; o < y_.outputs(); ++o) values[(d_ + o) * count] = y_.column(o)[slot];
     }
     std::copy_n(query, d_, query_.begin());
     if (index_.space().is_periodic()) unwrap();
@@ -47,14 +78,14 @@ class Design {
     weights.resize(end);
     for (std::size_t i = 0; i < end; ++i) {
       const double position = i < inside ? members_[i].distance / radius : 1;
-      weights[i] = cube(1 - cube(position / kReach)) * (i < inside ? 1 : share);
+      weights[i] = cube(1 - cube(position * (1 / kReach))) * (i < inside ? 1 : share);
       if (y_.row_weights() != nullptr) weights[i] *= y_.row_weights()->plain[members_[i].slot];
     }
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (double& weight : weights) weight /= total;
   }
 
-  const double* row(std::size_t i) const { return &values_[i * width_]; }
+  const double* column(std::size_t j) const { return &values_[j * members_.size()]; }
   const double* query() const { return query_.data(); }
   double unit() const { return unit_; }
 
@@ -82,7 +113,7 @@ class Design {
     for (std::size_t j = 0; j < d_; ++j) {
       const double period = index_.space().periods()[j];
       for (std::size_t i = 0; period < kInfinity && i < members_.size(); ++i) {
-        double& value = values_[i * width_ + j];
+        double& value = values_[j * members_.size() + i];
         value -= period * std::round((value - query_[j]) / period);
       }
     }
@@ -90,21 +121,22 @@ class Design {
 
   // So that equal values give exact zeros, and squares stay in range. Halves cannot overflow.
   void centre_and_scale() {
+    const std::size_t count = members_.size();
     double largest = 0;
-    for (std::size_t j = 0; j < d_; ++j) query_[j] = query_[j] / 2 - values_[j] / 2;
-    for (std::size_t i = members_.size(); i-- > 0;) {
-      double* row = &values_[i * width_];
-      for (std::size_t j = 0; j < d_; ++j) {
-        row[j] = row[j] / 2 - values_[j] / 2;
-        largest = std::max(largest, std::abs(row[j]));
-      }
+    for (std::size_t j = 0; j < d_; ++j) {
+      const double first = column(j)[0] / 2;
+      const auto [low, high] = range_of(column(j), count);
+      largest = std::max({largest, high / 2 - first, first - low / 2});
+      query_[j] = query_[j] / 2 - first;
     }
     const double scale = std::isnormal(largest) ? 1 / largest : 0;
     unit_ = scale / 2;
     constexpr double kFarthest = 1e100;  // Any estimate this far out is clipped.
     for (double& value : query_) value = std::clamp(value * scale, -kFarthest, kFarthest);
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      for (std::size_t j = 0; j < d_; ++j) values_[i * width_ + j] *= scale;
+    for (std::size_t j = 0; j < d_; ++j) {
+      double* values = &values_[j * count];
+      const double first = values[0] / 2;
+      for (std::size_t i = 0; i < count; ++i) values[i] = (values[i] / 2 - first) * scale;
     }
   }
 
@@ -133,36 +165,20 @@ class Plane {
         slopes_(d) {}
 
   void accumulate(const Design& design, const std::vector<double>& weights) {
-    std::fill(means_.begin(), means_.end(), 0.0);
-    std::fill(lows_.begin(), lows_.end(), kInfinity);
-    std::fill(highs_.begin(), highs_.end(), -kInfinity);
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double* row = design.row(i);
-      for (std::size_t j = 0; j < width_; ++j) means_[j] += weights[i] * row[j];
-      for (std::size_t o = 0; o < lows_.size(); ++o) {
-        lows_[o] = std::min(lows_[o], row[d_ + o]);
-        highs_[o] = std::max(highs_[o], row[d_ + o]);
-      }
-    }
-    // Four rows at once, so that each moment is read and written a quarter as often.
-    centred_.assign((weights.size() + 3) * width_, 0.0);
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double root = std::sqrt(weights[i]);
-      for (std::size_t j = 0; j < width_; ++j) {
-        centred_[i * width_ + j] = root * (design.row(i)[j] - means_[j]);
-      }
-    }
-    std::fill(moments_.begin(), moments_.end(), 0.0);
-    for (std::size_t i = 0; i < weights.size(); i += 4) {
-      const double* a = &centred_[i * width_];
-      const double* b = a + width_;
-      const double* c = b + width_;
-      const double* e = c + width_;
-      for (std::size_t j = 0; j < d_; ++j) {
-        double* __restrict sums = &moments_[j * width_];
-        for (std::size_t l = j; l < width_; ++l) {
-          sums[l] += (a[j] * a[l] + b[j] * b[l]) + (c[j] * c[l] + e[j] * e[l]);
-        }
+    const std::size_t count = weights.size();
+    roots_.resize(count);
+    centred_.resize(count * width_);
+    std::transform(weights.begin(), weights.end(), roots_.begin(),
+                   [](double w) { return std::sqrt(w); });
+    for (std::size_t j = 0; j < width_; ++j) {
+      const double* values = design.column(j);
+      const double mean = dot(weights.data(), values, count);
+      double* centred = &centred_[j * count];
+      for (std::size_t i = 0; i < count; ++i) centred[i] = roots_[i] * (values[i] - mean);
+      means_[j] = mean;
+      if (j >= d_) std::tie(lows_[j - d_], highs_[j - d_]) = range_of(values, count);
+      for (std::size_t l = 0; l < std::min(j + 1, d_); ++l) {
+        moments_[l * width_ + j] = dot(&centred_[l * count], centred, count);
       }
     }
   }
@@ -201,20 +217,21 @@ class Plane {
   }
 
   // The noise, and the estimate's standard error. It uses the last `slopes`.
-  std::pair<double, double> spread(std::size_t output, const std::vector<double>& weights) const {
-    double residuals = 0;
-    double leverage = 0;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double* row = &centred_[i * width_];
-      const double residual =
-          row[d_ + output] - std::inner_product(row, row + d_, slopes_.data(), 0.0);
-      const double share = weights[i] + std::sqrt(weights[i]) *
-                                            std::inner_product(row, row + d_, lever_.data(), 0.0);
-      residuals += residual * residual;
-      leverage += share * share;
-    }
-    const double noise = std::sqrt(residuals);
-    return {noise, noise * std::sqrt(leverage)};
+  std::pair<double, double> spread(std::size_t output) {
+    const std::size_t count = roots_.size();
+    const auto combine = [&](const double* start, const std::vector<double>& factors, double sign) {
+      scratch_.assign(start, start + count);
+      for (std::size_t j = 0; j < d_; ++j) {
+        const double factor = sign * factors[j];
+        for (std::size_t i = 0; i < count; ++i) scratch_[i] += factor * centred_[j * count + i];
+      }
+    };
+    combine(&centred_[(d_ + output) * count], slopes_, -1);
+    const double noise = std::sqrt(dot(scratch_.data(), scratch_.data(), count));
+    // Each response's share in the estimate.
+    combine(roots_.data(), lever_, 1);
+    for (std::size_t i = 0; i < count; ++i) scratch_[i] *= roots_[i];
+    return {noise, noise * std::sqrt(dot(scratch_.data(), scratch_.data(), count))};
   }
 
  private:
@@ -236,6 +253,8 @@ class Plane {
   std::size_t d_;
   std::size_t width_;
   std::vector<double> means_;
+  std::vector<double> roots_;
+  std::vector<double> scratch_;
   std::vector<double> centred_;  // Times the roots of the weights.
   std::vector<double> moments_;  // Of each column with the later ones and the responses.
   std::vector<double> factor_;
@@ -269,7 +288,7 @@ void local_linear(Search& search, const Responses& y, const LocalLadder& ladder,
                      for (std::size_t j = 0; results.gradients != nullptr && j < d; ++j) {
                        results.gradients[at * d + j] = slopes[j] * design.unit() * y.unit();
                      }
-                     const auto [noise, error] = plane.spread(output, weights);
+                     const auto [noise, error] = plane.spread(output);
                      results.noises[at] = noise * y.unit();
                      results.errors[at] = error * y.unit();
                    }
