@@ -62,6 +62,10 @@ foreach(target IN LISTS targets)
   target_compile_definitions(kernels_${target} PRIVATE NEARSTAT_TARGET=${target} NEARSTAT_${macro})
   target_sources(nearstat_core PRIVATE $<TARGET_OBJECTS:kernels_${target}>)
 endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The kernels are so large a unit that GCC would stop inlining even their accessors.
+  set_source_files_properties(cpp/search/kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS --param=inline-unit-growth=100)
+endif()
 if(NEARSTAT_EMULATE)
   # Its speed does not matter, and none of its wide vectors crosses the library's boundary.
   target_compile_options(kernels_emulated PRIVATE -Og -Wno-psabi)

@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 
 ISAS = ("baseline", "avx2", "avx512", "emulated")
 EMULATED_ONE_IN = 6
+NARROW_ONE_IN = 7
 
 
 def adds_little(item):
@@ -31,8 +32,16 @@ def adds_little(item):
     # The line has no kernels, and the automatic choice is one of the other strategies.
     if strategy in ("line", "automatic") and isa not in (None, _core.active_isa()):
         return True
-    # Outside their dimensions, these two are the tree.
-    if (strategy == "line" and d != 1 and "d" in given) or (strategy == "lanes" and d > 4):
+    # Outside their dimensions, these are the tree.
+    if (strategy == "line" and d != 1 and "d" in given) or (
+        strategy in ("lanes", "parties") and d > 4
+    ):
+        return True
+    # Most calls take no notice of these two, which have tests of their own.
+    if (
+        strategy in ("parties", "projection")
+        and zlib.crc32(item.name.encode()) % NARROW_ONE_IN != 0
+    ):
         return True
     # Emulation is ten times as slow, and the differential and C++ tests run it too.
     return isa == "emulated" and zlib.crc32(item.name.encode()) % EMULATED_ONE_IN != 0

@@ -57,7 +57,17 @@ def some_tiny(rng, shape):
     return lattice(rng, shape) + (rng.random(shape) < 0.02) * 1e-200 * rng.random(shape)
 
 
+def float32(rng, shape):
+    return pick(rng, two_ways, clusters, normal)(rng, shape).astype(np.float32).astype(float)
+
+
+def few_directions(rng, shape):
+    return rng.normal(size=(shape[0], 2)).round(1) @ rng.normal(size=(2, shape[1]))
+
+
 KINDS = (
+    float32,
+    few_directions,
     two_ways,
     few_in_two_ways,
     round_trips,
@@ -122,7 +132,7 @@ class Case:
 
     @classmethod
     def of(cls, rng):
-        n, d = pick(rng, 3, 16, 70, 150, 150, 400, 700), pick(rng, 1, 1, 1, 2, 2, 3, 4, 6, 17)
+        n, d = pick(rng, 3, 16, 70, 150, 150, 400, 700), pick(rng, 1, 1, 1, 2, 2, 3, 4, 6, 17, 70)
         data = pick(rng, *KINDS)(rng, (n + pick(rng, 1, 20, 130), d))
         data[n:][rng.random(len(data) - n) < pick(rng, 0, 0.3, 1)] += pick(rng, 5, 1e3, 1e17)
         if rng.random() < 0.3:  # Groups and windows are then close together in space.

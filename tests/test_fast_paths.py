@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
+from forcing import forced
 from nearstat import KDTree
 from reference import sample
 
@@ -57,6 +58,71 @@ def test_many_columns(isa, strategy, rng, metric):
         _, rows, offsets = tree.query_radius(Q, radii)
         assert_array_equal(np.diff(offsets), (radii >= table.T).sum(0))
         assert_array_equal(rows[offsets[:-1]], table.argmin(axis=1))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("d", [2, 4])
+def test_dense_radius_queries(isa, rng, metric, d):
+    for points in awkward(rng, 2700, d):
+        X, Q = points[:2300], points[2300:]
+        tree, table = KDTree(X, metric=metric), cdist(Q, X, metric)
+        # Some parties reach too many points to share a list.
+        radii = np.where(np.arange(400) == 7, np.inf, np.partition(table, 9)[:, 9])
+        assert_array_equal(tree.count_within(Q, radii, closed=False), (radii > table.T).sum(0))
+        _, rows, offsets = tree.query_radius(Q, radii)
+        inside = np.zeros(table.shape, bool)
+        inside[np.repeat(np.arange(400), np.diff(offsets)), rows] = True
+        assert_array_equal(inside, table <= radii[:, None])
+
+
+def decaying(rng, n, d):
+    return rng.normal(size=(n, d)) / np.arange(1, d + 1) @ np.linalg.qr(rng.normal(size=(d, d)))[0]
+
+
+def test_principal_directions(isa, rng):
+    plain = decaying(rng, 420, 131)
+    far = np.where(np.arange(420)[:, None] % 60 == 0, 1e30, 1)
+    late = np.arange(420)[:, None] >= 400
+    for points in (
+        *awkward(rng, 420, 131),
+        plain,
+        plain * far,
+        plain * np.where(late, far, 1),
+        plain[:, :2].round(1) @ rng.normal(size=(2, 131)),
+        plain * 1e-6 + 1e3 * (np.arange(420)[:, None] % 2),
+    ):
+        X, Q = points[:400], points[400:]
+        tree, table = KDTree(X), cdist(Q, X)
+        radii = np.sort(table)[:, 6]
+        with forced(isa, "projection"):
+            assert_ranked(tree.query(Q, 5), table)
+            assert_array_equal(tree.count_within(Q, radii), (radii >= table.T).sum(0))
+
+
+def test_a_large_call_takes_principal_directions_only_where_they_stand_out(rng):
+    for points, projected in (
+        (decaying(rng, 14_000, 384), True),
+        (rng.random((14_000, 384)), False),
+    ):
+        X, Q = points[:10_000], points[10_000:]
+        tree = KDTree(X)
+        built = tree.nbytes
+        assert_ranked([part[:40] for part in tree.query(Q, 3)], cdist(Q[:40], X))
+        # The plain scan leaves its copy of the points in the tree.
+        assert (tree.nbytes == built) == projected
+
+
+@pytest.mark.parametrize("top", [2, 256, 10**6])
+def test_whole_numbers(isa, rng, top):
+    X, Q = (rng.integers(0, top, (n, 30)) * (rng.random((n, 30)) < 0.2) for n in (2000, 40))
+    Q = Q + (np.arange(40)[:, None] % 4 == 0) * 0.01
+    nearly = X + (np.arange(2000)[:, None] == 1999) * 1e-3
+    with forced(isa, "scan"):
+        for points in (X, nearly):
+            table = cdist(Q, points)
+            assert_ranked(KDTree(points).query(Q, 9), table)
+            radii = np.sort(table)[:, 50]
+            assert_array_equal(KDTree(points).count_within(Q, radii), (radii >= table.T).sum(0))
 
 
 def test_radii_that_hold_too_many_for_a_scan(strategy, rng):

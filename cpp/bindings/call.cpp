@@ -74,6 +74,15 @@ Matrix as_matrix(const Doubles& array) {
           static_cast<std::size_t>(array.shape(1))};
 }
 
+Points as_points(const py::array& array) {
+  require(array.ndim() == 2, "Expected a 2-D array.");
+  const auto rows = static_cast<std::size_t>(array.shape(0));
+  const auto columns = static_cast<std::size_t>(array.shape(1));
+  if (Doubles::check_(array)) return {static_cast<const double*>(array.data()), rows, columns};
+  require(py::array_t<float, py::array::c_style>::check_(array), "Expected C-ordered floats.");
+  return {static_cast<const float*>(array.data()), rows, columns};
+}
+
 void with_gil(const std::function<void()>& body) {
   // Late in shutdown Python has forgotten this thread, and has no interpreter to give it.
   if (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) park();
@@ -118,8 +127,9 @@ Queries::Queries(const py::tuple& description)
       strategy_(description[5].cast<Strategy>()),
       size_(index_->size()) {
   if (!description[1].is_none()) {
-    points_ = description[1].cast<Doubles>();
-    size_ = as_matrix(*points_).rows;
+    require(py::isinstance<py::array>(description[1]), "Expected an array.");
+    points_ = as_points(description[1]);
+    size_ = points_->rows();
   } else if (!description[2].is_none()) {
     rows_ = description[2].cast<Integers>();
     size_ = static_cast<std::size_t>(rows_->size());
@@ -151,11 +161,10 @@ Queries weighted_queries(const py::tuple& description, const RowWeights* weights
 
 void Queries::run(const std::function<void(Search&)>& body) const {
   if (size_ == 0) return;
-  const std::optional<Matrix> points = points_ ? std::optional(as_matrix(*points_)) : std::nullopt;
   const std::int64_t* rows = rows_ ? rows_->data() : nullptr;
   bindings::run(host_, [&](Runtime& runtime) {
-    const QuerySet queries = points ? QuerySet(*index_, *points, *left_out_, runtime)
-                                    : QuerySet(*index_, rows, size_, *left_out_, runtime);
+    const QuerySet queries = points_ ? QuerySet(*index_, *points_, *left_out_, runtime)
+                                     : QuerySet(*index_, rows, size_, *left_out_, runtime);
     Search search(*index_, queries, runtime, strategy_);
     body(search);
   });

@@ -34,6 +34,8 @@ const typename Array::value_type* data_or_null(const std::optional<Array>& array
 }
 
 Matrix as_matrix(const Doubles& array);
+// Of a C-ordered, aligned array of float64 or float32.
+Points as_points(const py::array& array);
 
 // Throws std::invalid_argument unless `holds`. Python validates first; this guards memory.
 void require(bool holds, const char* what);
@@ -69,7 +71,7 @@ class Queries {
 
  private:
   const Index* index_;
-  std::optional<Doubles> points_;
+  std::optional<Points> points_;  // The description keeps them alive.
   std::optional<Integers> rows_;
   const LeftOut* left_out_;
   py::object host_;

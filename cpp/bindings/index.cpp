@@ -5,11 +5,11 @@
 namespace nearstat::bindings {
 namespace {
 
-std::unique_ptr<Index> build_index(const Doubles& points, const Space& space,
+std::unique_ptr<Index> build_index(const py::array& points, const Space& space,
                                    const py::object& host) {
-  const Matrix matrix = as_matrix(points);
+  const Points given = as_points(points);
   std::unique_ptr<Index> index;
-  run(host, [&](Runtime& runtime) { index = std::make_unique<Index>(matrix, space, runtime); });
+  run(host, [&](Runtime& runtime) { index = std::make_unique<Index>(given, space, runtime); });
   return index;
 }
 
@@ -96,6 +96,16 @@ Doubles sphere_images(const Doubles& points, Space::Kind kind, const py::object&
   return mapped(points, 3, host, map_to_globe);
 }
 
+// Whether it is a plain array that as_points takes, with this many columns.
+bool is_ready(const py::handle& given, py::ssize_t columns) {
+  using Api = py::detail::npy_api;
+  if (Py_TYPE(given.ptr()) != Api::get().PyArray_Type_) return false;
+  const auto array = py::reinterpret_borrow<py::array>(given);
+  return array.ndim() == 2 && array.shape(1) == columns &&
+         (array.flags() & Api::NPY_ARRAY_ALIGNED_) != 0 &&
+         (Doubles::check_(array) || py::array_t<float, py::array::c_style>::check_(array));
+}
+
 }  // namespace
 
 void register_index(py::module_& module) {
@@ -109,6 +119,8 @@ void register_index(py::module_& module) {
   py::class_<Index>(module, "Tree")
       .def(py::init(&build_index))
       .def_property_readonly("nbytes", &Index::bytes)
+      .def_property_readonly("holds_float32",
+                             [](const Index& index) { return index.floats() != nullptr; })
       .def("points", points_of)
       .def("order", rows_in_tree_order);
   py::class_<LeftOut>(module, "Masks")
@@ -117,6 +129,7 @@ void register_index(py::module_& module) {
       .def_static("self_only", &LeftOut::self);
   py::class_<RowWeights, std::shared_ptr<RowWeights>>(module, "RowWeights")
       .def(py::init(&build_row_weights));
+  module.def("is_ready", is_ready);
   module.def("equal_rows", kinds_of_rows);
   module.def("map_linearly", linear_images);
   module.def("wrap_and_scale", box_images);

@@ -22,6 +22,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
       .value("automatic", Strategy::automatic)
       .value("tree", Strategy::tree)
       .value("lanes", Strategy::lanes)
+      .value("parties", Strategy::parties)
+      .value("projection", Strategy::projection)
       .value("shell", Strategy::shell)
       .value("line", Strategy::line)
       .value("scan", Strategy::scan);

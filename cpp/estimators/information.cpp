@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "estimators/rungs.hpp"
+#include "index/sorting.hpp"
 #include "search/line.hpp"
 
 namespace nearstat {
@@ -34,19 +35,21 @@ Subspace::Subspace(const std::vector<Variable>& variables, const double* weights
                    Runtime& runtime)
     : size_(variables[0].values.rows), weights_(weights) {
   std::vector<double> periods;
+  const double* line = nullptr;
   for (const Variable& variable : variables) {
     periods.insert(periods.end(), variable.periods.begin(), variable.periods.end());
-    if (variable.values.columns > 0) line_ = variable.values.data;
+    if (variable.values.columns > 0) line = variable.values.data;
   }
   const std::size_t d = periods.size();
   if (d == 0) return;
   const Space space(kInfinity, periods);
   if (only_counts && weights == nullptr && space.allows_line(d)) {
-    const Index index({line_, size_, 1}, space, runtime);
-    sorted_.assign(index.block(0), index.block(0) + size_);
+    find_extremes({line, size_, 1}, "X", runtime);
+    sorted_ = Buffer<double>(size_);
+    sorted_rows_ = Buffer<Row>(size_);
+    sort_with_rows(line, size_, sorted_.data(), sorted_rows_.data(), runtime);
     return;
   }
-  line_ = nullptr;
   Buffer<double> points(size_ * d);
   runtime.for_pieces(size_, static_cast<double>(d), [&](std::size_t begin, std::size_t end) {
     double* next = &points[begin * d];
@@ -62,13 +65,17 @@ Subspace::Subspace(const std::vector<Variable>& variables, const double* weights
 
 void Subspace::add_counts(const double* radii, const std::vector<double>& digammas, double sign,
                           double* terms, Runtime& runtime) const {
-  if (line_ != nullptr) {
-    Buffer<std::int64_t> counts(size_);
-    count_closer(sorted_.data(), size_, line_, radii, size_, counts.data(), runtime);
-    for (std::size_t row = 0; row < size_; ++row) {
-      terms[row] +=
-          sign * digammas[std::max<std::size_t>(static_cast<std::size_t>(counts[row]), 1)];
-    }
+  if (sorted_.size() > 0) {
+    runtime.for_pieces(size_, 25, [&](std::size_t begin, std::size_t end) {
+      const Row* rows = &sorted_rows_[begin];
+      Buffer<double> reach(end - begin);
+      Buffer<Slot> counts(end - begin);
+      for (std::size_t i = 0; i < reach.size(); ++i) reach[i] = radii[rows[i]];
+      count_closer(sorted_.data(), size_, begin, end, reach.data(), counts.data());
+      for (std::size_t i = 0; i < counts.size(); ++i) {
+        terms[rows[i]] += sign * digammas[std::max<Slot>(counts[i], 1)];
+      }
+    });
   } else if (index_) {
     search_own_rows(*index_, runtime, [&](Search& search) {
       search.run_within({radii, size_, false}, [&](Query query, const Ball& ball) {

@@ -42,8 +42,8 @@ class Subspace {
  private:
   std::size_t size_;
   const double* weights_;
-  const double* line_ = nullptr;  // A single plain column, which is counted in its sorted values.
-  std::vector<double> sorted_;
+  Buffer<double> sorted_;  // Of a single plain column, which needs no index.
+  Buffer<Row> sorted_rows_;
   std::unique_ptr<Index> index_;
   std::unique_ptr<RowWeights> row_weights_;
 };

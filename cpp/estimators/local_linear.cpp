@@ -57,9 +57,11 @@ class Design {
     const std::size_t count = members_.size();
     for (std::size_t i = 0; i < count; ++i) {
       const Slot slot = members_[i].slot;
-      const double* point = index_.block(slot / kLanes) + slot % kLanes;
       double* values = values_.data() + i;
-      for (std::size_t j = 0; j < d_; ++j) values[j * count] = point[j * kLanes];
+      index_.visit([&](auto blocks) {
+        const auto* point = blocks.point(slot);
+        for (std::size_t j = 0; j < d_; ++j) values[j * count] = point[j * kLanes];
+      });
       for (std::size_t o = 0; o < y_.outputs(); ++o) values[(d_ + o) * count] = y_.column(o)[slot];
     }
     std::copy_n(query, d_, query_.begin());

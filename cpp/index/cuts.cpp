@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <nanoflann.hpp>
-#include <numeric>
 
 namespace nearstat {
 namespace {
@@ -14,9 +13,9 @@ namespace {
 // minute axis that tells copies apart.
 class Sample {
  public:
-  Sample(const Matrix& points, const std::vector<Row>& rows)
+  Sample(const Points& points, const std::vector<Row>& rows, const Box& box)
       : count_(rows.size()),
-        box_(points, rows),
+        box_(box),
         axes_(box_.widest_axes(kMaxCutDepth)),
         width_(box_.width(axes_[0])) {
     if (!can_be_cut()) return;
@@ -24,9 +23,12 @@ class Sample {
     const double scale = 1 / width_;
     values_.resize(dimension() * count_);
     double* value = values_.data();
-    for (const std::uint32_t j : axes_) {
-      for (const Row row : rows) *value++ = (points[row][j] - box_.low(j)) * scale;
-    }
+    points.visit([&](const auto& table) {
+      for (const std::uint32_t j : axes_) {
+        const double low = box.low(j);
+        for (const Row row : rows) *value++ = (table[row][j] - low) * scale;
+      }
+    });
     for (std::size_t i = 0; i < count_; ++i) *value++ = static_cast<double>(i) * 0x1p-70;
   }
 
@@ -48,7 +50,7 @@ class Sample {
 
  private:
   std::size_t count_;
-  Box box_;
+  const Box& box_;
   std::vector<std::uint32_t> axes_;
   double width_;
   std::vector<double> values_;
@@ -58,52 +60,42 @@ using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<do
                                                  Sample, -1, std::uint32_t>;
 
 void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, int depth,
-               std::vector<Cut>& cuts) {
+               Tree::BoundingBox& bounds, std::vector<Cut>& cuts) {
   if (node.child1 == nullptr || depth == kMaxCutDepth) return;
   const auto& split = node.node_type.sub;
   const auto axis = static_cast<std::size_t>(split.divfeat);
   if (!sample.is_data_axis(axis)) return;
 
+  // A node keeps only the gap between its children. nanoflann cut at the middle of the node's
+  // bounds, and slid the cut to the nearest point if one side was empty.
+  const auto whole = bounds[axis];
+  const double middle = (whole.low + whole.high) / 2;
+  const bool slid = !(split.divlow <= middle && middle < split.divhigh);
   const auto below = static_cast<std::uint32_t>(cuts.size());
-  cuts[at] = sample.cut_in_data_units(axis, (split.divlow + split.divhigh) / 2, below);
+  cuts[at] =
+      sample.cut_in_data_units(axis, slid ? (split.divlow + split.divhigh) / 2 : middle, below);
   cuts.push_back({kInfinity, 0, below});
   cuts.push_back({kInfinity, 0, below + 1});
-  copy_cuts(*node.child1, sample, below, depth + 1, cuts);
-  copy_cuts(*node.child2, sample, below + 1, depth + 1, cuts);
+  const double wall = std::clamp(middle, split.divlow, split.divhigh);
+  bounds[axis] = {whole.low, wall};
+  copy_cuts(*node.child1, sample, below, depth + 1, bounds, cuts);
+  bounds[axis] = {wall, whole.high};
+  copy_cuts(*node.child2, sample, below + 1, depth + 1, bounds, cuts);
+  bounds[axis] = whole;
 }
 
 }  // namespace
 
-Box::Box(const Matrix& points, const std::vector<Row>& rows)
-    : low_(points[rows[0]], points[rows[0] + 1]), high_(low_) {
-  for (const Row row : rows) {
-    const double* point = points[row];
-    for (std::size_t j = 0; j < points.columns; ++j) {
-      low_[j] = std::min(low_[j], point[j]);
-      high_[j] = std::max(high_[j], point[j]);
-    }
-  }
-}
-
-std::vector<std::uint32_t> Box::widest_axes(std::size_t count) const {
-  std::vector<std::uint32_t> axes(low_.size());
-  std::iota(axes.begin(), axes.end(), 0U);
-  const auto end = axes.begin() + static_cast<std::ptrdiff_t>(std::min(count, axes.size()));
-  std::partial_sort(axes.begin(), end, axes.end(),
-                    [&](auto a, auto b) { return width(a) > width(b); });
-  axes.erase(end, axes.end());
-  return axes;
-}
-
-std::vector<Cut> choose_cuts(const Matrix& points, const std::vector<Row>& sample,
+std::vector<Cut> choose_cuts(const Points& points, const std::vector<Row>& sample, const Box& box,
                              std::size_t leaf_size) {
   std::vector<Cut> cuts{{kInfinity, 0, 0}};
-  const Sample scaled(points, sample);
+  const Sample scaled(points, sample, box);
   if (scaled.can_be_cut()) {
     cuts.reserve(sample.size());
     const Tree tree(static_cast<int>(scaled.dimension()), scaled,
                     nanoflann::KDTreeSingleIndexAdaptorParams(leaf_size));
-    copy_cuts(*tree.root_node_, scaled, 0, 0, cuts);
+    Tree::BoundingBox bounds = tree.root_bbox_;
+    copy_cuts(*tree.root_node_, scaled, 0, 0, bounds, cuts);
   }
   return cuts;
 }

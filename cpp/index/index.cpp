@@ -1,57 +1,126 @@
 #include "index/index.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "index/partition.hpp"
+#include "index/sorting.hpp"
 #include "index/tiles.hpp"
 
 namespace nearstat {
 namespace {
 
-constexpr std::size_t kLineLeafSize = 64;
-
 // Boxes prune less as the dimension grows, so fewer and larger leaves pay.
 std::size_t leaf_size_for(std::size_t dimension) {
-  if (dimension == 1) return kLineLeafSize;
   if (dimension <= 4) return 64;
   return dimension <= 32 ? 96 : 192;
 }
 
-// A stable sort of one leaf. Positions in single precision are ranked by counting, which vectorises
-// and does not branch. They never invert the order, and insertion settles those that coincide.
-void sort_on_line(const double* x, Row* rows, std::size_t size) {
-  std::array<Row, kLineLeafSize> unsorted{};
-  std::array<float, kLineLeafSize> positions{};
-  std::array<std::int32_t, kLineLeafSize> ranks{};
-  for (std::size_t i = 0; i < size; ++i) {
-    unsorted[i] = rows[i];
-    positions[i] = static_cast<float>(std::clamp(x[rows[i]] - x[rows[0]], -1e38, 1e38));
-  }
-  constexpr std::size_t kAtOnce = 16;
-  for (std::size_t first = 0; first < size; first += kAtOnce) {
-    for (std::size_t j = 0; j < size; ++j) {
-      for (std::size_t i = first; i < first + kAtOnce; ++i) {
-        ranks[i] += positions[j] < positions[i] ? 1 : 0;
-      }
+// On a line there is no axis to choose: the sorted values are halved, between distinct ones.
+template <class Value>
+std::vector<Cell> halve_line(const Value* x, std::size_t size, std::size_t leaf_size) {
+  std::vector<Cell> cells{{0, static_cast<Slot>(size)}};
+  cells.reserve(4 * size / leaf_size);
+  for (std::size_t id = 0; id < cells.size(); ++id) {
+    const Cell cell = cells[id];
+    if (cell.size() <= leaf_size) continue;
+    auto middle = static_cast<Slot>(cell.begin + (cell.size() / leaf_size + 1) / 2 * leaf_size);
+    if (x[middle - 1] == x[middle]) {
+      const auto [first, last] = std::equal_range(x + cell.begin, x + cell.end, x[middle]);
+      cells[id].copies = static_cast<std::size_t>(last - first) == cell.size();
+      if (cells[id].copies) continue;
+      middle = static_cast<Slot>((first - x - cell.begin > x + cell.end - last ? first : last) - x);
     }
+    cells[id].left = static_cast<std::uint32_t>(cells.size());
+    cells.push_back({cell.begin, middle});
+    cells.push_back({middle, cell.end});
   }
-  std::array<std::uint8_t, kLineLeafSize> taken{};
-  for (std::size_t i = 0; i < size; ++i) {
-    Row* first = rows + ranks[i];
-    Row* place = first + taken[static_cast<std::size_t>(ranks[i])]++;
-    for (; place > first && x[unsorted[i]] < x[place[-1]]; --place) place[0] = place[-1];
-    *place = unsorted[i];
+  return cells;
+}
+
+template <std::size_t D, class Source, class Value>
+void store_leaf(const Table<Source>& table, const Cell& leaf, const Row* rows, Value* values) {
+  const std::size_t d = D == 0 ? table.columns : D;
+  for (std::size_t slot = leaf.begin; slot < leaf.end; ++slot) {
+    const Source* point = table.data + d * rows[slot];
+    Value* lane = Blocks<Value>{values, d}.point(slot);
+    for (std::size_t j = 0; j < d; ++j) lane[j * kLanes] = static_cast<Value>(point[j]);
   }
 }
 
-void check_shape(const Matrix& points) {
-  if (points.rows == 0 || points.rows > kMaxRows || points.columns == 0 ||
-      points.columns > kMaxColumns) {
-    throw std::invalid_argument("X has shape (" + std::to_string(points.rows) + ", " +
-                                std::to_string(points.columns) + "), but it needs 1 to " +
+template <class Source, class Value>
+Partition arrange(const Table<Source>& table, std::size_t leaf_size, Value* values,
+                  Runtime& runtime) {
+  if (table.columns == 1) {
+    Buffer<Row> rows(table.rows);
+    sort_with_rows(table.data, table.rows, values, rows.data(), runtime);
+    return {std::move(rows), halve_line(values, table.rows, leaf_size)};
+  }
+  return partition({table.data, table.rows, table.columns}, leaf_size, runtime,
+                   [&](const Cell& leaf, const Row* rows) {
+                     if (table.columns == 2) return store_leaf<2>(table, leaf, rows, values);
+                     if (table.columns == 3) return store_leaf<3>(table, leaf, rows, values);
+                     store_leaf<0>(table, leaf, rows, values);
+                   });
+}
+
+// The least and the greatest coordinate of some slots along an axis.
+template <class Value>
+std::pair<Value, Value> extent(Blocks<const Value> blocks, std::size_t axis, std::size_t begin,
+                               std::size_t end) {
+  using Vector [[gnu::vector_size(16)]] = Value;
+  constexpr std::size_t kWidth = sizeof(Vector) / sizeof(Value);
+  constexpr Value kNever = std::numeric_limits<Value>::infinity();
+  // The two end blocks are shared with other leaves. Windows on this put their lanes out of play.
+  static constexpr std::array<Value, 3 * kLanes> kOutside{
+      kNever, kNever, kNever, kNever, kNever, kNever, kNever, kNever, 0,      0,      0,     0, 0,
+      0,      0,      0,      kNever, kNever, kNever, kNever, kNever, kNever, kNever, kNever};
+  const auto load = [](const Value* source) {
+    Vector vector;
+    std::memcpy(&vector, source, sizeof vector);
+    return vector;
+  };
+  const std::size_t first = begin / kLanes;
+  const std::size_t last = (end - 1) / kLanes;
+  const Value* head = &kOutside[kLanes - begin % kLanes];
+  const Value* tail = &kOutside[2 * kLanes - (end - last * kLanes)];
+  Vector low = kNever - Vector{};
+  Vector high = -low;
+  const auto take = [&](Vector lower, Vector higher) {
+    low = low < lower ? low : lower;
+    high = high > higher ? high : higher;
+  };
+  for (std::size_t i = 0; i < kLanes; i += kWidth) {
+    const Vector before = first == last ? load(head + i) + load(tail + i) : load(head + i);
+    const Vector after = first == last ? before : load(tail + i);
+    const Vector a = load(blocks[first] + axis * kLanes + i);
+    const Vector b = load(blocks[last] + axis * kLanes + i);
+    take(a + before, a - before);
+    take(b + after, b - after);
+  }
+  for (std::size_t b = first + 1; b < last; ++b) {
+    for (std::size_t i = 0; i < kLanes; i += 2 * kWidth) {
+      const Vector x = load(blocks[b] + axis * kLanes + i);
+      const Vector y = load(blocks[b] + axis * kLanes + i + kWidth);
+      take(x < y ? x : y, x > y ? x : y);
+    }
+  }
+  std::pair<Value, Value> ends{low[0], high[0]};
+  for (std::size_t i = 1; i < kWidth; ++i) {
+    ends = {std::min<Value>(ends.first, low[i]), std::max<Value>(ends.second, high[i])};
+  }
+  return ends;
+}
+
+void check_shape(const Points& points) {
+  if (points.rows() == 0 || points.rows() > kMaxRows || points.columns() == 0 ||
+      points.columns() > kMaxColumns) {
+    throw std::invalid_argument("X has shape (" + std::to_string(points.rows()) + ", " +
+                                std::to_string(points.columns()) + "), but it needs 1 to " +
                                 std::to_string(kMaxRows) + " rows and 1 to " +
                                 std::to_string(kMaxColumns) + " columns.");
   }
@@ -77,39 +146,40 @@ std::vector<bool> cells_to_close(const std::vector<Cell>& cells) {
 
 }  // namespace
 
-Index::Index(const Matrix& points, Space space, Runtime& runtime)
-    : dimension_(points.columns),
+Index::Index(const Points& points, Space space, Runtime& runtime)
+    : dimension_(points.columns()),
       space_(std::move(space)),
-      leaf_size_(leaf_size_for(points.columns)) {
+      leaf_size_(leaf_size_for(points.columns())) {
   check_shape(points);
   if (space_.is_periodic() && space_.periods().size() != dimension_) {
     throw std::invalid_argument("There must be one period for each column.");
   }
   extremes_ = find_extremes(points, "X", runtime);
+  if (fits_float32(points, runtime)) {
+    build(points, floats_, runtime);
+  } else {
+    build(points, doubles_, runtime);
+  }
+}
 
+template <class Value>
+void Index::build(const Points& points, Buffer<Value>& values, Runtime& runtime) {
   const std::size_t block_size = kLanes * dimension_;
-  points_ = Buffer<double>((points.rows + kLanes - 1) / kLanes * block_size);
-  std::fill_n(points_.data() + points_.size() - block_size, block_size, 0.0);
-  Partition tree = partition(points, leaf_size_, runtime,
-                             [&](const Cell& leaf, Row* rows) { store_leaf(points, leaf, rows); });
+  values = Buffer<Value>((points.rows() + kLanes - 1) / kLanes * block_size);
+  std::fill_n(values.data() + values.size() - block_size, block_size, Value{0});
+  Partition tree = points.visit(
+      [&](const auto& table) { return arrange(table, leaf_size_, values.data(), runtime); });
   rows_ = std::move(tree.rows);
 
   fold(tree.cells);
   boxes_ = Buffer<double>(nodes_.size() * 2 * block_size);
   runtime.for_pieces(nodes_.size(), static_cast<double>(4 * leaf_size_ * dimension_),
                      [&](std::size_t begin, std::size_t end) {
-                       for (std::size_t id = begin; id < end; ++id) bound_leaves(id);
+                       for (std::size_t id = begin; id < end; ++id) {
+                         bound_leaves(id, Blocks<const Value>{values.data(), dimension_});
+                       }
                      });
   for (std::size_t id = nodes_.size(); id-- > 0;) bound_subtrees(id);
-}
-
-void Index::store_leaf(const Matrix& points, const Cell& leaf, Row* rows) {
-  if (dimension_ == 1 && !leaf.copies) sort_on_line(points.data, rows + leaf.begin, leaf.size());
-  for (std::size_t slot = leaf.begin; slot < leaf.end; ++slot) {
-    const double* point = points[rows[slot]];
-    double* lane = points_.data() + slot / kLanes * kLanes * dimension_ + slot % kLanes;
-    for (std::size_t j = 0; j < dimension_; ++j) lane[j * kLanes] = point[j];
-  }
 }
 
 void Index::fold(const std::vector<Cell>& cells) {
@@ -137,7 +207,8 @@ void Index::fold(const std::vector<Cell>& cells) {
   add(add, nodes_[0], 0);
 }
 
-void Index::bound_leaves(std::size_t id) {
+template <class Value>
+void Index::bound_leaves(std::size_t id, Blocks<Value> blocks) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
@@ -145,37 +216,13 @@ void Index::bound_leaves(std::size_t id) {
     if (node.is_subtree(lane)) continue;
     const std::size_t begin = node.start[lane];
     const std::size_t end = node.is_copies(lane) ? begin + 1 : node.start[lane + 1];
-    node.first_row[lane] = *std::min_element(rows() + begin, rows() + end);
-    const std::size_t first = begin / kLanes;
-    const std::size_t last = (end - 1) / kLanes;
-    // The two end blocks are shared with other leaves. Their lanes are clamped into this one.
-    std::array<std::size_t, kLanes> head{};
-    std::array<std::size_t, kLanes> tail{};
-    for (std::size_t i = 0; i < kLanes; ++i) {
-      head[i] = std::clamp(first * kLanes + i, begin, end - 1) % kLanes;
-      tail[i] = std::clamp(last * kLanes + i, begin, end - 1) % kLanes;
+    node.first_row[lane] = rows_[begin];
+    for (std::size_t slot = begin; dimension_ == 1 && slot < end; ++slot) {
+      node.first_row[lane] = std::min(node.first_row[lane], rows_[slot]);
     }
     for (std::size_t j = 0; j < dimension_; ++j) {
-      std::array<double, kLanes> low{};
-      std::array<double, kLanes> high{};
-      for (std::size_t i = 0; i < kLanes; ++i) {
-        const double a = block(first)[j * kLanes + head[i]];
-        const double b = block(last)[j * kLanes + tail[i]];
-        low[i] = std::min(a, b);
-        high[i] = std::max(a, b);
-      }
-      for (std::size_t b = first + 1; b < last; ++b) {
-        for (std::size_t i = 0; i < kLanes; ++i) {
-          low[i] = std::min(low[i], block(b)[j * kLanes + i]);
-          high[i] = std::max(high[i], block(b)[j * kLanes + i]);
-        }
-      }
-      for (std::size_t i = 1; i < kLanes; ++i) {
-        low[0] = std::min(low[0], low[i]);
-        high[0] = std::max(high[0], high[i]);
-      }
-      box[2 * j * kLanes + lane] = low[0];
-      box[(2 * j + 1) * kLanes + lane] = high[0];
+      std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
+          extent(blocks, j, begin, end);
     }
   }
 }
@@ -211,8 +258,8 @@ void Index::copy_points(double* points, Runtime& runtime) const {
 
 std::size_t Index::bytes() const {
   const std::shared_ptr<const Tiles> tiles = std::atomic_load(&tiles_);
-  return rows_.bytes() + points_.bytes() + boxes_.bytes() + nodes_.size() * sizeof(Node) +
-         (tiles ? tiles->bytes() : 0);
+  return rows_.bytes() + doubles_.bytes() + floats_.bytes() + boxes_.bytes() +
+         nodes_.size() * sizeof(Node) + (tiles ? tiles->bytes() : 0);
 }
 
 std::shared_ptr<const Tiles> Index::tiles(Runtime& runtime) const {

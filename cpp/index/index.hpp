@@ -33,11 +33,23 @@ struct alignas(64) Node {
   bool is_copies(std::size_t lane) const { return (copies >> lane & 1U) != 0; }
 };
 
+// Points in slot order. Block b holds the slots from b * kLanes: all their first coordinates, then
+// all their second ones, ...
+template <class Value>
+struct Blocks {
+  Value* values;
+  std::size_t dimension;
+
+  Value* operator[](std::size_t b) const { return values + b * kLanes * dimension; }
+  // A point's coordinates lie kLanes apart from here.
+  Value* point(std::size_t slot) const { return (*this)[slot / kLanes] + slot % kLanes; }
+};
+
 // The points in tree order, with the tree over them. It owns its data and never changes, so any
 // number of threads may search it. On a line, the slots ascend by (coordinate, row).
 class Index {
  public:
-  Index(const Matrix& points, Space space, Runtime& runtime);
+  Index(const Points& points, Space space, Runtime& runtime);
 
   std::size_t size() const { return rows_.size(); }
   std::size_t dimension() const { return dimension_; }
@@ -48,11 +60,23 @@ class Index {
 
   const Row* rows() const { return rows_.data(); }
 
-  // Block b holds the slots from b * kLanes: all first coordinates, then all second ones, ...
-  const double* block(std::size_t b) const { return points_.data() + b * kLanes * dimension_; }
+  // The points are held in float32 if that loses nothing. The other of these two is null.
+  const double* doubles() const { return doubles_.data(); }
+  const float* floats() const { return floats_.data(); }
+  // Calls `body` with the Blocks.
+  template <class Body>
+  auto visit(const Body& body) const {
+    if (floats() != nullptr) return body(Blocks<const float>{floats(), dimension_});
+    return body(Blocks<const double>{doubles(), dimension_});
+  }
+  double coordinate(std::size_t slot, std::size_t axis) const {
+    return visit([=](auto blocks) -> double { return blocks.point(slot)[axis * kLanes]; });
+  }
   void copy_point(Slot slot, double* point) const {
-    const double* lane = block(slot / kLanes) + slot % kLanes;
-    for (std::size_t j = 0; j < dimension_; ++j) point[j] = lane[j * kLanes];
+    visit([=](auto blocks) {
+      const auto* lane = blocks.point(slot);
+      for (std::size_t j = 0; j < blocks.dimension; ++j) point[j] = lane[j * kLanes];
+    });
   }
   // Writes all points as the caller gave them.
   void copy_points(double* points, Runtime& runtime) const;
@@ -75,9 +99,11 @@ class Index {
   SmallCalls& small_calls() const { return small_calls_; }
 
  private:
-  void store_leaf(const Matrix& points, const Cell& leaf, Row* rows);
+  template <class Value>
+  void build(const Points& points, Buffer<Value>& values, Runtime& runtime);
   void fold(const std::vector<Cell>& cells);
-  void bound_leaves(std::size_t id);
+  template <class Value>
+  void bound_leaves(std::size_t id, Blocks<Value> blocks);
   void bound_subtrees(std::size_t id);
   double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
 
@@ -86,7 +112,8 @@ class Index {
   std::size_t leaf_size_;
   Extremes extremes_;
   Buffer<Row> rows_;
-  Buffer<double> points_;
+  Buffer<double> doubles_;
+  Buffer<float> floats_;
   std::vector<Node> nodes_;
   Buffer<double> boxes_;
   mutable std::shared_ptr<const Tiles> tiles_;

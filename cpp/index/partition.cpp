@@ -4,14 +4,16 @@
 #include <array>
 #include <numeric>
 
-#include "index/cuts.hpp"
+#include "index/routing.hpp"
 
 namespace nearstat {
 namespace {
 
 // Past this depth cells are halved at a median, which bounds the depth of any tree.
 constexpr int kMedianDepth = 80;
-constexpr std::size_t kSamplePerLeaf = 6;
+// A sample has this many points for each full leaf, and nanoflann cuts it down to half as many. So
+// most cells that would overflow a leaf are cut, and those that need not be are joined again.
+constexpr std::size_t kSamplePerLeaf = 4;
 constexpr std::size_t kRoutingPiece = 1 << 15;
 
 struct OpenCell {
@@ -21,12 +23,12 @@ struct OpenCell {
 
 class Splitter {
  public:
-  Splitter(const Matrix& points, std::size_t leaf_size, Row* rows)
+  Splitter(const Points& points, std::size_t leaf_size, Row* rows)
       : points_(points),
         leaf_size_(leaf_size),
         rows_(rows),
-        moved_(points.rows),
-        destination_(points.rows) {}
+        moved_(points.rows()),
+        destination_(points.rows()) {}
 
   // Grows a subtree under `open`, and appends its leaves to `opened`. Returns false if the cell is
   // a leaf for good. Calls for different cells may run at once, each with a runtime of its own.
@@ -50,57 +52,34 @@ class Splitter {
 
  private:
   const Row* first_other_point(const Cell& cell) const {
-    const double* first = points_[rows_[cell.begin]];
-    return std::find_if(rows_ + cell.begin, rows_ + cell.end, [&](Row row) {
-      return !std::equal(first, first + points_.columns, points_[row]);
+    return points_.visit([&](const auto& table) {
+      const auto* first = table[rows_[cell.begin]];
+      return std::find_if(rows_ + cell.begin, rows_ + cell.end, [&](Row row) {
+        return !std::equal(first, first + table.columns, table[row]);
+      });
     });
   }
 
-  // Evenly spread but irregular, so that periodic data do not alias. It holds two distinct points.
+  // It holds two distinct points.
   std::vector<Row> draw_sample(const Cell& cell, Row other) const {
-    const std::size_t count = std::clamp(cell.size() * kSamplePerLeaf * 4 / (3 * leaf_size_),
-                                         kSamplePerLeaf + 1, kMaxSample);
-    const std::uint64_t stride = (std::uint64_t{cell.size()} << 16) / count;
+    const std::size_t count =
+        std::clamp(cell.size() * kSamplePerLeaf / leaf_size_, kSamplePerLeaf + 1, kMaxSample);
     std::vector<Row> sample(count);
     for (std::size_t i = 0; i < count; ++i) {
-      const std::uint64_t jitter = (i * 0x9E3779B97F4A7C15ULL) >> 48;
-      sample[i] = rows_[cell.begin + ((i * stride + (jitter * stride >> 16)) >> 16)];
+      sample[i] = rows_[cell.begin + spread_position(i, count, cell.size())];
     }
     sample.back() = other;
     return sample;
-  }
-
-  // Several rows descend at once, which hides the latency of each step.
-  void route(const std::vector<Cut>& cuts, std::size_t begin, std::size_t end, Slot* counts) {
-    constexpr std::size_t kAtOnce = 16;
-    for (std::size_t first = begin; first < end; first += kAtOnce) {
-      std::array<const double*, kAtOnce> point{};
-      std::array<std::uint32_t, kAtOnce> at{};
-      for (std::size_t i = 0; i < kAtOnce; ++i) {
-        point[i] = points_[rows_[std::min(first + i, end - 1)]];
-        __builtin_prefetch(points_[rows_[std::min(first + i + 2 * kAtOnce, end - 1)]]);
-      }
-      for (std::uint32_t moved = 1; moved != 0;) {
-        moved = 0;
-        for (std::size_t i = 0; i < kAtOnce; ++i) {
-          const Cut& cut = cuts[at[i]];
-          const std::uint32_t next = cut.below + (point[i][cut.axis] > cut.threshold ? 1 : 0);
-          moved |= next ^ at[i];
-          at[i] = next;
-        }
-      }
-      for (std::size_t i = 0; i < std::min(kAtOnce, end - first); ++i) {
-        destination_[first + i] = static_cast<std::uint16_t>(at[i]);
-        ++counts[at[i]];
-      }
-    }
   }
 
   // A stable counting sort of the cell's rows by the end node that each reaches.
   bool split_by_cuts(OpenCell open, Row other, std::vector<Cell>& cells,
                      std::vector<OpenCell>& opened, Runtime& runtime) {
     const Cell cell = cells[open.id];
-    const std::vector<Cut> cuts = choose_cuts(points_, draw_sample(cell, other), kSamplePerLeaf);
+    const std::vector<Row> sample = draw_sample(cell, other);
+    const Box box(points_, sample);
+    const std::vector<Cut> cuts = choose_cuts(points_, sample, box, kSamplePerLeaf / 2);
+    const Router router(cuts, box, cell.size());
     const std::size_t nodes = cuts.size();
     const std::size_t pieces = (cell.size() + kRoutingPiece - 1) / kRoutingPiece;
     const auto for_pieces = [&](double row_nanoseconds, const auto& task) {
@@ -114,7 +93,9 @@ class Splitter {
 
     std::vector<Slot> counts(pieces * nodes);
     for_pieces(10, [&](std::size_t piece, std::size_t begin, std::size_t end) {
-      route(cuts, begin, end, &counts[piece * nodes]);
+      router.route(points_, rows_ + begin, end - begin, &destination_[begin]);
+      Slot* arrivals = &counts[piece * nodes];
+      for (std::size_t i = begin; i < end; ++i) ++arrivals[destination_[i]];
     });
 
     std::vector<Slot> sizes(nodes);
@@ -190,7 +171,9 @@ class Splitter {
     Row* rows = rows_ + cell.begin;
     Buffer<double> values(size);
     runtime.for_pieces(size, 5, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) values[i] = points_[rows[i]][axis];
+      points_.visit([&](const auto& table) {
+        for (std::size_t i = begin; i < end; ++i) values[i] = table[rows[i]][axis];
+      });
     });
     std::vector<double> ordered(values.data(), values.data() + size);
     const auto middle = ordered.begin() + static_cast<std::ptrdiff_t>(size / 2);
@@ -209,7 +192,7 @@ class Splitter {
     return static_cast<Slot>(cell.begin + size / 2);
   }
 
-  const Matrix& points_;
+  const Points& points_;
   std::size_t leaf_size_;
   Row* rows_;
   Buffer<Row> moved_;
@@ -228,15 +211,15 @@ void graft(std::vector<Cell>& cells, std::uint32_t at, std::vector<Cell>& subtre
 
 }  // namespace
 
-Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtime,
+Partition partition(const Points& points, std::size_t leaf_size, Runtime& runtime,
                     const LeafVisitor& visit_leaf) {
-  Partition result{Buffer<Row>(points.rows), {{0, static_cast<Slot>(points.rows)}}};
+  Partition result{Buffer<Row>(points.rows()), {{0, static_cast<Slot>(points.rows())}}};
   Row* rows = result.rows.data();
-  std::iota(rows, rows + points.rows, Row{0});
+  std::iota(rows, rows + points.rows(), Row{0});
   Splitter splitter(points, leaf_size, rows);
 
   // Large cells are split one at a time by all threads, and the rest by one thread each.
-  const std::size_t large = std::max(points.rows / 16, 64 * leaf_size);
+  const std::size_t large = std::max(points.rows() / 16, 64 * leaf_size);
   std::vector<OpenCell> pending{{0, 0}};
   std::vector<OpenCell> tasks;
   while (!pending.empty()) {
@@ -250,7 +233,7 @@ Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtim
   }
 
   std::vector<std::vector<Cell>> subtrees(tasks.size());
-  const auto nanoseconds = static_cast<double>(points.rows * (20 + points.columns));
+  const auto nanoseconds = static_cast<double>(points.rows() * (20 + points.columns()));
   runtime.for_each(tasks.size(), nanoseconds, [&](std::size_t task) {
     Runtime one_thread;
     std::vector<Cell>& cells = subtrees[task];
@@ -259,7 +242,7 @@ Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtim
     while (!stack.empty()) {
       const OpenCell open = stack.back();
       stack.pop_back();
-      if (cells[open.id].size() * points.columns > kRoutingPiece) runtime.checkpoint();
+      if (cells[open.id].size() * points.columns() > kRoutingPiece) runtime.checkpoint();
       if (!splitter.split(open, cells, stack, one_thread) && visit_leaf) {
         visit_leaf(cells[open.id], rows);
       }

@@ -25,16 +25,15 @@ struct Partition {
   std::vector<Cell> cells;  // The root is first, and children come after their parent.
 };
 
-// Called once for each leaf, from any thread, while its points are still in the cache. It may
-// reorder the leaf's own rows.
-using LeafVisitor = std::function<void(const Cell& leaf, Row* rows)>;
+// Called once for each leaf, from any thread, while its points are still in the cache.
+using LeafVisitor = std::function<void(const Cell& leaf, const Row* rows)>;
 
 // Splits the points until no leaf, other than one of copies, has more than `leaf_size` of them.
 //
 // nanoflann builds a tree on a sample, its cuts route all the rows, and each cell that is still too
 // large is treated likewise. So nanoflann's work stays in the cache, the cells are independent
 // tasks, and copies of a point stay together.
-Partition partition(const Matrix& points, std::size_t leaf_size, Runtime& runtime,
+Partition partition(const Points& points, std::size_t leaf_size, Runtime& runtime,
                     const LeafVisitor& visit_leaf = {});
 
 }  // namespace nearstat

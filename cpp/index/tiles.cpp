@@ -29,6 +29,12 @@ double squared_diagonal(const Index& index, std::size_t node_id, std::size_t lan
 
 }  // namespace
 
+bool are_whole(const double* values, std::size_t count) {
+  // Adding 1.5 * 2^52 and taking it away again always leaves a whole number.
+  return std::all_of(values, values + count,
+                     [](double x) { return (x + 0x1.8p52) - 0x1.8p52 == x; });
+}
+
 bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane) {
   const Node& node = index.node(node_id);
   if (!node.is_subtree(lane) || node.size(lane) <= kSmallTile / 2) return false;
@@ -56,6 +62,7 @@ Tiles::Tiles(const Index& index, Runtime& runtime) : dimension_(index.dimension(
     choose_frame(index, tile);
     quantise(index, tile, runtime);
   });
+  for (const Tile& tile : tiles_) whole_numbers_ = whole_numbers_ && tile.whole_numbers;
 }
 
 void Tiles::add_tiles(const Index& index, std::size_t node_id) {
@@ -111,19 +118,18 @@ bool Tiles::join_last_tile(const Index& index, std::size_t node_id, std::size_t 
 void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
   Tile& tile = tiles_[tile_id];
   double* middle = &frames_[3 * tile_id * padded_dimension()];
-  std::array<const double*, kFrameSample> sample{};
+  std::array<std::size_t, kFrameSample> sample{};
   for (std::size_t i = 0; i < kFrameSample; ++i) {
-    const std::size_t slot = tile.begin + i * (tile.end - tile.begin) / kFrameSample;
-    sample[i] = index.block(slot / kLanes) + slot % kLanes;
+    sample[i] = tile.begin + i * (tile.end - tile.begin) / kFrameSample;
   }
   std::array<double, kFrameSample> values{};
   std::array<double, kFrameSample> squares{};
   double width = 0;
   for (std::size_t j = 0; j < dimension_; ++j) {
-    for (std::size_t i = 0; i < kFrameSample; ++i) values[i] = sample[i][j * kLanes];
+    for (std::size_t i = 0; i < kFrameSample; ++i) values[i] = index.coordinate(sample[i], j);
     middle[j] = std::clamp(median(values), -Extremes::kHuge, Extremes::kHuge);
     for (std::size_t i = 0; i < kFrameSample; ++i) {
-      const double offset = sample[i][j * kLanes] - middle[j];
+      const double offset = index.coordinate(sample[i], j) - middle[j];
       squares[i] += offset * offset;
     }
     width = std::max(width, high(tile_id)[j] - low(tile_id)[j]);
@@ -135,7 +141,7 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
 }
 
 void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) {
-  const Tile& tile = tiles_[tile_id];
+  Tile& tile = tiles_[tile_id];
   const double* middle = centre(tile_id);
   const std::size_t panel_size = pairs() * 2 * kPanel;
   const std::size_t panels = panel_count(tile);
@@ -144,10 +150,12 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
   std::fill_n(&steps_[last_panel * kPanel], kPanel, 0.0F);
   std::fill_n(&squares_[last_panel * kPanel], kPanel, std::numeric_limits<float>::infinity());
 
+  std::vector<double> block(dimension_ * kLanes);
   std::vector<std::int16_t> quantised(pairs() * 2 * kLanes);
   for (std::size_t b = tile.begin / kLanes; b * kLanes < tile.end; ++b) {
     if (b % 64 == 0) runtime.checkpoint();
-    const double* block = index.block(b);
+    index.visit([&](auto blocks) { std::copy_n(blocks[b], block.size(), block.begin()); });
+    tile.whole_numbers = tile.whole_numbers && are_whole(block.data(), block.size());
     std::array<double, kLanes> sum{};
     for (std::size_t j = 0; j < dimension_; ++j) {
       for (std::size_t i = 0; i < kLanes; ++i) {

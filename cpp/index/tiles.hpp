@@ -55,6 +55,9 @@ struct Quantisation {
   }
 };
 
+// It may say no for values past 2^51.
+bool are_whole(const double* values, std::size_t count);
+
 // Each query is quantised once a tile, so tiles must be large; but whole tiles are what is pruned.
 constexpr std::size_t kTileSize = 4096;
 
@@ -71,6 +74,7 @@ struct Tile {
   Slot begin;
   Slot end;
   bool copies;
+  bool whole_numbers = true;
   std::size_t first_panel = 0;
   double unit = 1;
 };
@@ -80,8 +84,10 @@ class Tiles {
   Tiles(const Index& index, Runtime& runtime);
 
   const std::vector<Tile>& list() const { return tiles_; }
+  std::size_t dimension() const { return dimension_; }
   std::size_t pairs() const { return (dimension_ + 1) / 2; }
   std::size_t bytes() const;
+  bool hold_whole_numbers() const { return whole_numbers_; }
 
   // The centre and the box are padded with zeros to a whole number of vectors.
   std::size_t padded_dimension() const { return (dimension_ + kLanes - 1) / kLanes * kLanes; }
@@ -107,6 +113,7 @@ class Tiles {
   void quantise(const Index& index, std::size_t tile, Runtime& runtime);
 
   std::size_t dimension_;
+  bool whole_numbers_ = true;
   std::vector<Tile> tiles_;
   std::vector<double> frames_;
   Buffer<std::int16_t> panels_;

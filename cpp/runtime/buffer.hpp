@@ -10,6 +10,12 @@ namespace nearstat {
 // Asks the system to back a large allocation with huge pages, where it has them.
 void prefer_huge_pages(void* start, std::size_t bytes);
 
+class Runtime;
+
+// Makes the system provide an uninitialised array's pages now. Scattered first writes would wait
+// for all of them between two checkpoints.
+void touch_pages(void* start, std::size_t bytes, Runtime& runtime);
+
 // An uninitialised array; std::vector would zero it first, on one thread. A large one starts on a
 // cache line. For a small one, that would cost the allocator more than it saves.
 template <class T>

@@ -38,12 +38,14 @@ Slot gallop(std::size_t guess, std::size_t count, const Predicate& holds) {
   }
 }
 
-constexpr std::size_t kInStep = 32;
+constexpr std::size_t kInStep = 16;
 
-// bisect() over [0, size) for several queries in step, so that their cache misses overlap.
+// bisect() over [first, first + size) for several queries in step, so that their latencies overlap.
 template <class Predicate>
-std::array<std::size_t, kInStep> bisect_in_step(std::size_t size, const Predicate& holds) {
+std::array<std::size_t, kInStep> bisect_in_step(std::size_t first, std::size_t size,
+                                                const Predicate& holds) {
   std::array<std::size_t, kInStep> low{};
+  low.fill(first);
   for (std::size_t length = size; length > 1; length -= length / 2) {
     const std::size_t half = length / 2;
     for (std::size_t i = 0; i < kInStep; ++i)
@@ -55,10 +57,11 @@ std::array<std::size_t, kInStep> bisect_in_step(std::size_t size, const Predicat
 
 // Rounding is monotone, so the computed distance falls and then rises along the sorted points, and
 // any ball is a run of slots.
+template <class Value>
 class LineSearcher final : public Searcher {
  public:
-  LineSearcher(const Index& index, Runtime& runtime)
-      : Searcher(index, runtime), x_(index.block(0)), rows_(index.rows()), n_(index.size()) {}
+  LineSearcher(const Index& index, const Value* x, Runtime& runtime)
+      : Searcher(index, runtime), x_(x), rows_(index.rows()), n_(index.size()) {}
 
   // What a mask hides is found and then dropped. Often that is the query's own row alone.
   void nearest(std::size_t i, std::size_t k, NeighbourList& found) override {
@@ -241,7 +244,7 @@ class LineSearcher final : public Searcher {
     }
   }
 
-  const double* x_;
+  const Value* x_;
   const Row* rows_;
   std::size_t n_;
   double q_ = 0;
@@ -261,27 +264,38 @@ class LineSearcher final : public Searcher {
 }  // namespace
 
 std::unique_ptr<Searcher> make_line_searcher(const Index& index, Runtime& runtime) {
-  return std::make_unique<LineSearcher>(index, runtime);
+  if (index.floats() != nullptr) {
+    return std::make_unique<LineSearcher<float>>(index, index.floats(), runtime);
+  }
+  return std::make_unique<LineSearcher<double>>(index, index.doubles(), runtime);
 }
 
-void count_closer(const double* ordered, std::size_t size, const double* queries,
-                  const double* radii, std::size_t count, std::int64_t* counts, Runtime& runtime) {
-  runtime.for_pieces(count, 40, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t first = begin; first < end; first += kInStep) {
-      const std::size_t present = std::min(kInStep, end - first);
-      std::array<double, kInStep> q{};
-      std::array<double, kInStep> r{};
-      std::copy_n(queries + first, present, q.begin());
-      std::copy_n(radii + first, present, r.begin());
-      const auto low = bisect_in_step(
-          size, [&](std::size_t i, std::size_t s) { return q[i] - ordered[s] >= r[i]; });
-      const auto high = bisect_in_step(
-          size, [&](std::size_t i, std::size_t s) { return ordered[s] - q[i] < r[i]; });
-      for (std::size_t i = 0; i < present; ++i) {
-        counts[first + i] = static_cast<std::int64_t>(high[i] - std::min(high[i], low[i]));
-      }
+void count_closer(const double* x, std::size_t size, std::size_t begin, std::size_t end,
+                  const double* radii, Slot* counts) {
+  std::size_t left = begin;
+  std::size_t right = end;
+  for (std::size_t first = begin; first < end; first += kInStep) {
+    const std::size_t present = std::min(kInStep, end - first);
+    std::array<double, kInStep> q{};
+    std::array<double, kInStep> r{};
+    for (std::size_t i = 0; i < kInStep; ++i) {
+      q[i] = x[first + std::min(i, present - 1)];
+      r[i] = radii[first - begin + std::min(i, present - 1)];
     }
-  });
+    // All their runs lie within the widest radius of the two outer values.
+    const double widest = *std::max_element(r.begin(), r.end());
+    left = gallop(left, first, [&](std::size_t s) { return q.front() - x[s] >= widest; });
+    right = gallop(right, size, [&](std::size_t s) { return x[s] - q.back() < widest; });
+    const auto low =
+        bisect_in_step(left, first + present - left,
+                       [&](std::size_t i, std::size_t s) { return q[i] - x[s] >= r[i]; });
+    const auto high =
+        bisect_in_step(first, std::max(right, first + 1) - first,
+                       [&](std::size_t i, std::size_t s) { return x[s] - q[i] < r[i]; });
+    for (std::size_t i = 0; i < present; ++i) {
+      counts[first - begin + i] = static_cast<Slot>(high[i] - std::min(high[i], low[i]));
+    }
+  }
 }
 
 }  // namespace nearstat

@@ -10,6 +10,8 @@ namespace nearstat {
 namespace {
 
 constexpr std::size_t kQueriesToCell = 64;
+// Fewer queries share too little to repay their ordering.
+constexpr std::size_t kLeastOrdered = 64;
 
 void require_suits(const LeftOut& left_out, const Index& index, std::size_t visitors) {
   if (!left_out.suits(index, visitors))
@@ -18,12 +20,12 @@ void require_suits(const LeftOut& left_out, const Index& index, std::size_t visi
 
 }  // namespace
 
-QuerySet::QuerySet(const Index& index, const Matrix& points, const LeftOut& left_out,
+QuerySet::QuerySet(const Index& index, const Points& points, const LeftOut& left_out,
                    Runtime& runtime)
-    : index_(index), left_out_(left_out), points_(points), count_(points.rows), own_rows_(false) {
-  if (points.columns != index.dimension()) {
-    throw std::invalid_argument("Q has " + std::to_string(points.columns) + " columns, but X has " +
-                                std::to_string(index.dimension()) + ".");
+    : index_(index), left_out_(left_out), points_(points), count_(points.rows()), own_rows_(false) {
+  if (points.columns() != index.dimension()) {
+    throw std::invalid_argument("Q has " + std::to_string(points.columns()) +
+                                " columns, but X has " + std::to_string(index.dimension()) + ".");
   }
   if (count_ > kMaxRows) {
     throw std::invalid_argument("Q has more than " + std::to_string(kMaxRows) +
@@ -31,7 +33,9 @@ QuerySet::QuerySet(const Index& index, const Matrix& points, const LeftOut& left
   }
   require_suits(left_out, index, count_);
   has_extremes_ = find_extremes(points, "Q", runtime).any;
-  if (count_ > 2 * kQueriesToCell) ids_ = partition(points, kQueriesToCell, runtime).rows;
+  if (count_ < kLeastOrdered) return;
+  ids_ = follows_curve() ? order_along_curve(points, runtime)
+                         : partition(points, kQueriesToCell, runtime).rows;
 }
 
 QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t count,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "index/curve.hpp"
 #include "search/left_out.hpp"
 
 namespace nearstat {
@@ -9,13 +10,14 @@ namespace nearstat {
 class QuerySet {
  public:
   // Points of the caller's. With masks, they are the visitors of `left_out`.
-  QuerySet(const Index& index, const Matrix& points, const LeftOut& left_out, Runtime& runtime);
+  QuerySet(const Index& index, const Points& points, const LeftOut& left_out, Runtime& runtime);
   // The index's own rows: those listed, which ascend, or all if `rows` is null.
   QuerySet(const Index& index, const std::int64_t* rows, std::size_t count, const LeftOut& left_out,
            Runtime& runtime);
 
   std::size_t size() const { return count_; }
   const LeftOut& left_out() const { return left_out_; }
+  bool follows_curve() const { return !own_rows_ && points_.columns() <= kMostCurveAxes; }
   bool has_extremes() const { return has_extremes_; }
 
   // The place, among the caller's queries, of the one served at this position.
@@ -32,18 +34,24 @@ class QuerySet {
                      : left_out_.mask_of_visitor(id(position));
   }
   void prefetch(std::size_t position) const {
-    if (!own_rows_) __builtin_prefetch(points_[id(position)]);
+    if (own_rows_) return;
+    points_.visit([&](const auto& table) {
+      __builtin_prefetch(table[id(position)]);
+      __builtin_prefetch(table[id(position) + 1] - 1);
+    });
   }
   void copy(std::size_t position, double* point) const {
     if (own_rows_) return index_.copy_point(slot(position), point);
-    const double* source = points_[id(position)];
-    for (std::size_t j = 0; j < points_.columns; ++j) point[j] = source[j];
+    points_.visit([&](const auto& table) {
+      const auto* source = table[id(position)];
+      for (std::size_t j = 0; j < table.columns; ++j) point[j] = source[j];
+    });
   }
 
  private:
   const Index& index_;
   const LeftOut& left_out_;
-  Matrix points_;
+  Points points_;
   std::size_t count_;
   bool own_rows_;
   bool has_extremes_ = false;

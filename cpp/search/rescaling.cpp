@@ -7,10 +7,9 @@ namespace nearstat {
 namespace {
 
 bool is_barely_apart(const Index& index, Slot slot, const double* query) {
-  const double* lane = index.block(slot / kLanes) + slot % kLanes;
   double widest = 0;
   for (std::size_t j = 0; j < index.dimension() && widest <= Extremes::kTiny; ++j) {
-    widest = std::max(widest, std::abs(lane[j * kLanes] - query[j]));
+    widest = std::max(widest, std::abs(index.coordinate(slot, j) - query[j]));
   }
   return widest > 0 && widest <= Extremes::kTiny;
 }

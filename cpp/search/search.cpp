@@ -68,7 +68,8 @@ Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std:
   }
   return {{room.points.data(), count, d},
           masked ? room.masks.data() : nullptr,
-          radii == nullptr ? nullptr : room.radii.data()};
+          radii == nullptr ? nullptr : room.radii.data(),
+          queries_.follows_curve()};
 }
 
 Batch Search::load_probes(const Pass& pass, const Radii* radii, Room& room) const {

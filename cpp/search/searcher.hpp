@@ -8,13 +8,17 @@
 
 namespace nearstat {
 
+class Projection;
+
 enum class Strategy : std::uint8_t {
   automatic,
-  tree,   // Depth first, nearest box first, keeping the best candidates.
-  lanes,  // For small k and dense queries: close ones walk together, one to a vector lane.
-  shell,  // Whole subtrees inside a bracket on the k-th distance; only the shell is scanned.
-  line,   // Bisection in sorted data, for d = 1.
-  scan,   // Every point against a batch of queries, in cache-sized tiles.
+  tree,        // Depth first, nearest box first, keeping the best candidates.
+  lanes,       // For small k and dense queries: close ones walk together, one to a vector lane.
+  parties,     // For dense radius queries: close ones share a walk and a list of candidates.
+  shell,       // Whole subtrees inside a bracket on the k-th distance; only the shell is scanned.
+  line,        // Bisection in sorted data, for d = 1.
+  scan,        // Every point against a batch of queries, in cache-sized tiles.
+  projection,  // The scan, on the points' images in their principal directions.
 };
 
 // The most axes and the largest k that the walk by lanes takes.
@@ -34,6 +38,7 @@ struct Branch {
 struct Batch : Matrix {
   const Mask* masks = nullptr;
   const double* radii = nullptr;  // Closed, if the queries are for the points within them.
+  bool follows_curve = false;     // Whether any run of the queries is compact.
 
   const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
 };
@@ -79,8 +84,9 @@ class Searcher {
 // What a searcher is made for.
 struct Plan {
   Strategy strategy = Strategy::tree;
-  bool rescales = false;               // See rescaling.hpp.
-  std::shared_ptr<const Tiles> tiles;  // For a scan that filters.
+  bool rescales = false;                         // See rescaling.hpp.
+  std::shared_ptr<const Tiles> tiles;            // For a scan that filters.
+  std::shared_ptr<const Projection> projection;  // If set, the tiles are those of its images.
   double query_nanoseconds = 0;
 };
 
@@ -94,6 +100,10 @@ struct Kernels {
   double (*kth_smallest)(const double* values, std::size_t count, std::size_t k, double* scratch);
   // Of distinct rows, with kRowPadding of padding.
   void (*sort_rows)(const Row* rows, std::size_t count, Row* sorted);
+  // The product, by rows, of a block of kLanes points with `inner` axes and a matrix that has as
+  // many rows. `columns` is a multiple of 32.
+  void (*multiply)(const float* block, std::size_t inner, const float* right, std::size_t columns,
+                   float* product);
 };
 
 // Those of the active instruction set.

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "index/tiles.hpp"
+#include "search/projection.hpp"
 
 // Costs are in rough nanoseconds, fitted to bench/strategies.py. Only their ratios matter.
 
@@ -22,6 +23,14 @@ constexpr std::size_t kLeastProbed = 4;
 constexpr std::size_t kFirstVerdictAt = 8;
 // Past this k, a mean is summed in an order that depends on the strategy.
 constexpr std::size_t kMostKByVerdict = 128;
+
+// Up to this many, finding directions takes milliseconds.
+constexpr std::size_t kMostDirections = 128;
+constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
+// A projection's cost is known only roughly, so it must promise to take less than this share.
+constexpr double kProjectionShare = 0.8;
+// The true neighbours are closer than a sample's, so the directions left out count for more.
+constexpr double kCloserCrowding = 2;
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
@@ -176,10 +185,18 @@ bool Planner::lanes_apply(std::size_t k, bool rescales) const {
   return k <= kLaneK && index_.dimension() <= kLaneDimension && !rescales;
 }
 
+bool Planner::is_dense(std::size_t query_count) const {
+  return query_count >= std::max(kLeastLaneQueries, index_.size() / kRowsToLaneQuery);
+}
+
 Plan Planner::first_plan(bool rescales) const {
-  const bool is_forced = forced_ == Strategy::shell || forced_ == Strategy::scan;
-  return {on_line_ ? Strategy::line : (is_forced ? forced_ : Strategy::tree), rescales, nullptr,
-          ranked_cost(16) + real(index_.size() * (index_.dimension() - 1)) / 1000};
+  Plan plan;
+  if (forced_ == Strategy::shell) plan.strategy = Strategy::shell;
+  if (forced_ == Strategy::scan || forced_ == Strategy::projection) plan.strategy = Strategy::scan;
+  if (on_line_) plan.strategy = Strategy::line;
+  plan.rescales = rescales;
+  plan.query_nanoseconds = ranked_cost(16) + real(index_.size() * (index_.dimension() - 1)) / 1000;
+  return plan;
 }
 
 // Real data often lie near a set of low dimension, so this measures the pruning.
@@ -202,13 +219,54 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     }
     plan.strategy = winner;
   }
-  if (plan.strategy == Strategy::scan && can_filter(index_, plan))
-    plan.tiles = index_.tiles(runtime);
+  if (plan.strategy != Strategy::scan || !can_filter(index_, plan)) return;
+  weigh_projection(plan, k, query_count, probes, runtime);
+  plan.tiles = (plan.projection ? plan.projection->images() : index_).tiles(runtime);
+}
+
+// A projection serves one call, so that it suits that call's queries.
+void Planner::weigh_projection(Plan& plan, std::size_t k, std::size_t query_count,
+                               const Probes& probes, Runtime& runtime) const {
+  const std::size_t d = index_.dimension();
+  const double n = real(index_.size());
+  const auto cost = [&](std::size_t count, double crowding) {
+    const double setup = kDirectionsNanoseconds * real(d * count) +
+                         n * real(d) * (0.7 + real(count) / 50) + n * 4 * real(count);
+    // A limit that is still falling passes a few times as many as the last one does.
+    const double sketched = std::min(3 * real(k + 4) * crowding, n);
+    return setup / real(query_count) + n * real(count + 16) / 100 + sketched * (50 + real(d) / 10);
+  };
+  const bool is_forced = forced_ == Strategy::projection;
+  if (index_.extremes().any || d > Projection::kMostAxes) return;
+  double least = is_forced ? kInfinity : plan.query_nanoseconds * kProjectionShare;
+  std::size_t most = std::min(d / (4 * Directions::kStep) * Directions::kStep, kMostDirections);
+  if (is_forced) {
+    most = std::max(most, Directions::kStep);
+  } else if (forced_ != Strategy::automatic || most == 0 || cost(most, 1) > least ||
+             !Directions::stand_out(index_)) {
+    return;
+  }
+
+  Directions directions(index_, most, runtime);
+  const std::vector<double> crowding = directions.crowding(index_, probes());
+  std::size_t best = 0;
+  for (std::size_t steps = 1; steps <= crowding.size(); ++steps) {
+    const double total = cost(steps * Directions::kStep, kCloserCrowding * crowding[steps - 1]);
+    if (total < least) best = steps;
+    least = std::min(least, total);
+  }
+  if (best == 0) return;
+  directions.keep_first(best * Directions::kStep);
+  plan.projection = Projection::of(index_, std::move(directions), runtime);
 }
 
 Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& probes,
                           Runtime& runtime) const {
   Plan plan = first_plan(rescales);
+  const bool is_wanted =
+      forced_ == Strategy::parties || (forced_ == Strategy::automatic && is_dense(query_count));
+  if (is_wanted && !on_line_ && index_.dimension() <= kLaneDimension)
+    plan.strategy = Strategy::parties;
   weigh_scan(plan, 0, query_count, probes, runtime);
   return plan;
 }
@@ -222,9 +280,8 @@ Plan Planner::plan(const Request& request, bool rescales, std::size_t query_coun
   if (on_line_) return plan;
 
   const bool automatic = forced_ == Strategy::automatic;
-  const bool dense = query_count >= std::max(kLeastLaneQueries, index_.size() / kRowsToLaneQuery);
   if (lanes_apply(k, rescales) &&
-      (forced_ == Strategy::lanes || (automatic && dense && hides_few_))) {
+      (forced_ == Strategy::lanes || (automatic && is_dense(query_count) && hides_few_))) {
     plan.strategy = Strategy::lanes;
   } else if (automatic && !request.balls.empty() && shell_pays(k)) {
     plan.strategy = Strategy::shell;
@@ -240,7 +297,7 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
     wanted = std::clamp<std::size_t>(query_count / 16 / 6, 4, 40) * 6;
-  } else if (plan.strategy == Strategy::lanes) {
+  } else if (plan.strategy == Strategy::lanes || plan.strategy == Strategy::parties) {
     wanted = (wanted + kLeastLaneQueries - 1) / kLeastLaneQueries * kLeastLaneQueries;
   }
   return std::max<std::size_t>(std::min({wanted, most, query_count}), 1);

@@ -44,9 +44,12 @@ class Planner {
   double ball_cost(std::size_t k) const;
   bool shell_pays(std::size_t k) const;
   bool lanes_apply(std::size_t k, bool rescales) const;
+  bool is_dense(std::size_t query_count) const;
   Plan first_plan(bool rescales) const;
   void weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
                   Runtime& runtime) const;
+  void weigh_projection(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
+                        Runtime& runtime) const;
 
   const Index& index_;
   Strategy forced_;

@@ -16,9 +16,9 @@
     }                                                                            \
   } while (false)
 
-struct Points {
+struct Sample {
   // Coordinates are multiples of 0.1 that take `levels` values, so few levels give many ties.
-  Points(std::size_t count, std::size_t dimension, unsigned levels, unsigned seed)
+  Sample(std::size_t count, std::size_t dimension, unsigned levels, unsigned seed)
       : values(count * dimension), matrix{values.data(), count, dimension} {
     std::mt19937 random(seed);
     for (double& value : values) value = 0.1 * static_cast<double>(random() % levels);

@@ -67,8 +67,8 @@ void check_reducers(Search& search, const Responses& y, const Labels& labels, st
 
 void check_searches(std::size_t d, unsigned levels, double p) {
   const std::size_t n = 4500;
-  const Points points(n, d, levels, 1);
-  const Points queries(200, d, levels + 1, 2);
+  const Sample points(n, d, levels, 1);
+  const Sample queries(200, d, levels + 1, 2);
   std::vector<Ranking> expected;
   for (std::size_t i = 0; i < queries.matrix.rows; i++) {
     expected.push_back(rank_all(points.matrix, queries.matrix[i], p));
@@ -88,8 +88,8 @@ void check_searches(std::size_t d, unsigned levels, double p) {
   const QuerySet query_set(index, queries.matrix, none, runtime);
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);
-    for (const Strategy strategy :
-         {Strategy::automatic, Strategy::lanes, Strategy::shell, Strategy::scan}) {
+    for (const Strategy strategy : {Strategy::automatic, Strategy::lanes, Strategy::shell,
+                                    Strategy::scan, Strategy::projection}) {
       Search search(index, query_set, runtime, strategy);
       for (const std::size_t k : {1, 13, 400}) check_reducers(search, y, labels, k, expected);
     }
@@ -100,7 +100,7 @@ void check_selection() {
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);
     for (std::size_t count = 1; count < 150; count += 1 + count / 20) {
-      const Points values(count + kLanes, 1, count % 2 == 0 ? 5 : 1000, 3);
+      const Sample values(count + kLanes, 1, count % 2 == 0 ? 5 : 1000, 3);
       std::vector<double> sorted(values.matrix[0], values.matrix[count]);
       std::sort(sorted.begin(), sorted.end());
       std::vector<double> scratch(3 * (count + kLanes));

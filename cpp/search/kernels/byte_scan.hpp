@@ -72,12 +72,12 @@ class ByteScan final : public ExactScan<Geometry> {
   // Each point's word holds eight axes.
   void pack(std::size_t first, std::size_t last_block) {
     for (std::size_t b = 0; b < kBlocks; ++b) {
-      const double* block = this->shop_.index.block(std::min(first + b, last_block));
+      const std::size_t block = std::min(first + b, last_block);
       Lanes outside = all(0);
       for (std::size_t word = 0; word < words(); ++word) {
         Longs packed[kParts] = {};
         for (std::size_t j = 8 * word; j < std::min(d_, 8 * word + 8); ++j) {
-          const Lanes x = load(block + j * kLanes);
+          const Lanes x = geometry_.column(block, j);
           const Lanes nearest = min(max(x, all(low_[j])), all(high_[j]));
           outside = outside + abs(x - nearest);
           const Lanes steps = (nearest - all(low_[j])) * all(per_step_) + all(kWhole);

@@ -38,6 +38,22 @@ struct Survivors {
     }
   }
 
+  // Between whole numbers a key is whole, so bounds that leave room for only one give it exactly.
+  // Those points move to the collector. Rows of counts or of one-hot columns tie by the hundred.
+  void settle_whole_keys(Collector& found) {
+    auto cursor = found.open(size);
+    const std::size_t end = std::exchange(size, 0);
+    for (std::size_t i = 0; i < end; ++i) {
+      const double key = std::floor(upper[i]);
+      if (key - 1 >= lower[i] || key == kInfinity) {
+        slots[size++] = slots[i];
+      } else if (key <= found.limit()) {
+        cursor.add(key, slots[i]);
+      }
+    }
+    found.close(cursor);
+  }
+
   void thin(std::size_t k, Workshop& shop) {
     if (size >= k) {
       limit = std::min(limit, Quantisation::widen(shop.kth(upper.data(), size, k)));
@@ -64,10 +80,10 @@ class TileFilter {
   static constexpr std::size_t kVectors = kParts == 1 ? 4 : 2;
   static constexpr std::size_t kPoints = kVectors * native::kFloats;
 
-  TileFilter(const Tiles& tiles, std::size_t dimension)
+  explicit TileFilter(const Tiles& tiles)
       : tiles_(tiles),
         width_(tiles.padded_dimension()),
-        dot_error_(Quantisation::dot_error(dimension)) {}
+        dot_error_(Quantisation::dot_error(tiles.dimension())) {}
 
   void start(std::size_t tile, std::size_t most_queries) {
     tile_ = tile;
@@ -171,8 +187,8 @@ class TileFilter {
       for (std::size_t v = 0; v < kVectors; ++v) {
         const Floats product = __builtin_convertvector(dots[q][v], Floats) *
                                native::load<Floats>(steps + v * native::kFloats);
-        const Floats score = native::multiply_subtract(
-            product, factors[q] - Floats{}, native::load<Floats>(squares + v * native::kFloats));
+        const Floats score = native::multiply_add(
+            product, factors[q] - Floats{}, -native::load<Floats>(squares + v * native::kFloats));
         std::memcpy(&scores_[q][v * native::kFloats], &score, sizeof score);
         best = v == 0 ? score : native::max(best, score);
       }

@@ -25,7 +25,8 @@ class Geometry {
 
   explicit Geometry(const Index& index)
       : metric_(index.space().p()),
-        points_(index.block(0)),
+        doubles_(index.doubles()),
+        floats_(index.floats()),
         boxes_(index.boxes(0)),
         periods_(index.space().periods().data()),
         dimension_(index.dimension()) {}
@@ -33,8 +34,21 @@ class Geometry {
   std::size_t dimension() const { return Dimension == 0 ? dimension_ : Dimension; }
 
   NEARSTAT_INLINE Lanes points(std::size_t block, const double* query, double limit) const {
-    return metric_.keys(ToPoints{points_ + block * kLanes * dimension(), query, periods_},
-                        dimension(), limit);
+    const std::size_t at = block * kLanes * dimension();
+    return floats_ != nullptr ? to_block(floats_ + at, query, limit)
+                              : to_block(doubles_ + at, query, limit);
+  }
+
+  // The same for a block that lies elsewhere.
+  template <class Value>
+  NEARSTAT_INLINE Lanes to_block(const Value* block, const double* query, double limit) const {
+    return metric_.keys(ToPoints<Value>{block, query, periods_}, dimension(), limit);
+  }
+
+  // A block's coordinates along an axis.
+  NEARSTAT_INLINE Lanes column(std::size_t block, std::size_t axis) const {
+    const std::size_t at = (block * dimension() + axis) * kLanes;
+    return floats_ != nullptr ? load(floats_ + at) : load(doubles_ + at);
   }
 
   double point(Slot slot, const double* query) const {
@@ -51,6 +65,11 @@ class Geometry {
   NEARSTAT_INLINE Lanes near_box(std::size_t node, const double* low, const double* high,
                                  double limit) const {
     return lower_bounds(BetweenBoxes<false>{boxes(node), low, high, periods_}, limit);
+  }
+
+  NEARSTAT_INLINE Lanes points_to_box(std::size_t block, const double* low, const double* high,
+                                      double limit) const {
+    return lower_bounds(PointsToBox{*this, block, low, high}, limit);
   }
 
   NEARSTAT_INLINE Lanes far_box(std::size_t node, const double* low, const double* high,
@@ -72,8 +91,9 @@ class Geometry {
     return min(all(period) - opposite, gap);
   }
 
+  template <class Value>
   struct ToPoints {
-    const double* block;
+    const Value* block;
     const double* query;
     const double* periods;
     NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
@@ -100,6 +120,16 @@ class Geometry {
   };
 
   template <bool Farthest>
+  static NEARSTAT_INLINE Lanes gap_between(Lanes low, Lanes high, double other_low,
+                                           double other_high, const double* periods,
+                                           std::size_t j) {
+    const Lanes near = max(max(low - all(other_high), all(other_low) - high), all(0));
+    const Lanes far = max(all(other_high) - low, high - all(other_low));
+    if constexpr (!Periodic) return Farthest ? far : near;
+    return Farthest ? wrapped(far, near, periods[j]) : wrapped(near, far, periods[j]);
+  }
+
+  template <bool Farthest>
   struct BetweenBoxes {
     const double* boxes;
     const double* query_low;
@@ -108,10 +138,18 @@ class Geometry {
     NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
       const Lanes low = load(boxes + 2 * j * kLanes);
       const Lanes high = load(boxes + (2 * j + 1) * kLanes);
-      const Lanes near = max(max(low - all(query_high[j]), all(query_low[j]) - high), all(0));
-      const Lanes far = max(all(query_high[j]) - low, high - all(query_low[j]));
-      if constexpr (!Periodic) return Farthest ? far : near;
-      return Farthest ? wrapped(far, near, periods[j]) : wrapped(near, far, periods[j]);
+      return gap_between<Farthest>(low, high, query_low[j], query_high[j], periods, j);
+    }
+  };
+
+  struct PointsToBox {
+    const Geometry& geometry;
+    std::size_t block;
+    const double* low;
+    const double* high;
+    NEARSTAT_INLINE Lanes operator()(std::size_t j) const {
+      const Lanes x = geometry.column(block, j);
+      return gap_between<false>(x, x, low[j], high[j], geometry.periods_, j);
     }
   };
 
@@ -141,7 +179,8 @@ class Geometry {
   const double* boxes(std::size_t node) const { return boxes_ + node * 2 * kLanes * dimension(); }
 
   Metric metric_;
-  const double* points_;
+  const double* doubles_;
+  const float* floats_;
   const double* boxes_;
   const double* periods_;
   std::size_t dimension_;

@@ -8,12 +8,14 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "index/tiles.hpp"
 #include "runtime/isa.hpp"
+#include "search/projection.hpp"
 #include "search/searcher.hpp"
 
 #ifdef __x86_64__
@@ -35,6 +37,7 @@
 #endif
 
 #include "search/kernels/geometry.hpp"
+#include "search/kernels/products.hpp"
 #include "search/kernels/searcher.hpp"
 #include "search/kernels/sums.hpp"
 
@@ -81,7 +84,7 @@ std::unique_ptr<Searcher> make(const Index& index, const Plan& plan, Runtime& ru
 }  // namespace
 
 extern const Kernels kKernels;
-const Kernels kKernels{make, sum_over, kth_smallest, sort_rows};
+const Kernels kKernels{make, sum_over, kth_smallest, sort_rows, multiply};
 
 }  // namespace nearstat::NEARSTAT_TARGET
 

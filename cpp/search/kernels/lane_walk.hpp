@@ -42,7 +42,8 @@ class LaneWalk {
       for (std::size_t done = 0; done < count; done += kSquad) {
         const std::uint32_t* members = order_.members() + done;
         const unsigned settled = begin(batch, members) && descend(0) ? decide() : 0;
-        if (settled != 0) measure(first + done);
+        if (settled != 0 && index_.floats() != nullptr) measure(index_.floats(), first + done);
+        if (settled != 0 && index_.floats() == nullptr) measure(index_.doubles(), first + done);
         for (std::size_t lane = 0; lane < std::min(kSquad, count - done); ++lane) {
           const bool is_settled = (settled >> lane & 1U) != 0;
           places_[members[lane]] = is_settled ? (first + done + lane) * k : kUnsettled;
@@ -188,9 +189,9 @@ class LaneWalk {
     }
     const std::size_t skipped = begin % kLanes;
     for (std::size_t done = 0; done < skipped + size; done += kLanes) {
-      const double* block = index_.block((begin + done - skipped) / kLanes);
+      const std::size_t block = (begin + done) / kLanes;
       for (std::size_t j = 0; j < dimension(); ++j) {
-        convert(load(block + j * kLanes), j, points_[j] + done);
+        convert(geometry_.column(block, j), j, points_[j] + done);
       }
     }
     std::uint64_t close = 0;
@@ -272,7 +273,8 @@ class LaneWalk {
   }
 
   // Writes every lane's k, in their exact order.
-  void measure(std::size_t place) {
+  template <class Value>
+  void measure(const Value* values, std::size_t place) {
     const Row* rows = index_.rows();
     const KeyScale scale = shop_.scale;
     const std::size_t k = k_;
@@ -283,10 +285,10 @@ class LaneWalk {
       unsigned disordered = 0;
       for (std::size_t rank = 0; rank < k; ++rank) {
         Slot slots[kLanes];
-        const double* points[kLanes];
+        const Value* points[kLanes];
         for (std::size_t i = 0; i < kLanes; ++i) {
           slots[i] = slots_[best_[rank][first + i % kUsed] & (kNumbers - 1)];
-          points[i] = index_.block(0) + (slots[i] & -kLanes) * dimension() + slots[i] % kLanes;
+          points[i] = values + (slots[i] & -kLanes) * dimension() + slots[i] % kLanes;
         }
         const auto gap = [&](std::size_t j) {
           return gather(points, j * kLanes) - load(exact_[j] + first);
@@ -294,10 +296,10 @@ class LaneWalk {
         const Lanes found = distances(scale, Metric(0).keys(gap, dimension(), kInfinity));
         disordered |= at_most(found, last);
         last = found;
-        double values[kLanes];
-        store(found, values);
+        double measured[kLanes];
+        store(found, measured);
         for (std::size_t i = 0; i < kUsed; ++i) {
-          answers[i * k + rank] = {values[i], rows[slots[i]], slots[i]};
+          answers[i * k + rank] = {measured[i], rows[slots[i]], slots[i]};
         }
       }
       for (disordered &= lanes_below(kUsed); disordered != 0; disordered &= disordered - 1) {

@@ -23,6 +23,9 @@ struct Lanes {
 NEARSTAT_INLINE Lanes load(const double* source) {
   NEARSTAT_LANEWISE(native::load<native::Doubles>(source + i * native::kDoubles));
 }
+NEARSTAT_INLINE Lanes load(const float* source) {
+  NEARSTAT_LANEWISE(native::widen(source + i * native::kDoubles));
+}
 NEARSTAT_INLINE Lanes all(double value) { NEARSTAT_LANEWISE(value - native::Doubles{}); }
 NEARSTAT_INLINE Lanes operator+(Lanes a, Lanes b) { NEARSTAT_LANEWISE(a.part[i] + b.part[i]); }
 NEARSTAT_INLINE Lanes operator-(Lanes a, Lanes b) { NEARSTAT_LANEWISE(a.part[i] - b.part[i]); }
@@ -58,8 +61,9 @@ NEARSTAT_INLINE void store_floats(Lanes a, float* target) {
 }
 
 // Lane i gets sources[i][offset].
-NEARSTAT_INLINE Lanes gather(const double* const* sources, std::size_t offset) {
-  double values[kLanes];
+template <class Value>
+NEARSTAT_INLINE Lanes gather(const Value* const* sources, std::size_t offset) {
+  Value values[kLanes];
   for (std::size_t i = 0; i < kLanes; ++i) values[i] = sources[i][offset];
   return load(values);
 }

@@ -33,7 +33,7 @@ struct Euclidean {
   explicit Euclidean(double /*p*/) {}
 
   static NEARSTAT_INLINE native::Floats join(native::Floats key, native::Floats gap) {
-    return native::multiply_subtract(gap, gap, -key);
+    return native::multiply_add(gap, gap, key);
   }
 
   template <class Gap>

@@ -39,7 +39,7 @@ NEARSTAT_INLINE Vector load(const void* source) {
 //   compress             writes the lanes whose bit is set side by side, or up to a whole vector
 //   byte_distances       in each 64-bit lane, the sum of the absolute differences of its bytes
 //   multiply_pairs       reads each 32-bit lane as two 16-bit numbers: a0 * b0 + a1 * b1
-//   multiply_subtract    a * b - c, fused or not
+//   multiply_add         a * b + c, fused or not
 
 #if defined(NEARSTAT_AVX512)
 
@@ -74,8 +74,8 @@ NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
   return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
 }
-NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
-  return _mm512_fmsub_ps(a, b, c);
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm512_fmadd_ps(a, b, c);
 }
 
 #else
@@ -135,8 +135,8 @@ NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
   return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 }
-NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) {
-  return _mm256_fmsub_ps(a, b, c);
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
 }
 
 #elif !defined(NEARSTAT_AVX512)
@@ -163,7 +163,7 @@ NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
   if (kDoubles > 2) std::memcpy(target, &a, sizeof a);
   for (std::size_t i = 0; i < kDoubles; target += bits >> i++ & 1U) *target = a[i];
 }
-NEARSTAT_INLINE Floats multiply_subtract(Floats a, Floats b, Floats c) { return a * b - c; }
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 
 #if defined(__x86_64__) && !defined(NEARSTAT_EMULATED)
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
@@ -206,6 +206,32 @@ NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
 
 #endif
 
+// As many floats as a vector has doubles.
+NEARSTAT_INLINE Doubles widen(const float* source) {
+#if defined(NEARSTAT_AVX512)
+  return _mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(source));
+#elif defined(NEARSTAT_AVX2)
+  return _mm256_cvtps_pd(_mm_loadu_ps(source));
+#else
+  Doubles wide{};
+  for (std::size_t i = 0; i < kDoubles; ++i) wide[i] = source[i];
+  return wide;
+#endif
+}
+
+// As many bytes as a vector has floats.
+NEARSTAT_INLINE Floats widen(const std::int8_t* source) {
+#if defined(NEARSTAT_AVX512)
+  const auto whole = Ints(_mm512_maskz_cvtepi8_epi32(0xFFFF, load<__m128i>(source)));
+#elif defined(NEARSTAT_AVX2)
+  const auto whole = Ints(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<long long>(source))));
+#else
+  Ints whole{};
+  for (std::size_t i = 0; i < kFloats; ++i) whole[i] = std::int32_t{source[i]};
+#endif
+  return __builtin_convertvector(whole, Floats);
+}
+
 NEARSTAT_INLINE Ints min(Ints a, Ints b) { return a < b ? a : b; }
 NEARSTAT_INLINE Ints max(Ints a, Ints b) { return a > b ? a : b; }
 NEARSTAT_INLINE Floats abs(Floats a) { return Floats(Ints(a) & INT32_MAX); }
@@ -217,6 +243,14 @@ NEARSTAT_INLINE float greatest(Floats a) {
   Four high = parts[0];
   for (std::size_t i = 1; i < kFloats / 4; ++i) high = high > parts[i] ? high : parts[i];
   return std::max(std::max(high[0], high[1]), std::max(high[2], high[3]));
+}
+
+NEARSTAT_INLINE float total(Floats a) {
+  using Four = float __attribute__((vector_size(16)));
+  Four parts[kFloats / 4];
+  std::memcpy(parts, &a, sizeof a);
+  for (std::size_t i = 1; i < kFloats / 4; ++i) parts[0] += parts[i];
+  return (parts[0][0] + parts[0][1]) + (parts[0][2] + parts[0][3]);
 }
 
 // Reads no more than eight floats. Any further lanes are zero.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "search/kernels/filter.hpp"
+#include "search/kernels/projected.hpp"
+#include "search/kernels/rechecks.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -41,8 +42,11 @@ class Scan {
   // After candidates have been added to query i's.
   void settle(std::size_t i) {
     found_[i].thin_if_due();
-    if (k_ == kAll && found_[i].size() > kMostScannedWithin) found_[i].reset(0, -1, nullptr);
+    if (k_ == kAll && found_[i].size() > kMostScannedWithin) give_up(i);
   }
+
+  // Leaves query i to another traversal.
+  void give_up(std::size_t i) { found_[i].reset(0, -1, nullptr); }
 
   Workshop& shop_;
   Batch batch_;
@@ -77,12 +81,15 @@ class ExactScan : public Scan {
   }
 };
 
-// Filters each tile in low precision, and measures only the survivors.
+// Filters each tile in low precision, and measures only the survivors. With a projection, the tiles
+// hold the points' images.
 template <class Geometry>
 class FilteredScan final : public Scan {
  public:
-  FilteredScan(Workshop& shop, std::shared_ptr<const Tiles> tiles)
-      : Scan(shop), geometry_(shop.index), tiles_(std::move(tiles)) {}
+  FilteredScan(Workshop& shop, const Plan& plan)
+      : Scan(shop), geometry_(shop.index), tiles_(plan.tiles), rechecks_(shop) {
+    if (plan.projection) projected_.emplace(*plan.projection);
+  }
 
  private:
   void fill() override {
@@ -93,40 +100,59 @@ class FilteredScan final : public Scan {
   void filter_all() {
     const std::size_t width = tiles_->padded_dimension();
     padded_.assign(batch_.rows * width, 0.0);
+    if (projected_) projected_->start(batch_, padded_.data());
     survivors_.resize(batch_.rows);
+    whole_.resize(batch_.rows);
     for (std::size_t i = 0; i < batch_.rows; ++i) {
-      std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
+      if (!projected_) std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
+      whole_[i] =
+          !projected_ && tiles_->hold_whole_numbers() && are_whole(batch_[i], batch_.columns);
       survivors_[i].reset(k_ == kAll ? 0 : k_);
       survivors_[i].limit = Quantisation::widen(found_[i].limit());
     }
-    TileFilter filter(*tiles_, geometry_.dimension());
+    TileFilter filter(*tiles_);
     for (const auto& [distance, tile] : tiles_by_distance()) {
       filter.start(tile, batch_.rows);
       for (std::size_t i = 0; i < batch_.rows; ++i) {
-        filter.offer(i, &padded_[i * width], survivors_[i].limit);
+        filter.offer(i, &padded_[i * width], filter_limit(i));
       }
       if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
     }
   }
 
+  double filter_limit(std::size_t i) const {
+    return projected_ ? projected_->image_limit(i, survivors_[i].limit) : survivors_[i].limit;
+  }
+
+  void thin(std::size_t i) {
+    if (projected_) projected_->bound(i, survivors_[i]);
+    survivors_[i].thin(k_, shop_);
+  }
+
   // From the batch's mean, so that limits fall early and later tiles can be skipped.
   std::vector<std::pair<double, std::size_t>> tiles_by_distance() const {
-    std::vector<double> mean(batch_.columns);
+    const std::size_t width = tiles_->padded_dimension();
+    std::vector<double> mean(width);
     for (std::size_t i = 0; i < batch_.rows; ++i) {
-      for (std::size_t j = 0; j < batch_.columns; ++j) {
-        mean[j] += batch_[i][j] / static_cast<double>(batch_.rows);
+      for (std::size_t j = 0; j < width; ++j) {
+        mean[j] += padded_[i * width + j] / static_cast<double>(batch_.rows);
       }
     }
     std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
     for (std::size_t tile = 0; tile < order.size(); ++tile) {
-      order[tile] = {geometry_.between(mean.data(), tiles_->centre(tile)), tile};
+      Lanes squares = all(0);
+      for (std::size_t j = 0; j < width; j += kLanes) {
+        const Lanes gaps = load(&mean[j]) - load(tiles_->centre(tile) + j);
+        squares = squares + gaps * gaps;
+      }
+      order[tile] = {total(squares), tile};
     }
     std::sort(order.begin(), order.end());
     return order;
   }
 
   void filter_tile(const Tile& tile, TileFilter& filter) {
-    if (tile.copies) return add_copies(tile, filter);
+    if (tile.copies && !projected_) return add_copies(tile, filter);
     const std::size_t count = tile.end - tile.begin;
     // Each group of queries fetches a share of the next points, or the first would wait for them
     // all.
@@ -150,14 +176,15 @@ class FilteredScan final : public Scan {
           const std::size_t before = survivors.size;
           filter.keep(panel, done % kPanel, first, q, static_cast<Slot>(tile.begin + done),
                       count - done, survivors);
+          if (projected_) projected_->trace(survivors, before);
           if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
           if (survivors.size < survivors.thin_at) continue;
-          if (k_ != kAll) survivors.thin(k_, shop_);
+          thin(i);
           if (k_ == kAll || survivors.size > Survivors::crowd(k_)) recheck_early(i);
-          filter.set_limit(first + q, survivors.limit);
+          filter.set_limit(first + q, filter_limit(i));
         }
       }
-      shop_.work.spend(filter.size() * geometry_.dimension());
+      shop_.work.spend(filter.size() * tiles_->dimension());
     }
   }
 
@@ -166,73 +193,41 @@ class FilteredScan final : public Scan {
       const std::size_t i = filter.id(member);
       const double key = geometry_.point(tile.begin, batch_[i]);
       if (key > found_[i].limit()) continue;
-      if (k_ == kAll && tile.end - tile.begin > kMostScannedWithin) found_[i].reset(0, -1, nullptr);
+      if (k_ == kAll && tile.end - tile.begin > kMostScannedWithin) give_up(i);
       found_[i].add_copies(key, {tile.begin, tile.end});
       settle(i);
       survivors_[i].limit = std::min(survivors_[i].limit, Quantisation::widen(found_[i].limit()));
     }
   }
 
-  // Among ties whole blocks survive, so those that share a block are measured together.
-  void recheck(std::size_t i, const Slot* slots, std::size_t count) {
-    auto cursor = found_[i].open(count);
-    for (std::size_t s = 0; s < count;) {
-      const std::size_t block = slots[s] / kLanes;
-      unsigned lanes = 0;
-      for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
-      const Lanes keys = geometry_.points(block, batch_[i], kInfinity);
-      cursor.add(lanes & at_most(keys, all(found_[i].limit())), keys, block);
-    }
-    found_[i].close(cursor);
-    shop_.work.spend(count * geometry_.dimension());
-  }
-
   // Ties, or points too far from the tile's centre for the filter, would fill memory if kept.
   void recheck_early(std::size_t i) {
     Survivors& survivors = survivors_[i];
-    recheck(i, survivors.slots.data(), survivors.size);
+    if (whole_[i]) survivors.settle_whole_keys(found_[i]);
+    rechecks_.measure(batch_[i], survivors.slots.data(), survivors.size, found_[i]);
     settle(i);
     survivors.limit = std::min(survivors.limit, Quantisation::widen(found_[i].limit()));
     survivors.size = 0;
     survivors.thin_at = k_ == kAll ? 0 : k_;
   }
 
-  // In slot order across the batch, so that queries share the blocks they fetch.
   void recheck_all() {
-    std::size_t shift = 6;
-    std::size_t total = 0;
     for (std::size_t i = 0; i < batch_.rows; ++i) {
-      survivors_[i].thin(k_, shop_);
-      total += survivors_[i].size;
+      Survivors& survivors = survivors_[i];
+      thin(i);
+      if (whole_[i]) survivors.settle_whole_keys(found_[i]);
+      for (std::size_t s = 0; s < survivors.size; ++s) rechecks_.add(i, survivors.slots[s]);
     }
-    while ((shop_.index.size() >> shift) > total) ++shift;
-    std::vector<std::size_t> next((shop_.index.size() >> shift) + 2);
-    for (std::size_t i = 0; i < batch_.rows; ++i) {
-      const Survivors& survivors = survivors_[i];
-      for (std::size_t s = 0; s < survivors.size; ++s) ++next[(survivors.slots[s] >> shift) + 1];
-    }
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    Pair* pairs = pairs_.at_least(total);
-    for (std::size_t i = 0; i < batch_.rows; ++i) {
-      const Survivors& survivors = survivors_[i];
-      for (std::size_t s = 0; s < survivors.size; ++s) {
-        const Slot slot = survivors.slots[s];
-        pairs[next[slot >> shift]++] = {static_cast<std::uint32_t>(i), slot};
-      }
-    }
-    for (std::size_t p = 0; p < total; ++p) recheck(pairs[p].query, &pairs[p].slot, 1);
+    rechecks_.run(batch_, found_);
   }
-
-  struct Pair {
-    std::uint32_t query;
-    Slot slot;
-  };
 
   Geometry geometry_;
   std::shared_ptr<const Tiles> tiles_;
   std::vector<Survivors> survivors_;
   std::vector<double> padded_;
-  Buffer<Pair> pairs_;
+  std::vector<bool> whole_;  // For each query, whether all its keys are whole numbers.
+  Rechecks<Geometry> rechecks_;
+  std::optional<ProjectedBatch> projected_;
 };
 
 }  // namespace nearstat::NEARSTAT_TARGET

@@ -7,14 +7,15 @@
 #include "search/kernels/group.hpp"
 #include "search/kernels/lane_walk.hpp"
 #include "search/kernels/pair_walk.hpp"
+#include "search/kernels/radius_walk.hpp"
 #include "search/kernels/shell.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
 template <class Geometry>
-std::unique_ptr<Scan> make_scan(Workshop& shop, const std::shared_ptr<const Tiles>& tiles) {
+std::unique_ptr<Scan> make_scan(Workshop& shop, const Plan& plan) {
   if constexpr (Geometry::kKeysAreSquares) {
-    if (tiles) return std::make_unique<FilteredScan<Geometry>>(shop, tiles);
+    if (plan.tiles) return std::make_unique<FilteredScan<Geometry>>(shop, plan);
   }
   if constexpr (Geometry::kIsManhattan) return std::make_unique<ByteScan<Geometry>>(shop);
   return std::make_unique<ExactScan<Geometry>>(shop);
@@ -35,10 +36,14 @@ class KernelSearcher final : public Searcher {
         shell_(shop_),
         uses_shell_(plan.strategy == Strategy::shell) {
     if constexpr (!Geometry::kIsUnrolled) {
-      if (plan.strategy == Strategy::scan) scan_ = make_scan<Geometry>(shop_, plan.tiles);
+      if (plan.strategy == Strategy::scan) scan_ = make_scan<Geometry>(shop_, plan);
     }
     if constexpr (Geometry::kHasFloatKeys) {
       if (plan.strategy == Strategy::lanes) lanes_ = std::make_unique<LaneWalk<Geometry>>(shop_);
+    }
+    if constexpr (Geometry::Metric::kSlack == 0) {
+      if (plan.strategy == Strategy::parties)
+        parties_ = std::make_unique<RadiusWalk<Geometry>>(shop_);
     }
   }
 
@@ -48,6 +53,7 @@ class KernelSearcher final : public Searcher {
     group_.reset();
     group_rung_ = SIZE_MAX;
     if (scan_) scan_->run(batch, k);
+    if (parties_) parties_->start(batch);
     if constexpr (Geometry::kHasFloatKeys) {
       if (lanes_) lanes_->run(batch, k);
     }
@@ -84,7 +90,7 @@ class KernelSearcher final : public Searcher {
   }
 
   void ring(std::size_t i, double inner, double outer, Ball& ball) override {
-    if (const Collector* found = scanned_within(i)) {
+    if (const Collector* found = gathered_within(i)) {
       ball.clear();
       ball.slots.assign(found->slots(), found->slots() + found->size());
       ball.size = found->size();
@@ -115,10 +121,15 @@ class KernelSearcher final : public Searcher {
   // For smaller k, successive k-th distances differ too much for a forecast to pay.
   static constexpr std::size_t kForecastFrom = 6;
 
-  Collector* scanned_within(std::size_t i) { return scan_ ? scan_->take(i, Scan::kAll) : nullptr; }
+  Collector* gathered_within(std::size_t i) {
+    if constexpr (Geometry::Metric::kSlack == 0) {
+      if (parties_) return parties_->take(i);
+    }
+    return scan_ ? scan_->take(i, Scan::kAll) : nullptr;
+  }
 
   Collector& collect_within(std::size_t i, double radius, std::vector<Copies>* copies) {
-    if (Collector* found = scanned_within(i)) return *found;
+    if (Collector* found = gathered_within(i)) return *found;
     found_.reset(Scan::kAll, shop_.scale.last_key(radius), batch_.mask(i));
     depth_first_.run(batch_[i], found_, copies);
     return found_;
@@ -170,6 +181,7 @@ class KernelSearcher final : public Searcher {
   ShellWalk<Geometry> shell_;
   std::unique_ptr<Scan> scan_;
   std::unique_ptr<LaneWalk<Geometry>> lanes_;
+  std::unique_ptr<RadiusWalk<Geometry>> parties_;
   std::size_t group_rung_ = SIZE_MAX;  // The one rung that the group walk serves.
   bool uses_shell_;
   std::vector<Forecast> forecasts_;

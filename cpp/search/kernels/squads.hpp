@@ -21,21 +21,28 @@ class MaskLanes {
 
   NEARSTAT_INLINE native::Floats infinite_where_hidden(Slot slot, native::Floats keys) const {
     const native::Floats infinite = std::numeric_limits<float>::infinity() - native::Floats{};
-    keys = rows_[slot] - first_rows_ < row_counts_ ? infinite : keys;
-    return groups_ == nullptr ? keys : (own_groups_ == groups_[slot] ? infinite : keys);
+    keys = rows_[slot] - load(first_rows_) < load(row_counts_) ? infinite : keys;
+    return groups_ == nullptr ? keys : (load(own_groups_) == groups_[slot] ? infinite : keys);
   }
 
  private:
   using Unsigned = std::uint32_t __attribute__((vector_size(native::kBytes)));
 
-  Unsigned first_rows_{};
-  Unsigned row_counts_{};
-  Unsigned own_groups_{};
+  using Values = std::array<std::uint32_t, kSquad>;
+
+  static NEARSTAT_INLINE Unsigned load(const Values& values) {
+    return native::load<Unsigned>(values.data());
+  }
+
+  // Not vectors: GCC compiles an implicit constructor for the baseline, and fails on them at -O0.
+  Values first_rows_{};
+  Values row_counts_{};
+  Values own_groups_{};
   const Row* rows_ = nullptr;
   const std::uint32_t* groups_ = nullptr;
 };
 
-// Successive queries lie in one cell of up to 64, in no order within it. Halving them at medians
+// An index's own rows come by leaves of up to 64, in no order within each. Halving them at medians
 // gives squads whose boxes are several times smaller.
 template <std::size_t MaxDimension>
 class SquadOrder {
@@ -43,17 +50,20 @@ class SquadOrder {
   static constexpr std::size_t kCell = 64;
 
   // Orders the queries from `first` on, at most kCell of them, and returns their number.
-  std::size_t arrange(const Matrix& queries, std::size_t first) {
+  std::size_t arrange(const Batch& queries, std::size_t first) {
     const std::size_t count = std::min(kCell, queries.rows - first);
     d_ = queries.columns;
     for (std::size_t i = 0; i < kCell; ++i) {
-      const double* query = queries[first + std::min(i, count - 1)];
+      members_[i] = static_cast<std::uint32_t>(first + std::min(i, count - 1));
+    }
+    if (count < kCell || queries.follows_curve) return count;
+    for (std::size_t i = 0; i < kCell; ++i) {
+      const double* query = queries[first + i];
       for (std::size_t j = 0; j < d_; ++j) {
         offsets_[j][i] = static_cast<float>(query[j] - queries[first][j]);
       }
-      members_[i] = static_cast<std::uint32_t>(first + std::min(i, count - 1));
     }
-    if (count == kCell) halve<kCell>(0);
+    halve<kCell>(0);
     return count;
   }
 

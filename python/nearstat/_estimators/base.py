@@ -69,7 +69,7 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         else:
             require_same_columns(X, self._columns, name)
 
-    def _read(self, X: Any, name: str, *, reset: bool) -> Floats:
+    def _read(self, X: Any, name: str, *, reset: bool, keep_float32: bool = False) -> Floats:
         """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
         if not reset:
             check_is_fitted(self)
@@ -78,7 +78,8 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         if is_table(X, as_frame(X, name)):
             return as_floats(check_array(as_floats(X, name), ensure_all_finite=False), name)
         X = dense(X, name)
-        return as_floats(validate_data(self, X, reset=reset, ensure_all_finite=False), name)
+        checked = validate_data(self, X, reset=reset, ensure_all_finite=False)
+        return as_floats(checked, name, keep_float32=keep_float32)
 
 
 class IndexedEstimator(HoldsIndex, Estimator):
@@ -92,9 +93,12 @@ class IndexedEstimator(HoldsIndex, Estimator):
         return hasattr(self, "_index")
 
     def _begin_fit(self, X: Any) -> Floats:
-        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted."""
+        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted.
+
+        The points are for an index, and so may be float32.
+        """
         self.__dict__.pop("_index", None)
-        return self._read(X, "X", reset=True)
+        return self._read(X, "X", reset=True, keep_float32=True)
 
     def _finish_fit(self, index: Index) -> None:
         self._compile(index)
@@ -109,7 +113,7 @@ class IndexedEstimator(HoldsIndex, Estimator):
 
     def _queries(self, X: Any) -> Queries:
         check_is_fitted(self)
-        points = None if X is None else self._read(X, "X", reset=False)
+        points = None if X is None else self._read(X, "X", reset=False, keep_float32=True)
         return self._index.queries(points, Host(self.n_jobs))
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator
 from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_probability
-from nearstat._inputs.arrays import require_finite
+from nearstat._inputs.arrays import as_floats, require_finite
 from nearstat._inputs.targets import as_row_weights
 from nearstat._samples.rounding import Spread, as_steps, noise_source
 from nearstat._samples.scores import effective_size
@@ -133,7 +133,7 @@ class KNNDensity(IndexedEstimator):
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> "KNNDensity":
         """Index the sample X, of shape (n, d)."""
-        points = require_finite(self._begin_fit(X), "X")
+        points = require_finite(as_floats(self._begin_fit(X), "X"), "X")
         order = as_count(self.bias_order, "bias_order", least=0)
         method = as_choice(self.bias_method, "bias_method", ("linear", "nonlinear"))
         if not isinstance(self.power, Real) or not math.isfinite(self.power):

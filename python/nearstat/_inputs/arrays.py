@@ -17,7 +17,7 @@ from nearstat._inputs.frames import (
 from nearstat._inputs.memory import require_memory
 from nearstat._types import Floats
 
-_FLOAT64 = np.dtype(np.float64)
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # Leaves room for fourth powers of the values, and of gaps 2^-52 of their size.
 _MODERATE_EXPONENT = 190
 _SIDE_BY_SIDE = 64
@@ -60,12 +60,16 @@ def _floats_of_table(values: Any, frame: Any, name: str, first_row: int) -> Floa
     return require_finite(table, name, first_row, names)
 
 
-def as_floats(values: Any, name: str, first_row: int = 0) -> Floats:
+def as_floats(values: Any, name: str, first_row: int = 0, keep_float32: bool = False) -> Floats:
     """A C-ordered float64 array of the same shape, with NaN for what is missing.
 
     A table must be finite, which is checked here because later steps do not know its names.
+    `keep_float32` is for points that go straight to a tree or a search, which read them as they
+    are.
     """
-    if type(values) is np.ndarray and values.dtype is _FLOAT64:
+    if type(values) is np.ndarray and (
+        values.dtype is _FLOAT64 or (keep_float32 and values.dtype is _FLOAT32)
+    ):
         flags = values.flags
         if flags.c_contiguous and flags.aligned:
             return values
@@ -86,7 +90,8 @@ def as_floats(values: Any, name: str, first_row: int = 0) -> Floats:
             array.shape
         )
     with np.errstate(over="ignore"):  # A long double that overflows is refused as infinite.
-        return np.require(array, np.float64, ["C", "A", "E"])
+        narrow = keep_float32 and array.dtype == np.float32
+        return np.require(array, np.float32 if narrow else np.float64, ["C", "A", "E"])
 
 
 def _check_size(shape: tuple[int, ...], name: str) -> None:
@@ -100,9 +105,9 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
     require_memory(shape[0], columns, 8, f"Pass {name} in parts, or use nearstat.distributed.")
 
 
-def as_points(values: Any, name: str) -> Floats:
+def as_points(values: Any, name: str, keep_float32: bool = False) -> Floats:
     """A matrix with a row for each point. A 1-D array is points on a line."""
-    array = as_floats(values, name)
+    array = as_floats(values, name, 0, keep_float32)
     if array.ndim == 2:
         return array
     if array.ndim == 1:

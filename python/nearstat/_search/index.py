@@ -81,7 +81,7 @@ class Index:
         self.left_out, self.given_weights = left_out, weights
         self.present = None if weights is None or weights.all() else np.flatnonzero(weights)
         images = self.space.map(held, "X", host)
-        self._given = None
+        self._maps_nothing, self._given = space.maps_nothing, None
         if self.present is not None or held is not points or not self.space.images_serve_as_points:
             self._given = require_finite(points, "X").copy()
         self.tree = _core.Tree(taken(images, self.present), self.space.compiled(), host)
@@ -106,7 +106,7 @@ class Index:
         may_be_empty: bool = False,
     ) -> "Index":
         """From the public keywords."""
-        points = as_points(X, "X")
+        points = as_points(X, "X", keep_float32=True)
         n, d = points.shape
         weights, left_out = as_row_weights(sample_weight, n), LeftOut.parse(groups, window, n)
         return cls(
@@ -141,7 +141,15 @@ class Index:
         return self.tree.nbytes + (0 if self._given is None else self._given.nbytes)
 
     def given_points(self) -> Floats:
-        return self.tree.points(self.host) if self._given is None else self._given
+        return self.tree.points(self.host) if self._given is None else as_floats(self._given, "X")
+
+    def stored_points(self) -> Floats:
+        """The given points, in float32 if they are held so."""
+        if self._given is not None:
+            return self._given
+        return self.given_points().astype(
+            np.float32 if self.tree.holds_float32 else float, copy=False
+        )
 
     def points(self) -> Floats:
         points: Floats = taken(self.given_points(), self.present)
@@ -159,10 +167,10 @@ class Index:
         """How many neighbours every training row has."""
         return self.n - self.left_out.most_lost(self.rows_given, self.present)
 
-    def read(self, Q: Any, name: str = "Q") -> Floats:
+    def read(self, Q: Any, name: str = "Q", keep_float32: bool = False) -> Floats:
         """Points that must have the training data's columns."""
         require_same_columns(Q, self.names, name)
-        points = as_points(Q, name)
+        points = as_points(Q, name, keep_float32)
         if points.shape[1] != self.d:
             hint = f" For one point, pass shape (1, {self.d})." if points.shape[1] == 1 else ""
             raise ValueError(f"{name} has {points.shape[1]} columns, but X has {self.d}.{hint}")
@@ -173,8 +181,10 @@ class Index:
         host = host or self.host
         if Q is None:
             return self.own_rows(None)._replace(host=host)
-        images = self.space.map(self.read(Q), "Q", host)
-        return Queries(self.tree, images, None, NO_MASKS, host, forced_strategy.get())
+        # A loop of single queries spends much of its time in these checks.
+        if not (self._maps_nothing and _core.is_ready(Q, self.d)):
+            Q = self.space.map(self.read(Q, keep_float32=True), "Q", host)
+        return Queries._make((self.tree, Q, None, NO_MASKS, host, forced_strategy.get()))
 
     def own_rows(self, rows: Integers | None) -> Queries:
         """These rows of the tree, ascending, each left out; or all of them."""
@@ -271,7 +281,7 @@ class HoldsIndex(Stored):
         fields = super()._dump()
         if index := vars(self).get("_index"):
             fields["index"] = {
-                "points": index.given_points(),
+                "points": index.stored_points(),
                 "space": index.space.stored(),
                 "names": index.names,
                 "weights": index.given_weights,
@@ -283,7 +293,8 @@ class HoldsIndex(Stored):
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if stored := fields.get("index"):
-            points, space = as_floats(stored["points"], "X"), Space.from_stored(stored["space"])
+            points = as_floats(stored["points"], "X", keep_float32=True)
+            space = Space.from_stored(stored["space"])
             weights = as_row_weights(stored["weights"], len(points))
             left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
             self._index = Index(

@@ -92,7 +92,7 @@ class Space:
         """Ready to map these points and their queries."""
         if self.matrix is None or self.origin is not None:
             return self
-        return replace(self, origin=central_values(points))
+        return replace(self, origin=as_floats(central_values(points), "X"))
 
     def of_images(self) -> "Space":
         """The same distances, for points that have been mapped already."""
@@ -114,10 +114,14 @@ class Space:
             self.kind == "norm" and self.matrix is None and self.scales is None
         )
 
+    @property
+    def maps_nothing(self) -> bool:
+        return self.takes_images or (self.periods is None and self.images_serve_as_points)
+
     def map(self, points: Floats, name: str, host: Host, first_row: int = 0) -> Floats:
-        if self.takes_images or (self.periods is None and self.images_serve_as_points):
+        if self.maps_nothing:
             return points
-        require_finite(points, name, first_row)
+        points = require_finite(as_floats(points, name), name, first_row)
         if self.kind != "norm":
             _require_on_sphere(points, self.kind, name, first_row)
             return _core.map_to_sphere(points, _core.SpaceKind.__members__[self.kind], host)

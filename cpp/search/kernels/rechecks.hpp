@@ -1,0 +1,62 @@
+#pragma once
+
+#include "search/kernels/collector.hpp"
+
+namespace nearstat::NEARSTAT_TARGET {
+
+// Measures the points that a filter has left. It goes in slot order across a batch, so that queries
+// share the blocks that they fetch.
+template <class Geometry>
+class Rechecks {
+ public:
+  explicit Rechecks(Workshop& shop) : shop_(shop), geometry_(shop.index) {}
+
+  void add(std::size_t query, Slot slot) {
+    Pair& pair = pairs_.emplace_back();
+    pair.query = static_cast<std::uint32_t>(query);
+    pair.slot = slot;
+  }
+
+  // Offers each point that was added to its query's collector.
+  void run(const Batch& batch, std::vector<Collector>& found) {
+    std::size_t shift = 3;
+    while ((shop_.index.size() >> shift) > pairs_.size()) ++shift;
+    next_.assign((shop_.index.size() >> shift) + 2, 0);
+    for (const Pair pair : pairs_) ++next_[(pair.slot >> shift) + 1];
+    std::partial_sum(next_.begin(), next_.end(), next_.begin());
+    Pair* sorted = sorted_.at_least(pairs_.size());
+    for (const Pair pair : pairs_) sorted[next_[pair.slot >> shift]++] = pair;
+    for (std::size_t p = 0; p < pairs_.size(); ++p) {
+      measure(batch[sorted[p].query], &sorted[p].slot, 1, found[sorted[p].query]);
+    }
+    pairs_.clear();
+  }
+
+  // At once, for one query. Among ties whole blocks survive, and each is measured only once.
+  void measure(const double* query, const Slot* slots, std::size_t count, Collector& found) {
+    auto cursor = found.open(count);
+    for (std::size_t s = 0; s < count;) {
+      const std::size_t block = slots[s] / kLanes;
+      unsigned lanes = 0;
+      for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
+      const Lanes keys = geometry_.points(block, query, kInfinity);
+      cursor.add(lanes & at_most(keys, all(found.limit())), keys, block);
+    }
+    found.close(cursor);
+    shop_.work.spend(count * geometry_.dimension());
+  }
+
+ private:
+  struct Pair {
+    std::uint32_t query;
+    Slot slot;
+  };
+
+  Workshop& shop_;
+  Geometry geometry_;
+  std::vector<Pair> pairs_;
+  Buffer<Pair> sorted_;
+  std::vector<std::size_t> next_;
+};
+
+}  // namespace nearstat::NEARSTAT_TARGET
