@@ -116,6 +116,11 @@ class IndexedEstimator(HoldsIndex, Estimator):
         points = None if X is None else self._read(X, "X", reset=False, keep_float32=True)
         return self._index.queries(points, Host(self.n_jobs))
 
+    def _graph(self, queries: Queries, wanted: Any, with_distances: bool, name: str) -> Any:
+        k = self._index.check_k(wanted, queries.points is None, name)
+        distances, rows = self._index.nearest(queries, k, with_distances)
+        return as_graph(distances if with_distances else None, rows, None, self._index.rows_given)
+
 
 class NeighbourEstimator(IndexedEstimator):
     """An estimator with a number of neighbours, and scikit-learn's methods for finding them."""
@@ -172,9 +177,9 @@ class NeighbourEstimator(IndexedEstimator):
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """Give `kneighbors` as a sparse table of ones, or with ``mode="distance"`` of distances."""
-        with_distances = is_distance_mode(mode)
-        distances, rows = self.kneighbors(X, n_neighbors)
-        return as_graph(distances if with_distances else None, rows, None, self.n_samples_fit_)
+        queries = self._queries(X)
+        wanted = self._default_k() if n_neighbors is None else n_neighbors
+        return self._graph(queries, wanted, is_distance_mode(mode), "n_neighbors")
 
 
 class RankEstimator(NeighbourEstimator):

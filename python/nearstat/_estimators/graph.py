@@ -71,12 +71,9 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
 
     def transform(self, X: ArrayLike) -> Any:
         """Link each row of X to its nearest training rows."""
-        queries = self._queries(X)
-        distances_wanted = self.mode == "distance"
-        name = "n_neighbors + 1" if distances_wanted else "n_neighbors"
-        k = self._index.check_k(self._entries_per_row(), X is None, name)
-        distances, rows = self._index.nearest(queries, k, distances_wanted)
-        return as_graph(distances if distances_wanted else None, rows, None, self._index.n)
+        with_distances = is_distance_mode(self.mode)
+        name = "n_neighbors + 1" if with_distances else "n_neighbors"
+        return self._graph(self._queries(X), self._entries_per_row(), with_distances, name)
 
 
 class NearestNeighbors(NeighbourEstimator):

@@ -3,14 +3,10 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearstat import _core
-from nearstat._estimators.base import IndexedEstimator, shaped_like_y
+from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, SmoothingRegressor
 from nearstat._inputs.arguments import as_choice, as_positive, is_auto
-from nearstat._inputs.arrays import as_floats
-from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
 from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.ladder import ALWAYS_SCORED, choose_k
 from nearstat._selection.risk import Regression, first_least, uniform_rule
@@ -25,14 +21,8 @@ _PAIRS_PER_ROW = 500
 _MOST_PAIRS = ALWAYS_SCORED**2
 
 
-class _KernelRule(IndexedEstimator):
-    _fields: ClassVar[Fields] = {
-        "responses": "_y",
-        "outputs": "_outputs",
-        "kernel": "_kernel",
-        "bandwidth": "bandwidth_",
-    }
-    _derived = ("_responses",)
+class _KernelRule(Smoother):
+    _fields: ClassVar[Fields] = {"kernel": "_kernel", "bandwidth": "bandwidth_"}
 
     def __init__(
         self,
@@ -55,20 +45,12 @@ class _KernelRule(IndexedEstimator):
         self.period = period
         self.n_jobs = n_jobs
 
-    def _fit(self, points: Floats, y: Floats, sample_weight: Any, groups: Any) -> None:
+    def _tune(self, index: Index) -> None:
         self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
-        index = self._index_of(points, sample_weight, groups, self.window)
-        self._y = taken(y, index.present).copy()
         if is_auto(self.bandwidth):
             self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel, self.copies)
         else:
             self.bandwidth_ = as_positive(self.bandwidth, "bandwidth")
-        self._finish_fit(index)
-
-    def _compile(self, index: Index) -> None:
-        self._responses = _core.Responses(
-            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
-        )
 
     def _estimates(self, X: Any) -> Floats:
         queries = self._queries(X)
@@ -78,7 +60,7 @@ class _KernelRule(IndexedEstimator):
         )
 
 
-class KernelRegressor(RegressorMixin, _KernelRule):  # type: ignore[misc]
+class KernelRegressor(SmoothingRegressor, _KernelRule):
     """The Nadaraya–Watson estimate, with weights K(distance / bandwidth).
 
     See Biau and Devroye, §10.2. Where no point has weight, the nearest rows stand in.
@@ -103,33 +85,8 @@ class KernelRegressor(RegressorMixin, _KernelRule):  # type: ignore[misc]
     array([5., 8.])
     """
 
-    _fields: ClassVar[Fields] = {"flat": "_flat"}
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "KernelRegressor":
-        """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
-        points = self._begin_fit(X)
-        responses = as_responses(y, len(points))
-        self._flat, self._outputs = is_flat(y), output_names(y)
-        self._fit(points, responses, sample_weight, groups)
-        return self
-
-    def predict(self, X: ArrayLike | None = None) -> Floats:
-        """Estimate at each row of X, or at each training row left out if X is None."""
-        return shaped_like_y(self._estimates(X), self._flat)
-
-
-class KernelClassifier(ClassifierMixin, _KernelRule):  # type: ignore[misc]
+class KernelClassifier(SmoothingClassifier, _KernelRule):
     """The plug-in rule on `KernelRegressor` (Biau and Devroye, §17.4), with the same parameters.
 
     Attributes
@@ -137,31 +94,6 @@ class KernelClassifier(ClassifierMixin, _KernelRule):  # type: ignore[misc]
     classes_ : ndarray
     bandwidth_ : float
     """
-
-    _fields: ClassVar[Fields] = {"classes": "classes_"}
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "KernelClassifier":
-        """Index X, of shape (n, d), with labels y, of shape (n,)."""
-        points = self._begin_fit(X)
-        self.classes_, indicators = as_indicators(y, len(points))
-        self._outputs = output_names(y)
-        self._fit(points, indicators, sample_weight, groups)
-        return self
-
-    def predict_proba(self, X: ArrayLike | None = None) -> Floats:
-        """Give each class's share of the kernel's weight, in the order of ``classes_``."""
-        return self._estimates(X)
-
-    def predict(self, X: ArrayLike | None = None) -> Any:
-        """Take the class with the most weight, or the first of those that tie."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
 
 
 def _smooth(queries: Queries, y: _core.Responses, kernel: str, bandwidth: float) -> Floats:

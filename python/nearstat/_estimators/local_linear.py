@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearstat import _core
 from nearstat._estimators.base import NeighbourEstimator, shaped_like_y
+from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, SmoothingRegressor
 from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
-from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.memory import require_memory
-from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names, unit_of
+from nearstat._inputs.targets import unit_of
 from nearstat._search.index import Index, Queries, fixed_rows, taken
 from nearstat._selection.copies import copies_among, leaving_out_copies
 from nearstat._selection.local import choose_local_fit, residual_multiple
@@ -27,16 +26,13 @@ _CALIBRATION_ROWS = 3000
 _TOWARDS_EQUAL = 0.1
 
 
-class _LocalLinear(NeighbourEstimator):
+class _LocalLinear(Smoother, NeighbourEstimator):
     _fields: ClassVar[Fields] = {
         "k": "n_neighbors_",
         "ridge": "ridge_",
         "ties": "ties_",
         "copies": "_copies",
-        "responses": "_y",
-        "outputs": "_outputs",
     }
-    _derived: ClassVar[tuple[str, ...]] = ("_responses",)
 
     def __init__(
         self,
@@ -61,12 +57,10 @@ class _LocalLinear(NeighbourEstimator):
         self.period = period
         self.n_jobs = n_jobs
 
-    def _fit(self, points: Floats, y: Floats, sample_weight: Any, groups: Any) -> None:
+    def _tune(self, index: Index) -> None:
         ridge: Any = None if is_auto(self.ridge) else self.ridge
         if ridge is not None and not (isinstance(ridge, Real) and float(ridge) >= 0):
             raise ValueError(f"ridge must be 'auto' or a number of 0 or more, not {ridge!r}.")
-        index = self._index_of(points, sample_weight, groups, self.window)
-        self._y = taken(y, index.present).copy()
         self.ties_ = settled_ties(self.ties, index, self._y.T)
         self._copies = as_choice(self.copies, "copies", ("auto", "keep"))
         given = self.n_neighbors
@@ -80,15 +74,9 @@ class _LocalLinear(NeighbourEstimator):
             None if ridge is None else float(ridge),
             self.ties_ == "average",
         )
-        self._finish_fit(index)
 
     def _scored(self, index: Index) -> Index:
         return leaving_out_copies(index, copies_among(index, self._y, self._copies))
-
-    def _compile(self, index: Index) -> None:
-        self._responses = _core.Responses(
-            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
-        )
 
     def _estimates(self, X: Any) -> Floats:
         queries, k, ridge = self._rank_queries(X), self.n_neighbors_, self.ridge_
@@ -106,7 +94,7 @@ class _LocalLinear(NeighbourEstimator):
         )
 
 
-class LocalLinearRegressor(RegressorMixin, _LocalLinear):  # type: ignore[misc]
+class LocalLinearRegressor(SmoothingRegressor, _LocalLinear):
     """A plane fitted to each query's neighbours, which cancels the bias of their mean.
 
     The weights are tricubes that reach 1.05 times the k-th distance. The estimate is clipped to the
@@ -134,31 +122,6 @@ class LocalLinearRegressor(RegressorMixin, _LocalLinear):  # type: ignore[misc]
     >>> model.predict([[2]]).round(6), model.predict_gradient([[2]]).round(6)
     (array([5.]), array([[2.]]))
     """
-
-    _fields: ClassVar[Fields] = {"flat": "_flat"}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "LocalLinearRegressor":
-        """Index X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
-        points = self._begin_fit(X)
-        responses = as_responses(y, len(points))
-        self._flat, self._outputs = is_flat(y), output_names(y)
-        self._fit(points, responses, sample_weight, groups)
-        return self
-
-    def predict(self, X: ArrayLike | None = None) -> Floats:
-        """Estimate at each row of X, or at each training row left out if X is None."""
-        return shaped_like_y(self._estimates(X), self._flat)
 
     def predict_gradient(self, X: ArrayLike | None = None) -> Floats:
         """Give the planes' slopes, which the ridge shrinks. They need a norm for the metric.
@@ -227,8 +190,8 @@ def averaged_bounds(
     the queries.
 
     Both intervals are calibrated on leave-one-out residuals. At the best k, a plane's squared bias
-    is about d/4 times its variance, and a k that was chosen from the data adds about as
-    much as the variance again. The interval for the mean allows for both.
+    is about d/4 times its variance, and a k that was chosen from the data adds about as much as the
+    variance again. The interval for the mean allows for both.
     """
     tail = tail_probability(confidence)
     as_choice(target, "target", ("mean", "response"))
@@ -256,7 +219,7 @@ def averaged_bounds(
     return centres - reach, centres + reach
 
 
-class LocalLinearClassifier(ClassifierMixin, _LocalLinear):  # type: ignore[misc]
+class LocalLinearClassifier(SmoothingClassifier, _LocalLinear):
     """`LocalLinearRegressor` on the classes' indicators, with the same parameters.
 
     k and the ridge minimise the leave-one-out squared error of the indicators. The estimates are
@@ -270,30 +233,9 @@ class LocalLinearClassifier(ClassifierMixin, _LocalLinear):  # type: ignore[misc
     ties_ : str
     """
 
-    _fields: ClassVar[Fields] = {"classes": "classes_"}
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "LocalLinearClassifier":
-        """Index X, of shape (n, d), with labels y, of shape (n,)."""
-        points = self._begin_fit(X)
-        self.classes_, indicators = as_indicators(y, len(points))
-        self._outputs = output_names(y)
-        self._fit(points, indicators, sample_weight, groups)
-        return self
-
     def predict_proba(self, X: ArrayLike | None = None) -> Floats:
         """Give each class's probability, in the order of ``classes_``."""
         return as_probabilities(self._estimates(X), self)
-
-    def predict(self, X: ArrayLike | None = None) -> Any:
-        """Classify each row of X, or each training row left out if X is None."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
 
 
 def as_probabilities(estimates: Floats, model: _LocalLinear) -> Floats:

@@ -1,0 +1,89 @@
+"""Regressors and classifiers made from one smoother, of responses or of the classes' indicators."""
+
+from typing import Any, ClassVar, TypeVar
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from nearstat import _core
+from nearstat._estimators.base import IndexedEstimator, shaped_like_y
+from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
+from nearstat._search.index import Index, taken
+from nearstat._storage import Fields
+from nearstat._types import Floats
+
+_Model = TypeVar("_Model", bound="Smoother")
+
+
+class Smoother(IndexedEstimator):
+    _fields: ClassVar[Fields] = {"responses": "_y", "outputs": "_outputs"}
+    _derived: ClassVar[tuple[str, ...]] = ("_responses",)
+    _y: Floats
+    window: int
+
+    def fit(
+        self: _Model,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> _Model:
+        """Index X, of shape (n, d), with y, of shape (n,) or for a regressor (n, outputs)."""
+        points = self._begin_fit(X)
+        targets = self._read_targets(y, len(points))
+        self._outputs = output_names(y)
+        index = self._index_of(points, sample_weight, groups, self.window)
+        self._y = taken(targets, index.present).copy()
+        self._tune(index)
+        self._finish_fit(index)
+        return self
+
+    def _read_targets(self, y: Any, rows: int) -> Floats:
+        raise NotImplementedError
+
+    def _tune(self, index: Index) -> None:
+        raise NotImplementedError
+
+    def _estimates(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def _compile(self, index: Index) -> None:
+        self._responses = _core.Responses(
+            index.tree, as_floats(self._y, "y"), index.row_weights, index.host
+        )
+
+
+class SmoothingRegressor(RegressorMixin, Smoother):  # type: ignore[misc]
+    _fields: ClassVar[Fields] = {"flat": "_flat"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _read_targets(self, y: Any, rows: int) -> Floats:
+        responses = as_responses(y, rows)
+        self._flat = is_flat(y)
+        return responses
+
+    def predict(self, X: ArrayLike | None = None) -> Floats:
+        """Estimate at each row of X, or at each training row left out if X is None."""
+        return shaped_like_y(self._estimates(X), self._flat)
+
+
+class SmoothingClassifier(ClassifierMixin, Smoother):  # type: ignore[misc]
+    _fields: ClassVar[Fields] = {"classes": "classes_"}
+
+    def _read_targets(self, y: Any, rows: int) -> Floats:
+        self.classes_, indicators = as_indicators(y, rows)
+        return indicators
+
+    def predict_proba(self, X: ArrayLike | None = None) -> Floats:
+        """Give each class's share of the weight, in the order of ``classes_``."""
+        return self._estimates(X)
+
+    def predict(self, X: ArrayLike | None = None) -> Any:
+        """Take the most probable class, or the first of those that tie."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
