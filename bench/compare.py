@@ -1,6 +1,7 @@
 """Time nearstat against its peers, from array to answer, and check every answer."""
 
 import argparse
+import logging
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ from race import finalists, race
 from workloads import WORKLOADS
 
 TITLES = ["Job", "n", "m", "d", "k", "nearstat, s", "Fastest peer", "Its time, s", "Faster by"]
+# More than any job here needs at once.
+WARM_MEGABYTES = 640
 # Beside the strongest and the weakest.
 HEADLINES = ("S2", "L1", "H2")
 
@@ -27,7 +30,7 @@ def compare(row: str, kind: str) -> tuple[float, list[str]]:
     if workload.d >= 16:  # The builds are short here, so a few queries rank the peers.
         peers = finalists(peers, [tiny, replace(data, Q=data.Q[: len(data.Q) // 20])], True)
     job.ours(tiny)
-    ours, best, answer = race(job.ours, peers, data)
+    ours, best, answer = race(job.ours, peers, data, WARM_MEGABYTES if workload.n > 1000 else 0)
     if not (error := job.error(answer, data)) <= workload.tolerance:
         sys.exit(f"{row}: nearstat's answer is off by {error:.3g}.")
     ratio = best.seconds / ours.seconds
@@ -49,6 +52,7 @@ def main() -> None:
     options = parser.parse_args()
     restart_with_threads(options.threads)
     warnings.simplefilter("ignore")
+    logging.disable()  # One peer turns on the log, and another then writes to it at every call.
 
     print(f"{describe_machine(options.threads)}; {options.data} data\n")
     wanted = [row for row in WORKLOADS if row.startswith(tuple(options.rows) or "")]

@@ -17,6 +17,8 @@ def points(kind: str, n: int, d: int, seed: int) -> Any:
     rng, law = np.random.default_rng(seed), np.random.default_rng(12345)
     if kind == "flights":
         return flights()
+    if kind == "patches":
+        return patches(n, math.isqrt(d), rng)
     if kind == "surface":  # As a scanner gives it, line by line.
         side = math.isqrt(n - 1) + 1
         u, v = np.array(np.divmod(np.arange(n), side)) / side
@@ -45,6 +47,15 @@ def points(kind: str, n: int, d: int, seed: int) -> Any:
         curved = np.sin(rng.normal(size=(n, inner)) @ law.normal(size=(inner, d)) / 2)
         return curved + 1e-3 * rng.normal(size=(n, d))
     return rng.normal(size=(n, d))
+
+
+def patches(n: int, side: int, rng: np.random.Generator) -> Any:
+    """Grey squares, in float32, from the two photographs that come with scikit-learn."""
+    from sklearn.datasets import load_sample_images
+
+    photographs = np.mean(load_sample_images().images, axis=3, dtype=np.float32)
+    squares = np.lib.stride_tricks.sliding_window_view(photographs, (side, side), (1, 2))
+    return squares[tuple(rng.integers(0, squares.shape[:3], (n, 3)).T)].reshape(n, -1)
 
 
 def flights() -> Floats:

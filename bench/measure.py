@@ -1,5 +1,6 @@
-"""Time and peak memory, each library in a process of its own. Memory is read from Linux's /proc."""
+"""Time and peak memory. Memory is read from Linux's /proc."""
 
+import ctypes
 import platform
 import re
 import time
@@ -7,6 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+import numpy as np
 
 import nearstat
 
@@ -17,8 +20,14 @@ def _status_megabytes(field: str) -> float:
     return int(found[1]) * 1024 / 1e6
 
 
+def warm_memory(megabytes: int) -> None:
+    """A virtual machine takes back pages that lie free, and is then slow to supply them again."""
+    np.empty(megabytes << 20, np.uint8)[::4096] = 0
+
+
 def once(run: Callable[[], Any]) -> tuple[float, float, Any]:
     """Seconds, the peak of memory in MB above that at the start, and the answer."""
+    ctypes.CDLL(None).malloc_trim(0)  # Memory that the allocator holds back would not show.
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_megabytes("VmRSS")
     start = time.perf_counter()

@@ -14,8 +14,9 @@ from peers import Search, nearstat_search, restart_with_threads, searches
 from race import Run, finalists, race
 
 ROWS, QUERIES = 50_000, 2000
-DIMENSIONS = (1, 3, 8, 32)
-KS = (1, 10, 300)
+WARM_MEGABYTES = 64
+DIMENSIONS = (1, 2, 3, 5, 8, 16, 32, 128)
+KS = (1, 10, 100, 1000)
 # The data, their type and the norm.
 CASES = {
     "Normal": ("normal", np.float64, 2),
@@ -37,7 +38,9 @@ def lead(X: Any, Q: Any, k: int, p: int) -> str:
     peers = finalists(runs, [(X[:400], Q[:10]), (X[::10].copy(), Q[::10].copy())])
     if X.shape[1] >= 16:
         peers = finalists(peers, [(X[:400], Q[:10]), (X, Q[::10].copy())], mixed=True)
-    ours, best, _ = race(partial(query, partial(nearstat_search, p=p), k), peers, (X, Q))
+    ours, best, _ = race(
+        partial(query, partial(nearstat_search, p=p), k), peers, (X, Q), WARM_MEGABYTES
+    )
     return f"{best.seconds / ours.seconds:.1f}×"
 
 

@@ -36,7 +36,7 @@ class Lists {
     spans_[query.id] = {store.next, size};
     return std::exchange(store.next, store.next + size);
   }
-  void prefetch(std::size_t id) const { __builtin_prefetch(&spans_[id], 1); }
+  [[gnu::always_inline]] void prefetch(std::size_t id) const { __builtin_prefetch(&spans_[id], 1); }
 
   // Writes where each list starts, and then the total.
   void write_offsets(std::int64_t* offsets) const {

@@ -8,7 +8,7 @@ namespace {
 
 // Results are scattered over the output, so each would otherwise wait for memory.
 template <class T>
-void prefetch_row(T* row, std::size_t length) {
+[[gnu::always_inline]] inline void prefetch_row(T* row, std::size_t length) {
   for (std::size_t i = 0; i < std::min<std::size_t>(length, 32); i += 8) {
     __builtin_prefetch(row + i, 1);
   }

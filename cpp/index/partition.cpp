@@ -215,7 +215,9 @@ Partition partition(const Points& points, std::size_t leaf_size, Runtime& runtim
                     const LeafVisitor& visit_leaf) {
   Partition result{Buffer<Row>(points.rows()), {{0, static_cast<Slot>(points.rows())}}};
   Row* rows = result.rows.data();
-  std::iota(rows, rows + points.rows(), Row{0});
+  runtime.for_pieces(points.rows(), 0.5, [=](std::size_t begin, std::size_t end) {
+    std::iota(rows + begin, rows + end, static_cast<Row>(begin));
+  });
   Splitter splitter(points, leaf_size, rows);
 
   // Large cells are split one at a time by all threads, and the rest by one thread each.

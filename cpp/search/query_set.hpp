@@ -33,12 +33,14 @@ class QuerySet {
     return own_rows_ ? left_out_.mask_of_slot(slot(position))
                      : left_out_.mask_of_visitor(id(position));
   }
-  void prefetch(std::size_t position) const {
+  // GCC drops a call to a function that only prefetches, unless it is inlined first.
+  [[gnu::always_inline]] void prefetch(std::size_t position) const {
     if (own_rows_) return;
-    points_.visit([&](const auto& table) {
-      __builtin_prefetch(table[id(position)]);
-      __builtin_prefetch(table[id(position) + 1] - 1);
+    const auto [first, last] = points_.visit([&](const auto& table) {
+      return std::pair<const void*, const void*>(table[id(position)], table[id(position) + 1] - 1);
     });
+    __builtin_prefetch(first);
+    __builtin_prefetch(last);
   }
   void copy(std::size_t position, double* point) const {
     if (own_rows_) return index_.copy_point(slot(position), point);

@@ -64,12 +64,6 @@ class Collector {
       keys += count_bits(lanes);
       slots += count_bits(lanes);
     }
-    NEARSTAT_INLINE void add(unsigned lanes, Lanes block_keys, const Slot* block_slots) {
-      compress(lanes, block_keys, keys);
-      native::compress_slots(lanes, block_slots, slots);
-      keys += count_bits(lanes);
-      slots += count_bits(lanes);
-    }
     void add(double key, Slot slot) {
       *keys++ = key;
       *slots++ = slot;

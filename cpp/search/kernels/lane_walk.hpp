@@ -162,12 +162,7 @@ class LaneWalk {
       return lanes;
     };
     for (unsigned open = lanes_below(node.count); (open &= in_reach()) != 0;) {
-      std::int32_t first = INT32_MAX;
-      for (std::int32_t i = 0; i < std::int32_t{kLanes}; ++i) {
-        const std::int32_t closed = static_cast<std::int32_t>(open >> i & 1U) - 1;
-        first = std::min(first, ((turns[i] | closed) & (INT32_MAX - std::int32_t{kLanes - 1})) | i);
-      }
-      const unsigned lane = static_cast<unsigned>(first) % kLanes;
+      const unsigned lane = first_turn(turns, open);
       open ^= 1U << lane;
       const Floats near = key([&](std::size_t j) {
         const float* ends = box + 2 * j * kLanes + lane;
@@ -177,6 +172,20 @@ class LaneWalk {
       if (!(node.is_subtree(lane) ? descend(node.child[lane]) : scan(node, lane))) return false;
     }
     return true;
+  }
+
+  static NEARSTAT_INLINE unsigned first_turn(const std::int32_t* turns, unsigned open) {
+    using Four = std::int32_t __attribute__((vector_size(16)));
+    const auto least = [](Four a, Four b) { return a < b ? a : b; };
+    const auto half = [&](Four lanes, Four bits, const std::int32_t* keys) {
+      const Four closed = (bits & static_cast<std::int32_t>(open)) == 0;
+      return ((native::load<Four>(keys) | closed) & (INT32_MAX - std::int32_t{kLanes - 1})) | lanes;
+    };
+    Four first = least(half(Four{0, 1, 2, 3}, Four{1, 2, 4, 8}, turns),
+                       half(Four{4, 5, 6, 7}, Four{16, 32, 64, 128}, turns + 4));
+    first = least(first, Four{first[2], first[3], first[0], first[1]});
+    return static_cast<unsigned>(least(first, Four{first[1], first[0], first[3], first[2]})[0]) %
+           kLanes;
   }
 
   bool scan(const Node& node, std::size_t lane) {

@@ -18,6 +18,7 @@ class RadiusWalk {
   }
 
   // The points within query i's radius, or null. Queries must come in order.
+  template <bool WithKeys>
   Collector* take(std::size_t i) {
     if (i >= end_) form_parties(i);
     const Party& party = parties_[party_of_[i - first_]];
@@ -28,12 +29,20 @@ class RadiusWalk {
     }
     const Geometry geometry = geometry_;
     const double limit = limit_;
-    const double* query = batch_[i];
+    const std::size_t size = party.size;
+    const double* blocks = party.blocks.data();
+    const Slot* slots = party.slots.data();
+    double query[kLaneDimension] = {};
+    for (std::size_t j = 0; j < geometry.dimension(); ++j) query[j] = batch_[i][j];
     found_.reset(kMaxRows + 1, limit, batch_.mask(i));
-    auto cursor = found_.open(party.size);
-    for (std::size_t at = 0; at < party.size; at += kLanes) {
-      const Lanes keys = geometry.to_block(&party.blocks[at * geometry.dimension()], query, limit);
-      cursor.add(at_most(keys, all(limit)) & lanes_below(party.size - at), keys, &party.slots[at]);
+    auto cursor = found_.open(size);
+    for (std::size_t at = 0; at < size; at += kLanes) {
+      const Lanes keys = geometry.to_block(blocks + at * geometry.dimension(), query, limit);
+      const unsigned lanes = at_most(keys, all(limit)) & lanes_below(size - at);
+      if constexpr (WithKeys) compress(lanes, keys, cursor.keys);
+      native::compress_slots(lanes, slots + at, cursor.slots);
+      cursor.keys += count_bits(lanes);
+      cursor.slots += count_bits(lanes);
     }
     found_.close(cursor);
     shop_.work.spend(party.size + 16);

@@ -90,7 +90,7 @@ class KernelSearcher final : public Searcher {
   }
 
   void ring(std::size_t i, double inner, double outer, Ball& ball) override {
-    if (const Collector* found = gathered_within(i)) {
+    if (const Collector* found = gathered_within<false>(i)) {
       ball.clear();
       ball.slots.assign(found->slots(), found->slots() + found->size());
       ball.size = found->size();
@@ -121,15 +121,16 @@ class KernelSearcher final : public Searcher {
   // For smaller k, successive k-th distances differ too much for a forecast to pay.
   static constexpr std::size_t kForecastFrom = 6;
 
+  template <bool WithKeys>
   Collector* gathered_within(std::size_t i) {
     if constexpr (Geometry::Metric::kSlack == 0) {
-      if (parties_) return parties_->take(i);
+      if (parties_) return parties_->template take<WithKeys>(i);
     }
     return scan_ ? scan_->take(i, Scan::kAll) : nullptr;
   }
 
   Collector& collect_within(std::size_t i, double radius, std::vector<Copies>* copies) {
-    if (Collector* found = gathered_within(i)) return *found;
+    if (Collector* found = gathered_within<true>(i)) return *found;
     found_.reset(Scan::kAll, shop_.scale.last_key(radius), batch_.mask(i));
     depth_first_.run(batch_[i], found_, copies);
     return found_;

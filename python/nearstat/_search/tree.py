@@ -101,8 +101,7 @@ class KDTree(HoldsIndex):
             Rows of ``X``, nearest first.
         """
         index = self._leaving_out(Q, groups, window)
-        queries = index.queries(Q)
-        return index.nearest(queries, index.check_k(k, Q is None))
+        return index.nearest(index.queries(Q), index.check_k(k, Q is None))
 
     def kth_distance(
         self,
