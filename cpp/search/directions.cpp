@@ -199,14 +199,13 @@ void Directions::keep_first(std::size_t count) {
   count_ = count;
 }
 
-// Counts the rows kept apart whose image is closer than the nearest of those rows itself.
-std::vector<double> Directions::crowding(const Index& index, const Matrix& queries) const {
+Directions::Trial Directions::try_on(const Index& index, const Matrix& queries) const {
   const std::vector<float> rows = sample_blocks(index, kSampleStride - 1);
   std::vector<float> images(kSampleRows * count_);
   for (std::size_t row = 0; row < kSampleRows; row += kLanes)
     map(&rows[row * d_], &images[row * count_]);
 
-  std::vector<double> crowds(count_ / kStep);
+  Trial trial{{}, std::vector<double>(count_ / kStep)};
   std::vector<float> block(kLanes * d_);
   std::vector<float> query_images(kLanes * count_);
   for (std::size_t first = 0; first < queries.rows; first += kLanes) {
@@ -214,17 +213,19 @@ std::vector<double> Directions::crowding(const Index& index, const Matrix& queri
     map(block.data(), query_images.data());
     const std::array<float, kLanes> nearest = least_squares(block, rows);
     for (std::size_t q = 0; q < std::min(kLanes, queries.rows - first); ++q) {
+      trial.radii.push_back(std::sqrt(static_cast<double>(nearest[q])) / scale_);
       for (std::size_t row = 0; row < kSampleRows; ++row) {
         double sum = 0;
         for (std::size_t j = 0; j < count_; ++j) {
           sum += square(images[row * count_ + j] - query_images[q * count_ + j]);
           if (sum > nearest[q]) break;
-          if ((j + 1) % kStep == 0) crowds[j / kStep] += 1 / static_cast<double>(queries.rows);
+          if ((j + 1) % kStep == 0)
+            trial.crowding[j / kStep] += 1 / static_cast<double>(queries.rows);
         }
       }
     }
   }
-  return crowds;
+  return trial;
 }
 
 void Directions::centre(const Index& index, std::size_t b, float* block) const {

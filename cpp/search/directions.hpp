@@ -21,9 +21,12 @@ class Directions {
   std::size_t size() const { return count_; }
   void keep_first(std::size_t count);
 
-  // For the first kStep, 2 kStep, ... directions: how many points they fail to rule out for each
-  // neighbour of these queries.
-  std::vector<double> crowding(const Index& index, const Matrix& queries) const;
+  struct Trial {
+    std::vector<double> radii;  // From each query to the nearest of a sample.
+    // For the first kStep, 2 kStep, ... directions: the mean number of images within those.
+    std::vector<double> crowding;
+  };
+  Trial try_on(const Index& index, const Matrix& queries) const;
 
   double scale() const { return scale_; }
   // At least the norm of their matrix.

@@ -29,8 +29,8 @@ constexpr std::size_t kMostDirections = 128;
 constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
 // A projection's cost is known only roughly, so it must promise to take less than this share.
 constexpr double kProjectionShare = 0.8;
-// The true neighbours are closer than a sample's, so the directions left out count for more.
-constexpr double kCloserCrowding = 2;
+// A limit that is still falling passes several times as many images as the last one does.
+constexpr double kPassedPerCrowded = 5;
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
@@ -62,7 +62,7 @@ std::size_t reached_by_scan(const Index& index, std::size_t id, const double* qu
   return count;
 }
 
-// The costs for one query of the two strategies that compete past a few dimensions.
+// The costs for one query of the strategies that compete past a few dimensions.
 class Rivals {
  public:
   Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t query_count)
@@ -121,7 +121,48 @@ class Rivals {
     return std::min(by_tree, by_scan);
   }
 
+  // Null where the plain scan is about as fast. It serves one call, so it suits that call's
+  // queries.
+  std::shared_ptr<const Projection> project(const Planner::Probes& load_probes, bool is_forced,
+                                            Runtime& runtime) const {
+    constexpr std::size_t kStep = Directions::kStep;
+    const std::size_t d = index_.dimension();
+    const std::size_t most = std::clamp(d / (4 * kStep) * kStep, kStep, kMostDirections);
+    const double n = real(index_.size());
+    if (index_.extremes().any || d > Projection::kMostAxes) return nullptr;
+    if (!is_forced && (d < 4 * kStep || projected_scan(most, n, 1) > kProjectionShare * scan(n) ||
+                       !Directions::stand_out(index_))) {
+      return nullptr;
+    }
+
+    Directions directions(index_, most, runtime);
+    const Batch probes = load_probes();
+    const Directions::Trial trial = directions.try_on(index_, probes);
+    double reached = 0;
+    for (std::size_t i = 0; i < probes.rows; ++i) {
+      reached += real(reached_by_scan(index_, 0, probes[i], trial.radii[i])) / real(probes.rows);
+    }
+    double least = is_forced ? kInfinity : kProjectionShare * scan(reached);
+    std::size_t best = 0;
+    for (std::size_t count = kStep; count <= most; count += kStep) {
+      const double cost = projected_scan(count, reached, trial.crowding[count / kStep - 1]);
+      if (cost < least) best = count;
+      least = std::min(least, cost);
+    }
+    if (best == 0) return nullptr;
+    directions.keep_first(best);
+    return Projection::of(index_, std::move(directions), runtime);
+  }
+
  private:
+  double projected_scan(std::size_t directions, double reached, double crowding) const {
+    const double n = real(index_.size());
+    const double r = real(directions);
+    const double setup = kDirectionsNanoseconds * d_ * r + n * (d_ * (0.7 + r / 50) + 4 * r);
+    const double sketched = std::min(kPassedPerCrowded * (k_ + 4) * crowding, reached);
+    return setup / queries_ + reached * (r + 16) / 100 + sketched * (50 + d_ / 10);
+  }
+
   const Index& index_;
   const Plan& plan_;
   double k_;
@@ -220,44 +261,12 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     plan.strategy = winner;
   }
   if (plan.strategy != Strategy::scan || !can_filter(index_, plan)) return;
-  weigh_projection(plan, k, query_count, probes, runtime);
+  if (forced_ == Strategy::projection ||
+      (forced_ == Strategy::automatic && query_count >= kLeastProbed)) {
+    plan.projection = Rivals(index_, plan, k, query_count)
+                          .project(probes, forced_ == Strategy::projection, runtime);
+  }
   plan.tiles = (plan.projection ? plan.projection->images() : index_).tiles(runtime);
-}
-
-// A projection serves one call, so that it suits that call's queries.
-void Planner::weigh_projection(Plan& plan, std::size_t k, std::size_t query_count,
-                               const Probes& probes, Runtime& runtime) const {
-  const std::size_t d = index_.dimension();
-  const double n = real(index_.size());
-  const auto cost = [&](std::size_t count, double crowding) {
-    const double setup = kDirectionsNanoseconds * real(d * count) +
-                         n * real(d) * (0.7 + real(count) / 50) + n * 4 * real(count);
-    // A limit that is still falling passes a few times as many as the last one does.
-    const double sketched = std::min(3 * real(k + 4) * crowding, n);
-    return setup / real(query_count) + n * real(count + 16) / 100 + sketched * (50 + real(d) / 10);
-  };
-  const bool is_forced = forced_ == Strategy::projection;
-  if (index_.extremes().any || d > Projection::kMostAxes) return;
-  double least = is_forced ? kInfinity : plan.query_nanoseconds * kProjectionShare;
-  std::size_t most = std::min(d / (4 * Directions::kStep) * Directions::kStep, kMostDirections);
-  if (is_forced) {
-    most = std::max(most, Directions::kStep);
-  } else if (forced_ != Strategy::automatic || most == 0 || cost(most, 1) > least ||
-             !Directions::stand_out(index_)) {
-    return;
-  }
-
-  Directions directions(index_, most, runtime);
-  const std::vector<double> crowding = directions.crowding(index_, probes());
-  std::size_t best = 0;
-  for (std::size_t steps = 1; steps <= crowding.size(); ++steps) {
-    const double total = cost(steps * Directions::kStep, kCloserCrowding * crowding[steps - 1]);
-    if (total < least) best = steps;
-    least = std::min(least, total);
-  }
-  if (best == 0) return;
-  directions.keep_first(best * Directions::kStep);
-  plan.projection = Projection::of(index_, std::move(directions), runtime);
 }
 
 Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& probes,

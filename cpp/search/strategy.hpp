@@ -48,8 +48,6 @@ class Planner {
   Plan first_plan(bool rescales) const;
   void weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
                   Runtime& runtime) const;
-  void weigh_projection(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
-                        Runtime& runtime) const;
 
   const Index& index_;
   Strategy forced_;
