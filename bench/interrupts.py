@@ -15,7 +15,7 @@ from measure import print_header, print_row
 ROWS = 10**7
 
 
-def longest_wait(call: Callable[[], Any], seconds: float = 8) -> float:
+def longest_wait(call: Callable[[], Any], seconds: float = 4) -> float:
     """A timer signals constantly, and interrupts a call that outlasts `seconds`."""
     times = [time.perf_counter()]
 
@@ -38,6 +38,7 @@ def main() -> None:
     y = X[:, 0] + points("normal", ROWS, 1, 2)[:, 0]
     rounded, small = X.round(2), slice(50_000)
     heavy = points("heavy-tailed", 100_000, 784, 1)
+    decaying = (wide / np.arange(1, 785)).astype(np.float32)
     tree, wide_tree, slow_tree = (
         ns.KDTree(X),
         ns.KDTree(wide),
@@ -53,6 +54,13 @@ def main() -> None:
         "query, k = n": lambda: tree.query(X[:4], ROWS),
         "query, d = 784": lambda: wide_tree.query(None, 10),
         "query, d = 784, p = 3": lambda: slow_tree.query(None, 10),
+        "query, a decaying spectrum": lambda: ns.KDTree(decaying).query(None, 10),
+        "query, on a line": lambda: ns.KDTree(y).query(X[:, 0], 5),
+        "query, with groups": lambda: tree.query(None, 5, groups=np.arange(ROWS) // 10),
+        "query_pairs": lambda: tree.query_pairs(0.01),
+        "count_pairs": lambda: tree.count_pairs(1),
+        "LocalLinearRegressor": lambda: ns.LocalLinearRegressor().fit(X, y).predict(X),
+        "TableRegressor.fit": lambda: ns.TableRegressor().fit(X[: 10**6], y[: 10**6]),
         "kth_distance": lambda: tree.kth_distance(None, [10, 10**6]),
         "count_within": lambda: tree.count_within(None, 1),
         "count_within, d = 784": lambda: wide_tree.count_within(None, 38),

@@ -154,8 +154,12 @@ def moderating_units(points: Floats) -> Floats:
 
     It is one unless the column's values are extremely large or small.
     """
-    if points.shape[1] == 0:
-        return np.ones(0)
+    if points.size == 0:
+        return np.ones(points.shape[1])
+    bound = 2.0**_MODERATE_EXPONENT
+    least = np.abs(points[:_SIDE_BY_SIDE]).max(axis=0).min()
+    if least > 1 / bound and -bound < points.min() and points.max() < bound:
+        return np.ones(points.shape[1])
     # NumPy reduces a narrow table slowly, so its rows are laid side by side first.
     d, whole = points.shape[1], len(points) // _SIDE_BY_SIDE * _SIDE_BY_SIDE
     wide = points[:whole].reshape(whole // _SIDE_BY_SIDE, _SIDE_BY_SIDE * d)

@@ -4,6 +4,7 @@ Drawing each rounded value uniformly from its cell restores a density, and chang
 by terms in the square of the step. Copies of a row become its weight.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,9 @@ from nearstat._samples.copies import Repeats
 from nearstat._search.index import taken
 from nearstat._search.runtime import Host
 from nearstat._types import Floats, Seed
+
+# From this many rows on, a column takes longer to sort than a thread to start.
+_SORTED_BY_THREADS = 100_000
 
 
 def noise_source(random_state: Seed) -> np.random.Generator:
@@ -67,10 +71,13 @@ class Spread:
         """`steps` is from `as_steps`. The weights are positive."""
 
         def cells_of(table: Floats) -> list[Cells | None]:
-            return [
-                Cells.of(np.sort(c)) if np.isnan(step) else None
-                for c, step in zip(table.T, steps, strict=True)
-            ]
+            def of_column(j: int) -> Cells | None:
+                return Cells.of(np.sort(table[:, j])) if np.isnan(steps[j]) else None
+
+            if len(table) < _SORTED_BY_THREADS:
+                return list(map(of_column, range(len(steps))))
+            with ThreadPoolExecutor(host.thread_count()) as pool:
+                return list(pool.map(of_column, range(len(steps))))
 
         found = given = cells_of(points)
         copies = None
