@@ -51,10 +51,8 @@ def entropies(pool: ProcessPoolExecutor, samples: int) -> None:
     errors, reaches, seconds = np.moveaxis(results, -1, 0)
 
     def cells(chosen: Any) -> list[str]:
-        rms, covered = (
-            np.sqrt(np.mean(errors[chosen] ** 2, (0, 2))),
-            np.mean(abs(errors[chosen]) <= reaches[chosen], (0, 2)),
-        )
+        rms = np.sqrt(np.mean(errors[chosen] ** 2, (0, 2)))
+        covered = np.mean(abs(errors[chosen]) <= reaches[chosen], (0, 2))
         return [f"{error:.3f} ({share:.0%})" for error, share in zip(rms, covered, strict=True)]
 
     ten = slice(len(laws.TEN))

@@ -39,11 +39,9 @@ def main() -> None:
     rounded, small = X.round(2), slice(50_000)
     heavy = points("heavy-tailed", 100_000, 784, 1)
     decaying = (wide / np.arange(1, 785)).astype(np.float32)
-    tree, wide_tree, slow_tree = (
-        ns.KDTree(X),
-        ns.KDTree(wide),
-        ns.KDTree(wide, metric="minkowski", p=3),
-    )
+    tree = ns.KDTree(X)
+    wide_tree = ns.KDTree(wide)
+    slow_tree = ns.KDTree(wide, metric="minkowski", p=3)
     model = ns.KNNRegressor(10**5, weights="optimal").fit(X, y)
     calls: dict[str, Callable[[], Any]] = {
         "build": lambda: ns.KDTree(X),

@@ -35,9 +35,10 @@ def lead(X: Any, Q: Any, k: int, p: int) -> str:
     runs: dict[str, Run] = {
         name: partial(query, search, k) for name, search in searches(X.shape[1], p).items()
     }
-    peers = finalists(runs, [(X[:400], Q[:10]), (X[::10].copy(), Q[::10].copy())])
+    warm_up = X[: 2 * max(KS)], Q[:10]
+    peers = finalists(runs, [warm_up, (X[::10].copy(), Q[::10].copy())])
     if X.shape[1] >= 16:
-        peers = finalists(peers, [(X[:400], Q[:10]), (X, Q[::10].copy())], mixed=True)
+        peers = finalists(peers, [warm_up, (X, Q[::10].copy())], mixed=True)
     ours, best, _ = race(
         partial(query, partial(nearstat_search, p=p), k), peers, (X, Q), WARM_MEGABYTES
     )
