@@ -72,7 +72,7 @@ void regress_within(Search& search, const Responses& y, const Radii& radii, cons
 
 void regress(Search& search, const Responses& y, const WeightRule& rule, double* estimates) {
   // A few responses are cheap to sum in rank order, which fixes even the last bit.
-  const bool as_set = rule.is_plain() && rule.k > 128;
+  const bool as_set = rule.is_plain() && rule.k > kMostSummedByRank;
   search.run(as_set ? rule.request() : Request{rule.k, {}, rule.average_ties},
              [&, weigh = Weigher(y.row_weights())](Query query, const Found& found) mutable {
                double* row = estimates + query.id * y.outputs();

@@ -21,8 +21,6 @@ constexpr std::size_t kLeastLaneQueries = 64;
 // Calls with fewer queries share a verdict, which is reached again each time their number doubles.
 constexpr std::size_t kLeastProbed = 4;
 constexpr std::size_t kFirstVerdictAt = 8;
-// Past this k, a mean is summed in an order that depends on the strategy.
-constexpr std::size_t kMostKByVerdict = 128;
 
 // Up to this many, finding directions takes milliseconds.
 constexpr std::size_t kMostDirections = 128;
@@ -196,7 +194,7 @@ double Planner::ball_cost(std::size_t k) const {
 
 // A ball must be several leaves wide before any fit inside it.
 bool Planner::shell_pays(std::size_t k) const {
-  return k > 128 && real(k) >= std::pow(8.0, real(index_.dimension()));
+  return k > kMostSummedByRank && real(k) >= std::pow(8.0, real(index_.dimension()));
 }
 
 Request Planner::request_for_ladder(const std::vector<std::size_t>& ladder) const {
@@ -249,7 +247,7 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     if (query_count >= kLeastProbed) {
       plan.query_nanoseconds =
           Rivals(index_, plan, k, query_count).probe(probes(), runtime, winner);
-    } else if (k > 0 && k <= kMostKByVerdict && can_filter(index_, plan)) {
+    } else if (k > 0 && k <= kMostSummedByRank && can_filter(index_, plan)) {
       Index::SmallCalls& calls = index_.small_calls();
       if (const std::size_t count = ++calls.count;
           count >= kFirstVerdictAt && (count & (count - 1)) == 0) {

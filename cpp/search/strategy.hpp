@@ -7,6 +7,9 @@
 
 namespace nearstat {
 
+// Past this k a mean is taken over a set, in an order that depends on the strategy.
+constexpr std::size_t kMostSummedByRank = 128;
+
 // What a reducer needs for each query.
 struct Request {
   std::size_t ranked = 0;          // This many nearest, in rank order.

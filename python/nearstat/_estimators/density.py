@@ -145,10 +145,8 @@ class KNNDensity(IndexedEstimator):
         host, d = Host(self.n_jobs), points.shape[1]
         space = Space.parse(self.metric, self.p, self.period, d)
         space.map(points, "X", host)  # It refuses what is not in the space.
-        row_weights, steps = (
-            as_row_weights(sample_weight, len(points)),
-            as_steps(self.resolution, d),
-        )
+        row_weights = as_row_weights(sample_weight, len(points))
+        steps = as_steps(self.resolution, d)
         spread = Spread.of(
             space.wrapped(points, host),
             row_weights,
@@ -278,10 +276,8 @@ class KNNDensity(IndexedEstimator):
                     _FINER ** min(2 / self._index.dimension, 1) - 1
                 )
             reach = -ndtri(tail) * np.sqrt(variances)
-            lower, upper = (
-                finer + np.minimum(2 * beyond, 0) - reach,
-                finer + np.maximum(2 * beyond, 0) + reach,
-            )
+            lower = finer + np.minimum(2 * beyond, 0) - reach
+            upper = finer + np.maximum(2 * beyond, 0) + reach
             return _exp(np.minimum(lower, logs)), _exp(np.maximum(upper, logs))
         n = self._index.n - (X is None)
         # The relative errors of f_i and f_j have covariance 1 / max(i, j).

@@ -186,8 +186,7 @@ def averaged_bounds(
     confidence: float,
     target: str,
 ) -> tuple[Floats, Floats]:
-    """Around a weighted mean of the estimates of models of the same rows, each at its own image of
-    the queries.
+    """Around a weighted mean of models of the same rows, each at its own image of the queries.
 
     Both intervals are calibrated on leave-one-out residuals. At the best k, a plane's squared bias
     is about d/4 times its variance, and a k that was chosen from the data adds about as much as the

@@ -45,8 +45,7 @@ class Terms(NamedTuple):
 
 
 def line_terms(index: Index, had_repeats: bool) -> Terms:
-    """In one dimension, edges and tails bias rank k by a multiple of k/n, which 2 H_k − H_2k
-    cancels.
+    """On a line, edges and tails bias rank k by a multiple of k/n, which 2 H_k − H_2k cancels.
 
     k is about √n, where rounding and regular spacing no longer show, unless a smaller k sees finer
     structure. That is Lepski's rule, on one side only.
@@ -104,10 +103,8 @@ def _normal_reference(
     n: int, d: int, top: int, least: int, n_jobs: int | None
 ) -> tuple[Floats, int]:
     """What the neighbours give for independent columns, and over how many samples."""
-    rng, count = (
-        np.random.default_rng(n * d),
-        int(np.clip(_REFERENCE_ROWS // n, 1, _MOST_REFERENCES)),
-    )
+    rng = np.random.default_rng(n * d)
+    count = int(np.clip(_REFERENCE_ROWS // n, 1, _MOST_REFERENCES))
     samples = (_whitened_scores(rng.standard_normal((n, d)), None)[1] for _ in range(count))
     means = [
         _neighbour_terms(Index(white, Space(), Host(n_jobs)), top, least).mean(axis=0)
@@ -153,22 +150,11 @@ def decomposed_terms(sample: Sample) -> Terms:
         + _OF_EXTRAPOLATION * abs(dependence - plain)
         + _OF_BENDING * bent
     )
-    bias = float(
-        np.hypot(
-            bias,
-            np.linalg.norm(
-                [np.hypot(marginal.bias, marginal.extra_error) for marginal in marginals]
-            ),
-        )
-    )
+    of_marginals = np.linalg.norm([np.hypot(m.bias, m.extra_error) for m in marginals])
+    of_reference = noise * np.sqrt(1 - share**2 + 1 / references) * _WHEN_SHRUNK ** (1 - share)
     return Terms(
         terms,
-        bias,
+        float(np.hypot(bias, of_marginals)),
         max(top, *(m.k for m in marginals)),
-        float(
-            np.hypot(
-                noise * np.sqrt(1 - share**2 + 1 / references) * _WHEN_SHRUNK ** (1 - share),
-                chance_error,
-            )
-        ),
+        float(np.hypot(of_reference, chance_error)),
     )

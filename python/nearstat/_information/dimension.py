@@ -19,8 +19,7 @@ from nearstat._types import MetricLike, PeriodLike, Seed
 _DEFAULT_K = 10
 # The bias is judged by the change from k to this many times k.
 _COARSER = 4
-# Neighbours share their distances, which makes the mean of the terms this much noisier (by
-# simulation).
+# By simulation, neighbours' shared distances make the mean of the terms this much noisier.
 _SHARED_NOISE = 1.25
 
 

@@ -117,25 +117,16 @@ def _normal_errors(
         own = Index(first, Space(), host)
         # The same draws from one law have the same noise, and no bias.
         for sign, points in ((-1, second @ root.T + shift), (1, second)):
-            errors += (
-                sign
-                * _terms(own, Index(points, Space(), host), first, np.zeros(n, bool), ranks).mean(
-                    axis=0
-                )
-                / count
-            )
+            terms = _terms(own, Index(points, Space(), host), first, np.zeros(n, bool), ranks)
+            errors += sign * terms.mean(axis=0) / count
     scaled: Floats = errors * (1 - chance / truth)
     return scaled
 
 
 def _variance_from_second(second: Sample, other: Index, points: Floats) -> float:
-    """That of the mean density ratio at the rows of Y, which shows in how often each is a
-    neighbour.
-    """
-    reach, points = (
-        min(_COUNTED_RANK, other.n),
-        taken(points, fixed_rows(max(_COUNTING_ROWS, other.n), len(points))),
-    )
+    """That of the mean density ratio at the rows of Y, from how often each is a neighbour."""
+    reach = min(_COUNTED_RANK, other.n)
+    points = taken(points, fixed_rows(max(_COUNTING_ROWS, other.n), len(points)))
     unit = other.n / (len(points) * reach)
     ratios = _core.neighbour_counts(other.queries(points), reach).astype(np.float64) * unit
     # Counting adds Poisson noise, which is taken out.

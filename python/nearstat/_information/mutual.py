@@ -56,9 +56,7 @@ def _terms(variables: Variables, k: int) -> Floats:
 
 
 def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
-    """Rotated to canonical coordinates; the sines of their angles; and the information that chance
-    gives.
-    """
+    """The canonical coordinates, the sines of their angles, and the information due to chance."""
     strata = variables.codes(variables.x, variables.y, variables.z)
     x, y = (within_strata(side.plain, strata) for side in (variables.x, variables.y))
     freedom = variables.n - strata.max() - 1 - variables.z.continuous
@@ -94,9 +92,7 @@ def _nearest_rotation(table: Floats, target: Floats) -> Floats:
 def _normal_errors(
     variables: Variables, sines: Floats, ks: list[int], rng: np.random.Generator
 ) -> tuple[Floats, float]:
-    """By how much each k falls short on normal rows with these angles; and the variance of that
-    over a term's.
-    """
+    """Each k's shortfall on normal rows with these angles, and its variance over a term's."""
     n, (dx, dy) = variables.n, (variables.x.plain.shape[1], variables.y.plain.shape[1])
     truth = float(-np.log(sines).sum())
     pairing = max(1 - truth / _WEAK, 0)
@@ -251,10 +247,8 @@ def _estimate(
         )
         corrects = is_auto(k)
         terms = terms - corrects * apart.mean()
-        variance, bias = (
-            variance + apart.var(ddof=1),
-            math.hypot(bias, (_OF_SERIES if corrects else 1) * apart.mean()),
-        )
+        variance = variance + apart.var(ddof=1)
+        bias = math.hypot(bias, (_OF_SERIES if corrects else 1) * apart.mean())
     value, error = mean_and_error(terms, weights, variables.window)
     return Estimate(
         value,

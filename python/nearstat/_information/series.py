@@ -20,10 +20,8 @@ def _lagged(
 ) -> tuple[list[list[RawColumn]], Integers, int]:
     """The three variables, the times that they describe, and the length of the series."""
     lag, history = as_count(lag, "lag", least=0), as_count(history, "history", least=0)
-    sources, targets = (
-        read_variable(source, "source", gaps=True),
-        read_variable(target, "target", gaps=True),
-    )
+    sources = read_variable(source, "source", gaps=True)
+    targets = read_variable(target, "target", gaps=True)
     others = [] if given is None else read_variable(given, "given", gaps=True)
     n = len(sources[0].values)
     for name, columns in (("target", targets), ("given", others)):
@@ -98,8 +96,9 @@ def transfer_entropy_test(
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> IndependenceTest:
-    """Test whether `transfer_entropy` is zero. The other parameters are those of
-    `independence_test`.
+    """Test whether `transfer_entropy` is zero.
+
+    The other parameters are those of `independence_test`.
     """
     return resampling_test(
         _lagged(source, target, given, lag, history)[0],

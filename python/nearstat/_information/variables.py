@@ -120,9 +120,8 @@ class Side:
     def compiled(self) -> tuple[Floats, list[float]]:
         apart = [] if self.strata is None else [self.strata * _core.STRATUM_GAP]
         table = np.column_stack([self.plain, self.circles, *apart])
-        return np.ascontiguousarray(table), [math.inf] * self.plain.shape[1] + self.periods + [
-            math.inf
-        ] * len(apart)
+        periods = [math.inf] * self.plain.shape[1] + self.periods + [math.inf] * len(apart)
+        return np.ascontiguousarray(table), periods
 
 
 @dataclass
@@ -192,17 +191,13 @@ class Variables:
         weights, places = as_row_weights(sample_weight, len(columns[0].values)), None
         if weights is not None and not weights.all():
             places = np.where(weights > 0, np.cumsum(weights > 0) - 1, -1)
-            columns, weights = (
-                [column.rows(weights > 0) for column in columns],
-                weights[weights > 0],
-            )
+            columns = [column.rows(weights > 0) for column in columns]
+            weights = weights[weights > 0]
         profiles = [_Profile.of(column, host) for column in columns]
         if copies := _copies(profiles, host):
             places = copies.kinds if places is None else np.append(copies.kinds, -1)[places]
-            profiles, weights = (
-                [_Profile.of(column.rows(copies.first), host) for column in columns],
-                copies.totals(weights),
-            )
+            profiles = [_Profile.of(column.rows(copies.first), host) for column in columns]
+            weights = copies.totals(weights)
         if weights is not None and weights.min() == weights.max():
             weights = None
 
@@ -247,9 +242,7 @@ class Variables:
 
 
 def whitened(table: Floats) -> Floats:
-    """For columns of about unit size. It keeps their axes as far as it can, and drops what is
-    redundant.
-    """
+    """For columns of about unit size. It turns their axes least, and drops what is redundant."""
     if table.shape[1] == 0:
         return table
     centred = table - table.mean(axis=0)

@@ -22,9 +22,7 @@ Basis = Callable[[Floats], Floats]
 
 
 def bases_for(others: Floats, rows: float) -> list[Basis]:
-    """Linear; with squares; with all products; and with a spline in each column: those that the
-    rows can fit.
-    """
+    """As the rows allow: linear; with squares; with all products; with a spline in each column."""
     low, middle, high = np.quantile(others, [0.15, 0.5, 0.85], axis=0)
     widths = np.where(
         high > low, high - low, np.ptp(others, axis=0) + (np.ptp(others, axis=0) == 0)
@@ -90,9 +88,7 @@ def fitted_means(given: Floats, table: Floats) -> Floats:
 
 
 def held_out_means(given: Floats, table: Floats, groups: Integers | None) -> Floats:
-    """For each row, the means of `table` as fitted without its fold, in the basis that predicts
-    best.
-    """
+    """Of `table`, each row's as fitted without its fold, in the basis that predicts best."""
     n = len(table)
     folds = (
         (np.random.default_rng(0).permutation(n) % _FOLDS if groups is None else groups % _FOLDS)

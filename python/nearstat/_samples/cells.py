@@ -17,6 +17,15 @@ from nearstat._types import Floats, Integers
 _NOISE_BAND = 100
 # Relative to the values, noise this small needs no other evidence: 2^16 of their last bits.
 _FLOAT_NOISE = 2.0**-36
+# Arithmetic gives one value in at most this many ways, on average.
+_MOST_MERGED = 64
+# A fine grid's step is this quantile of the gaps, which passes over a few stray values.
+_STEP_QUANTILE = 0.05
+# Most gaps are up to this many steps, and nearly all of those are this close to a whole number.
+_FEW_STEPS, _OFF_STEP = 8.5, 0.02
+_MOST_GAPS, _NEARLY_ALL = 0.6, 0.9
+# So many widths are tried for the teeth of a comb.
+_TOLERANCES = 48
 # A peer has at least a quarter to a half of a value's rows, and at most 30 times its rows lie
 # between the two.
 _PEER_RATIO = 2
@@ -153,7 +162,7 @@ def _arithmetic_noise(values: Floats) -> float:
     tiny = gaps[:-1] <= _FLOAT_NOISE * size
     bands = (gaps[1:] / _NOISE_BAND >= gaps[:-1]) & (tiny | (clumps**2 >= len(values)))
     # A far outlier or two leave a band too, but then nearly all the values would become one.
-    bands &= clumps * 64 >= len(values)
+    bands &= clumps * _MOST_MERGED >= len(values)
     bands[len(bands) - _LEAST_TEETH // 2 :] &= (
         tiny[len(bands) - _LEAST_TEETH // 2 :] if len(bands) > _LEAST_TEETH else True
     )
@@ -186,13 +195,12 @@ def _regular_share(values: Floats, counts: Integers) -> float:
 def _on_fine_grid(values: Floats, least_full: float = 0) -> bool:
     """Whether the small gaps are multiples of one step, though many grid points have no row."""
     gaps = np.diff(values)
-    multiples = gaps / np.quantile(gaps, 0.05, method="lower")
-    if np.mean(np.minimum(multiples, np.quantile(multiples, 0.95))) * least_full > 1:
+    multiples = gaps / np.quantile(gaps, _STEP_QUANTILE, method="lower")
+    if np.mean(np.minimum(multiples, np.quantile(multiples, 1 - _STEP_QUANTILE))) * least_full > 1:
         return False
-    small = multiples[multiples < 8.5]
-    return bool(np.mean(np.abs(small - small.round()) < 0.02) > 0.9) and len(small) > 0.6 * len(
-        gaps
-    )
+    small = multiples[multiples < _FEW_STEPS]
+    on_steps = np.mean(np.abs(small - small.round()) < _OFF_STEP)
+    return bool(on_steps > _NEARLY_ALL) and len(small) > _MOST_GAPS * len(gaps)
 
 
 def _comb(values: Floats, counts: Integers) -> tuple[Floats, Integers] | None:
@@ -200,7 +208,7 @@ def _comb(values: Floats, counts: Integers) -> tuple[Floats, Integers] | None:
     gaps = np.sort(np.diff(values))
     # Just over each gap, so that those equal to it up to rounding go too.
     for tolerance in (
-        np.unique(gaps[(len(gaps) - np.geomspace(1, len(gaps), 48)).astype(int)]) * 1.001
+        np.unique(gaps[(len(gaps) - np.geomspace(1, len(gaps), _TOLERANCES)).astype(int)]) * 1.001
     ):
         teeth, rows = _merged(values, counts, tolerance)
         effective = rows.sum() ** 2 / (rows @ rows)

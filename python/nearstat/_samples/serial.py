@@ -10,7 +10,11 @@ from nearstat._types import Floats
 _LEAST_ROWS = 40
 _MOST_ROWS = 50_000
 _MOST_COLUMNS = 20
-_BLOCKS = 10
+_BLOCKS, _KEPT_BLOCKS = 10, 7
+# The mean of the least seven of ten standard normal values, and its standard deviation.
+_KEPT_MEAN, _KEPT_ERROR = -0.5, 0.35
+# Overlapping differences make a sum vary this many times as much as independent signs.
+_OVERLAP = 1.2
 # Of the statistic below. Independent rows pass it in about one column in 5,000.
 _CRITICAL = 3.7
 # The autocorrelation from which on rows count as independent.
@@ -52,12 +56,13 @@ def is_serial(column: Floats, labels: bool = False) -> bool:
     for far in {round(n ** (1 / 3)), round(n**0.5)}:
         signs = np.sign(roughness(far, far) - roughness(1, far))
         sums = np.array([block.sum() for block in np.array_split(signs, _BLOCKS)])
-        # Overlapping differences make a sum vary about 1.2 times as much as independent signs.
-        error = 1.2 * np.sqrt(np.count_nonzero(signs) / _BLOCKS)
-        lower = np.sort(sums)[: _BLOCKS * 7 // 10]
-        # Without the top three of ten normal values, the rest have the mean −0.5 and the error
-        # 0.35.
-        if error > 0 and lower[-1] > 0 and (lower.mean() / error + 0.5) / 0.35 > _CRITICAL:
+        error = _OVERLAP * np.sqrt(np.count_nonzero(signs) / _BLOCKS)
+        lower = np.sort(sums)[:_KEPT_BLOCKS]
+        if (
+            error > 0
+            and lower[-1] > 0
+            and lower.mean() / error > _KEPT_MEAN + _CRITICAL * _KEPT_ERROR
+        ):
             return True
     return False
 

@@ -45,6 +45,10 @@ _MOST_BENT_COLUMNS = 24
 _CLOSE_AXES = 0.05
 # A fitted scale is kept within this factor of its median.
 _SCALE_RANGE = 30
+# Added to a relative residual before its logarithm, so that one near zero is no outlier.
+_LEAST_LOGGED = 0.1
+# A fitted scale below this share of the mean one gives its row no further weight.
+_LEAST_TRUSTED = 0.15
 # A row this many times as far out as the median one would decide the axes alone.
 _FAR_OUT = 100
 
@@ -110,10 +114,12 @@ def _scales(
         return np.clip(fitted, low**power, high**power) ** (1 / power)
 
     for power in (0, 1, 2):
-        values = np.log(sizes / typical + 0.1) if power == 0 else (sizes / typical) ** power
+        values = (
+            np.log(sizes / typical + _LEAST_LOGGED) if power == 0 else (sizes / typical) ** power
+        )
         fit = least_squares(terms, values, weights)
         for _ in range(2 if power else 0):  # Where the scale is small, it must be the more exact.
-            precision = np.maximum(terms @ fit, 0.15 * values.mean()) ** -2
+            precision = np.maximum(terms @ fit, _LEAST_TRUSTED * values.mean()) ** -2
             fit = least_squares(
                 terms, values, precision if weights is None else precision * weights
             )
@@ -165,6 +171,13 @@ def _bent(columns: _Columns) -> tuple[list[tuple[int, _Bend]], float]:
     return bends, sum(bend.gain for _, bend in bends)
 
 
+class _Axes(NamedTuple):
+    entropy: float  # With the price of fitting them.
+    points: Floats
+    fitted: _Columns
+    log_stretch: float
+
+
 class Straightened(NamedTuple):
     points: Floats
     # For each row, what to add to its term in the entropy of `points`.
@@ -178,9 +191,7 @@ def straightened(points: Floats, weights: Floats | None, host: Host) -> Straight
     rows = fixed_rows(_FITTED_ROWS, n)
     own_weights = taken(weights, rows)
     columns = _Columns(taken(points, rows), own_weights)
-    # For each choice of axes: the entropy with its price, all the rows, some, and the map's
-    # stretch.
-    axes = [(columns.entropy(), points, columns, 0.0)]
+    axes = [_Axes(columns.entropy(), points, columns, 0.0)]
     if d <= _MOST_MIXED_COLUMNS and d * d * ROWS_PER_PARAMETER <= 2 * columns.size:
         whitening = Whitening.of(points)
         white = whitening(points, host)
@@ -190,17 +201,19 @@ def straightened(points: Floats, weights: Floats | None, host: Host) -> Straight
         unmixed = _Columns(taken(white, rows) @ matrix.T, own_weights)
         stretch = whitening.log_determinant + np.linalg.slogdet(matrix)[1]
         entropy = unmixed.entropy() - stretch + _AXIS_PRICE * d * (d - 1) / columns.size
-        if entropy < axes[0][0]:
-            close = bool(axes[0][0] - entropy < _CLOSE_AXES * d)
+        if entropy < axes[0].entropy:
+            close = bool(axes[0].entropy - entropy < _CLOSE_AXES * d)
             normal = sum(
                 quick_entropy(source, own_weights) > _NEARLY_NORMAL for source in unmixed.points.T
             )
             stretch -= _AXIS_OPTIMISM * normal * (normal - 1) / columns.size
-            axes = [*axes[:close], (entropy, white @ matrix.T, unmixed, stretch)]
-    bent = [_bent(choice[2]) for choice in axes]
-    best = int(np.argmin([choice[0] - gain for choice, (_, gain) in zip(axes, bent, strict=True)]))
-    (bends, gain), points = bent[best], axes[best][1].copy()
-    log_jacobians = np.full(n, -axes[best][3])
+            axes = [*axes[:close], _Axes(entropy, white @ matrix.T, unmixed, stretch)]
+    bent = [_bent(choice.fitted) for choice in axes]
+    best = int(
+        np.argmin([choice.entropy - gain for choice, (_, gain) in zip(axes, bent, strict=True)])
+    )
+    (bends, gain), points = bent[best], axes[best].points.copy()
+    log_jacobians = np.full(n, -axes[best].log_stretch)
     for start in range(0, n, ROWS_AT_ONCE):
         part = points[start : start + ROWS_AT_ONCE]
         for j, bend in bends:

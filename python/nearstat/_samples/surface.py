@@ -13,6 +13,8 @@ _PATCHES = 15
 _MOST_COLUMNS = 20
 # A patch with a density misses every quadric by 0.2 or more of its own thickness.
 _ON_QUADRIC = 0.03
+# Not all: a patch may straddle a fold or an edge.
+_SHARE_OF_PATCHES = 0.7
 
 
 def require_no_surface(points: Floats, name: str, host: Host) -> None:
@@ -28,10 +30,9 @@ def require_no_surface(points: Floats, name: str, host: Host) -> None:
     rounded = np.linalg.qr(patches - patches.mean(axis=1, keepdims=True))[0] * np.sqrt(size)
     first, second = np.triu_indices(d)
     terms = np.concatenate([rounded, rounded[:, :, first] * rounded[:, :, second]], axis=2)
-    misses = np.linalg.svd(terms - terms.mean(axis=1, keepdims=True), compute_uv=False)[
-        :, -1
-    ] / np.sqrt(size)
-    if np.quantile(misses, 0.7) < _ON_QUADRIC / np.sqrt(d):
+    centred = terms - terms.mean(axis=1, keepdims=True)
+    misses = np.linalg.svd(centred, compute_uv=False)[:, -1] / np.sqrt(size)
+    if np.quantile(misses, _SHARE_OF_PATCHES) < _ON_QUADRIC / np.sqrt(d):
         raise ValueError(
             f"{name} has no density: its rows lie on a surface, so one column follows from the "
             "others. Drop that column, or for directions use metric='cosine'."

@@ -26,11 +26,9 @@ _FURTHEST = 30
 
 def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
     """The one-neighbour error, and a low estimate of its limit at distance zero."""
-    index, (labels,), truth = (
-        scorer.index,
-        scorer.compiled,
-        np.ascontiguousarray(scorer.problem.targets[:, 0]),
-    )
+    index = scorer.index
+    (labels,) = scorer.compiled
+    truth = np.ascontiguousarray(scorer.problem.targets[:, 0])
     k = min(_RANKS, index.most_k)
     near, far = (
         1 - _core.own_shares(index.own_rows(None), labels, uniform_rule(j, ties), truth)

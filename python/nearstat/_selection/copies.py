@@ -43,9 +43,8 @@ def leaving_out_copies(index: Index, repeats: Repeats | None) -> Index:
     if repeats is None:
         return index
     groups = np.arange(index.rows_given)
-    groups[slice(None) if index.present is None else index.present] = taken(groups, index.present)[
-        repeats.first
-    ][repeats.kinds]
+    present = taken(np.arange(index.rows_given), index.present)
+    groups[present] = present[repeats.first][repeats.kinds]
     apart = index.leaving_out(index.left_out.joined(groups))
     return apart if apart.most_k > 0 else index
 
@@ -65,7 +64,6 @@ def with_copies_as_weight(index: Index, repeats: Repeats | None) -> Index:
     if repeats is None:
         return index
     weights = np.zeros(index.rows_given)
-    weights[taken(np.arange(index.rows_given), index.present)[repeats.first]] = repeats.totals(
-        index.weights
-    )
+    present = taken(np.arange(index.rows_given), index.present)
+    weights[present[repeats.first]] = repeats.totals(index.weights)
     return index.weighted(weights)

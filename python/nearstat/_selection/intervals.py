@@ -72,9 +72,7 @@ class Intervals:
 
     @cached_property
     def _scales(self) -> tuple[Index, _core.Responses, _core.WeightRule, Floats]:
-        """The calibration rows, the sizes of their residuals, the rule that averages those, and
-        each residual over its scale.
-        """
+        """The calibration rows, their residuals' sizes, the rule for those, and the ratios."""
         index, sizes = self.scored, np.abs(self.residuals)
         if self.rows is not None:
             weights = np.zeros(index.rows_given)
@@ -87,21 +85,10 @@ class Intervals:
             uniform_rule(k, self.ties)
             for k in sorted({max(min(k, index.most_k), 1) for k in _SCALE_KS})
         ]
-        rule = rules[
-            first_least(
-                np.array(
-                    _core.squared_risks(
-                        index.own_rows(None), compiled, rules, sizes, index.weights
-                    )[0]
-                )
-            )
-        ]
-        return (
-            index,
-            compiled,
-            rule,
-            sizes / self._floored(_core.regress(index.own_rows(None), compiled, rule)),
-        )
+        queries = index.own_rows(None)
+        risks = _core.squared_risks(queries, compiled, rules, sizes, index.weights)[0]
+        rule = rules[first_least(np.array(risks))]
+        return index, compiled, rule, sizes / self._floored(_core.regress(queries, compiled, rule))
 
     def _floored(self, scales: Floats) -> Floats:
         return np.asarray(scales + _LEAST_SCALE * self._average(np.abs(self.residuals)) + 1e-300)
@@ -140,9 +127,10 @@ class Intervals:
         given = taken(np.arange(index.rows_given), index.present)[rows]
         deviations = self.y[rows] - self.y[rows].mean(axis=1, keepdims=True)
         factors = [np.ones(self.y.shape[1])]
-        for related in ([] if left_out.groups is None else [left_out.groups[given]]) + [
-            given // (2 * left_out.window + 1)
-        ] * (left_out.window > 0):
+        relations = [] if left_out.groups is None else [left_out.groups[given]]
+        if left_out.window > 0:
+            relations.append(given // (2 * left_out.window + 1))
+        for related in relations:
             kinds = np.unique(
                 related + index.rows_given * np.arange(len(rows))[:, None], return_inverse=True
             )[1].ravel()
@@ -159,8 +147,7 @@ class Intervals:
 
     @cached_property
     def _biases(self) -> tuple[Floats, Floats, Floats]:
-        """At the calibration rows: the biases that a global fit shows, the mean square of the rest,
-        and its error.
+        """The biases that a global fit shows, the mean square of the rest, and its error.
 
         The estimate's mean squared error is its risk less the noise. The noise is at most the risk
         of a global fit, and is about what the differences between neighbours extrapolate to.
@@ -263,10 +250,8 @@ class Intervals:
             position = np.nan_to_num((centre - low) / (high - low)) * np.isfinite(high)
             shrinkage = 1 + np.nan_to_num(z**2 * squares * steps / (high - low))
         pull = z**2 * squares * steps / 2
-        middle, reach = (
-            centre + pull * (1 - 2 * position) / shrinkage,
-            np.sqrt(z**2 * variance + pull**2) / shrinkage,
-        )
+        middle = centre + pull * (1 - 2 * position) / shrinkage
+        reach = np.sqrt(z**2 * variance + pull**2) / shrinkage
         reach += squares * steps / 2  # For continuity.
         return np.minimum(middle - reach, centre), np.maximum(middle + reach, centre)
 

@@ -14,7 +14,7 @@ from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
 from nearstat._search.index import taken
 from nearstat._selection.risk import Scorer, first_least
-from nearstat._selection.screen import FIRST_K, MOST_PROBES, has_ties, screen_k
+from nearstat._selection.screen import FIRST_K, MOST_PROBES, order_could_sway, screen_k
 from nearstat._types import Floats, Integers
 from nearstat.weights._rules import Weighting
 
@@ -155,7 +155,7 @@ class _Chooser:
         if not self.scorer.may_pool or self.scorer.size <= 4 * ALWAYS_SCORED:
             return None
         probes = self.scorer.probes(MOST_PROBES, self.order_free)
-        if self.order_free and has_ties(self.scorer, probes):
+        if self.order_free and order_could_sway(self.scorer, probes):
             return None
 
         def probe_count(k: int) -> int:

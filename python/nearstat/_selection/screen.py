@@ -67,7 +67,7 @@ def _lowest_point(curve: list[float]) -> float:
     return best + (before - after) / (2 * (before - 2 * least + after))
 
 
-def has_ties(scorer: Scorer, probes: Floats) -> bool:
+def order_could_sway(scorer: Scorer, probes: Floats) -> bool:
     """Whether row order could sway the screen, which breaks ties by row."""
     radii = _core.kth_distances(scorer.index.queries(probes), [FIRST_K, FIRST_K + 1])
     return bool((radii[:, 0] == radii[:, 1]).any())

@@ -58,10 +58,11 @@ def select_features(
 
     Parameters
     ----------
-    X, y, loss, validation, weights, candidates, kernel, ties, copies, sample_weight, groups,
-    window, p, period, n_jobs
-        As for `select_k`. Without ``candidates``, all subsets are scored on the same rows: at most
-        5,000, or a fiftieth of a larger sample.
+    X, y, loss, validation, weights, kernel, ties, copies, sample_weight, groups, window
+        As for `select_k`.
+    candidates : array_like, optional
+        The values of k. Without them, all subsets are scored on the same rows: at most 5,000, or a
+        fiftieth of a larger sample.
     size : int, optional
         How many columns. By default the size is chosen too, and equal risks go to the smaller.
     search : {"auto", "exhaustive", "forward"}
@@ -70,6 +71,8 @@ def select_features(
         exhaustive search of more than about an hour is refused.
     metric
         The name of a norm, or a vector of scales.
+    p, period, n_jobs
+        As for `KDTree`.
     """
     whole = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     points, n, d, names = whole.given_points(), whole.n, whole.d, whole.names
@@ -94,11 +97,9 @@ def select_features(
                 whole.given_weights,
                 whole.left_out,
             )
-            scorer, weighting = (
-                problem.on(index, subset),
-                Weighting(
-                    weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension
-                ),
+            scorer = problem.on(index, subset)
+            weighting = Weighting(
+                weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension
             )
             fixed = ks if weighting.fixed_k is None else [weighting.fixed_k]
             if fixed is None:

@@ -79,8 +79,9 @@ def fit_coder(column: Column, rows: Integers) -> Coder:
 
 
 def read_values(coder: Coder, column: Column) -> Floats:
-    """Standardised numbers, with NaN for gaps; or level numbers, with one more for gaps and -1 for
-    any other label.
+    """Standardised numbers, or the numbers of levels.
+
+    A gap is NaN, or one level more. An unknown label is -1.
     """
     if coder["kind"] == "none":
         return np.zeros(len(column.values))

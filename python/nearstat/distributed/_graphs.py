@@ -130,7 +130,7 @@ class Shards:
             raise ValueError(f"Q has {queries.shape[1]} columns, but X has {self.d}.")
         most = max(_BLOCK_ENTRIES // k, 1)
         sizes = [min(most, size - i) for size in queries.chunks[0] for i in range(0, size, most)]
-        search = _Search(self._shards, self._outlines, sizes or [0], k + (Q is None))
+        search = _SearchGraph(self._shards, self._outlines, sizes or [0], k + (Q is None))
         graph = search.graph
         if Q is None and len(sizes) == self.count:
             keys = search.wave(None, range(len(sizes)))
@@ -152,7 +152,7 @@ class Shards:
         return Answers(graph, keys, sizes or [0])
 
 
-class _Search:
+class _SearchGraph:
     """A query's own region gives it a ball. Only the shards that the ball reaches then search."""
 
     def __init__(self, shards: Any, outlines: _tasks.Outlines, sizes: list[int], k: int) -> None:

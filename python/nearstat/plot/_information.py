@@ -8,10 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from nearstat._inputs.frames import column_names
-from nearstat._results import (
-    Estimate,
-    IndependenceTest,
-)
+from nearstat._results import Estimate, IndependenceTest
 from nearstat.plot._axes import as_text, axes_or_new, legend
 
 # Past this many columns, the figures would not fit in their cells.

@@ -38,10 +38,8 @@ class Fit:
             raise ValueError(
                 f"This figure takes a model of {d} column(s), not of {model.n_features_in_}."
             )
-        self.is_density, self.classes = (
-            isinstance(last, KNNDensity),
-            getattr(last, "classes_", None),
-        )
+        self.is_density = isinstance(last, KNNDensity)
+        self.classes = getattr(last, "classes_", None)
         if isinstance(self.classes, list) or (
             self.classes is None and not self.is_density and last._y.shape[1] > 1
         ):
