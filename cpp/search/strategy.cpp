@@ -74,10 +74,11 @@ class Rivals {
 
   double scan(double reached) const {
     const double n = real(index_.size());
+    const double exact = n * (0.5 + d_ / 15) + 15 * k_;
     if (index_.space().p() == 1 && !index_.space().is_periodic() && queries_ >= 32) {
-      return n * (0.2 + d_ / 150) + k_ * (100 + 8 * d_);
+      return n * (0.2 + d_ / 150) + std::min(k_ * (100 + 8 * d_), exact);
     }
-    if (!can_filter(index_, plan_)) return n * (0.5 + d_ / 15) + 15 * k_;
+    if (!can_filter(index_, plan_)) return exact;
     const double packing = index_.has_tiles() ? 0 : n * (13 + 2.7 * d_) / queries_;
     return packing + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
            k_ * (24 + 0.5 * d_) + 650 * std::sqrt(k_) + 700;
