@@ -28,10 +28,13 @@ struct Steps {
   double last = 0;
 
   std::uint32_t of(double value) const {
-    // In this order, the NaN of infinity times zero becomes the first step.
-    const double position = (value - low) * per_unit;
-    const double above = position > 0 ? position : 0;
-    return static_cast<std::uint32_t>(static_cast<std::int32_t>(above < last ? above : last));
+    // Compilers branch to clamp a scalar. In this order, the NaN of infinity times zero becomes
+    // zero.
+    using Pair [[gnu::vector_size(16)]] = double;
+    const Pair position{(value - low) * per_unit};
+    const Pair above = position > 0 ? position : Pair{};
+    const Pair clamped = above < Pair{last} ? above : Pair{last};
+    return static_cast<std::uint32_t>(static_cast<std::int32_t>(clamped[0]));
   }
 };
 

@@ -14,6 +14,10 @@ constexpr int kMedianDepth = 80;
 // A sample has this many points for each full leaf, and nanoflann cuts it down to half as many. So
 // most cells that would overflow a leaf are cut, and those that need not be are joined again.
 constexpr std::size_t kSamplePerLeaf = 4;
+// A cell too large for such a sample is first cut coarsely, since many small cells cost more to cut
+// than a few large ones.
+constexpr std::size_t kRowsToCoarseSample = 1024;
+constexpr std::size_t kLeastCoarseSample = 32;
 constexpr std::size_t kRoutingPiece = 1 << 15;
 
 struct OpenCell {
@@ -62,8 +66,9 @@ class Splitter {
 
   // It holds two distinct points.
   std::vector<Row> draw_sample(const Cell& cell, Row other) const {
-    const std::size_t count =
-        std::clamp(cell.size() * kSamplePerLeaf / leaf_size_, kSamplePerLeaf + 1, kMaxSample);
+    std::size_t count = std::max(cell.size() * kSamplePerLeaf / leaf_size_, kSamplePerLeaf + 1);
+    if (count > kMaxSample)
+      count = std::clamp(cell.size() / kRowsToCoarseSample, kLeastCoarseSample, kMaxSample);
     std::vector<Row> sample(count);
     for (std::size_t i = 0; i < count; ++i) {
       sample[i] = rows_[cell.begin + spread_position(i, count, cell.size())];
@@ -92,7 +97,7 @@ class Splitter {
     };
 
     std::vector<Slot> counts(pieces * nodes);
-    for_pieces(10, [&](std::size_t piece, std::size_t begin, std::size_t end) {
+    for_pieces(5, [&](std::size_t piece, std::size_t begin, std::size_t end) {
       router.route(points_, rows_ + begin, end - begin, &destination_[begin]);
       Slot* arrivals = &counts[piece * nodes];
       for (std::size_t i = begin; i < end; ++i) ++arrivals[destination_[i]];
