@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from datasets import KINDS
 from measure import describe_machine
-from pages import write_table
+from pages import read_table, write_table
 from peers import restart_with_threads
 from race import finalists, race
 from workloads import WORKLOADS
@@ -18,10 +18,11 @@ TITLES = ["Job", "n", "m", "d", "k", "nearstat, s", "Fastest peer", "Its time, s
 # More than any job here needs at once.
 WARM_MEGABYTES = 640
 # Beside the strongest and the weakest.
-HEADLINES = ("S2", "L1", "H2")
+HEADLINES = ("S2", "P1", "L1", "H2")
+README_COLUMNS = (0, 1, 2, 3, 4, 8)
 
 
-def compare(row: str, kind: str) -> tuple[float, list[str]]:
+def compare(row: str, kind: str) -> list[str]:
     workload = WORKLOADS[row]
     job, data = workload.job, workload.data(kind)
     tiny, small = workload.data(kind, 300), workload.data(kind, max(workload.n // 10, 1000))
@@ -35,13 +36,28 @@ def compare(row: str, kind: str) -> tuple[float, list[str]]:
         sys.exit(f"{row}: nearstat's answer is off by {error:.3g}.")
     ratio = best.seconds / ours.seconds
     cells = [
-        *(workload.title, f"{workload.n:,}", "all" if workload.m is None else f"{workload.m:,}"),
-        *(str(workload.d), f"{workload.k:,}" if workload.k else "", f"{ours.seconds:.3g}"),
-        *(best.name, f"{best.seconds:.3g}", f"{ratio:.1f}×"),
+        *workload.description(),
+        *(f"{ours.seconds:.3g}", best.name, f"{best.seconds:.3g}", f"{ratio:.1f}×"),
         f"{ours.megabytes:.0f} / {best.megabytes:.0f}",
     ]
     print(row, *cells, f"target {workload.target:g}×", sep=" | ", flush=True)
-    return ratio, cells
+    return cells
+
+
+def publish(found: dict[str, list[str]]) -> None:
+    """Rows that were not run keep their figures."""
+    written = read_table("benchmarks", "peers")
+    lines = {
+        row: cells
+        for row, workload in WORKLOADS.items()
+        for cells in [*written, *found.values()]
+        if cells[: len(workload.description())] == workload.description()
+    }
+    write_table("benchmarks", "peers", [*TITLES, "Peak MB, ours / its"], lines.values())
+    ranked = sorted(lines, key=lambda row: -float(lines[row][len(TITLES) - 1].rstrip("×")))
+    shown = [lines[row] for row in ranked if row in (ranked[0], ranked[-1], *HEADLINES)]
+    titles, *headlines = ([cells[j] for j in README_COLUMNS] for cells in (TITLES, *shown))
+    write_table("README", "peers", titles, headlines)
 
 
 def main() -> None:
@@ -57,18 +73,8 @@ def main() -> None:
     print(f"{describe_machine(options.threads)}; {options.data} data\n")
     wanted = [row for row in WORKLOADS if row.startswith(tuple(options.rows) or "")]
     found = {row: compare(row, options.data) for row in wanted}
-    if not options.rows and options.data == "normal":
-        lines = [cells for _, cells in found.values()]
-        write_table("benchmarks", "peers", [*TITLES, "Peak MB, ours / its"], lines)
-        ranked = sorted(found, key=found.__getitem__, reverse=True)
-        shown = [found[row][1] for row in ranked if row in (ranked[0], ranked[-1], *HEADLINES)]
-        columns = (0, 1, 3, 4, 8)
-        write_table(
-            "README",
-            "peers",
-            [TITLES[j] for j in columns],
-            [[cells[j] for j in columns] for cells in shown],
-        )
+    if options.data == "normal":
+        publish(found)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import datasets
-from pages import write_table
+from pages import read_table, write_table
 from peers import Search, nearstat_search, restart_with_threads, searches
 from race import Run, finalists, race
 
@@ -47,20 +47,23 @@ def lead(X: Any, Q: Any, k: int, p: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dimensions", type=int, nargs="+", default=DIMENSIONS)
+    parser.add_argument("--dimensions", type=int, nargs="+", choices=DIMENSIONS, default=DIMENSIONS)
+    parser.add_argument("--data", default="", help="part of the title of the rows to run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     restart_with_threads(options.threads)
     warnings.simplefilter("ignore")
 
-    lines = []
+    # Cells that are not run keep their figures.
+    written = {line[0]: line[1:] for line in read_table("benchmarks", "sweep")}
+    lines = {title: dict(zip(DIMENSIONS, written.get(title, ()), strict=False)) for title in CASES}
     for title, (kind, dtype, p) in CASES.items():
-        lines.append([title])
-        for d in options.dimensions:
+        for d in options.dimensions if options.data in title else ():
             X, Q = (datasets.points(kind, n, d, n).astype(dtype) for n in (ROWS, QUERIES))
-            lines[-1].append(", ".join(lead(X, Q, k, p) for k in KS))
-        print(lines[-1], flush=True)
-    write_table("benchmarks", "sweep", ["Data", *(f"d = {d}" for d in options.dimensions)], lines)
+            lines[title][d] = ", ".join(lead(X, Q, k, p) for k in KS)
+            print(title, d, lines[title][d], sep=" | ", flush=True)
+    rows = [[title, *(line.get(d, "") for d in DIMENSIONS)] for title, line in lines.items()]
+    write_table("benchmarks", "sweep", ["Data", *(f"d = {d}" for d in DIMENSIONS)], rows)
 
 
 if __name__ == "__main__":

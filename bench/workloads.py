@@ -22,6 +22,10 @@ class Workload:
     # How far nearstat may be from the reference. Only rescaling makes it more than rounding.
     tolerance: float = 1e-12
 
+    def description(self) -> list[str]:
+        m = "all" if self.m is None else f"{self.m:,}"
+        return [self.title, f"{self.n:,}", m, str(self.d), f"{self.k:,}" if self.k else ""]
+
     def data(self, kind: str, most_rows: int | None = None) -> Data:
         kind = self.kind or kind
         X = datasets.points(kind, min(self.n, most_rows or self.n), self.d, 1)[:most_rows]

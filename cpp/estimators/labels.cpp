@@ -48,10 +48,12 @@ Labels::Labels(const std::int64_t* codes, const Row* rows, std::size_t count, st
   } else {
     words_per_class_ = count / 64 + 1;
     words_.resize(words_per_class_ * classes);
-    for (std::size_t slot = 0; slot < count; ++slot) {
-      words_[codes_[slot] * words_per_class_ + slot / 64].members |= std::uint64_t{1}
-                                                                     << (slot % 64);
-    }
+    runtime.for_pieces(words_per_class_, 100, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t slot = 64 * begin; slot < std::min(64 * end, count); ++slot) {
+        words_[codes_[slot] * words_per_class_ + slot / 64].members |= std::uint64_t{1}
+                                                                       << (slot % 64);
+      }
+    });
     for (std::size_t i = 1; i < words_.size(); ++i) {
       words_[i].before = words_[i - 1].before + count_bits(words_[i - 1].members);
     }

@@ -12,8 +12,10 @@ namespace nearstat {
 namespace {
 
 constexpr std::size_t kBoxSample = 512;
+// Rows ahead, which is about as long as a fetch from memory takes.
+constexpr std::size_t kLookAhead = 24;
 // More rows than this in one cell of the curve are ordered again, in a box of their own.
-constexpr std::size_t kCrowd = 32;
+constexpr std::size_t kCrowd = 48;
 // Each round magnifies some hundreds of times. The order only serves speed, so it may stop short.
 constexpr int kMostRounds = 6;
 
@@ -96,6 +98,7 @@ void order(const Table<Value>& table, Row* rows, std::size_t count, int round, R
   Buffer<std::uint32_t> positions(count);
   runtime.for_pieces(count, 4, [&, steps](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
+      __builtin_prefetch(table.data + D * row_at(std::min(i + kLookAhead, end - 1)));
       const Value* point = table.data + D * row_at(i);
       std::array<std::uint32_t, D> cell{};
       for (std::size_t j = 0; j < D; ++j) cell[j] = steps[j].of(point[j]);

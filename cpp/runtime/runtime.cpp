@@ -27,6 +27,7 @@ void Runtime::checkpoint() {
   if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled();
   if (!host_.poll || std::this_thread::get_id() != caller_) return;
   const auto now = std::chrono::steady_clock::now();
+  if (last_poll_ == decltype(now){}) last_poll_ = now;
   if (now - last_poll_ < kPollInterval) return;
   last_poll_ = now;
   host_.poll(static_cast<double>(tasks_done_.load()) / static_cast<double>(task_count_));

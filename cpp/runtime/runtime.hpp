@@ -46,7 +46,7 @@ class Runtime {
   Host host_;
   std::size_t threads_ = 0;
   std::thread::id caller_ = std::this_thread::get_id();
-  std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point last_poll_;  // Set by the first checkpoint.
   std::atomic<bool> cancelled_{false};
   std::atomic<std::size_t> tasks_done_{0};
   std::size_t task_count_ = 1;
