@@ -111,7 +111,7 @@ void run(const py::object& host, const std::function<void(Runtime&)>& body) {
       host.attr("report")(done);
     });
   };
-  Runtime runtime({thread_count, poll});
+  Runtime runtime({std::cref(thread_count), std::cref(poll)});
 
   PyThreadState* thread = PyEval_SaveThread();
   const std::exception_ptr error = error_of([&] { body(runtime); });

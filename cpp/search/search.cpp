@@ -82,7 +82,7 @@ void Search::serve_nearest(const Request& request, const Serve& serve) {
   for (const Pass& pass : passes(rank_needs_rescaling(index_, reach))) {
     Room room;
     const auto probes = [&] { return load_probes(pass, nullptr, room); };
-    serve_all(pass, planner_.plan(request, pass.rescales, pass.size, probes, runtime_),
+    serve_all(pass, planner_.plan(request, pass.rescales, pass.size, std::cref(probes), runtime_),
               request.largest_k(), nullptr, serve);
   }
 }
@@ -98,8 +98,8 @@ void Search::serve_within(const Radii& radii, const Serve& serve) {
        passes(radius_needs_rescaling(index_, *std::max_element(radii.values, end)))) {
     Room room;
     const auto probes = [&] { return load_probes(pass, &radii, room); };
-    serve_all(pass, planner_.plan_within(pass.rescales, pass.size, probes, runtime_), 1, &radii,
-              serve);
+    serve_all(pass, planner_.plan_within(pass.rescales, pass.size, std::cref(probes), runtime_), 1,
+              &radii, serve);
   }
 }
 
@@ -110,25 +110,33 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
   const std::size_t tasks = std::min(batches, kMaxTasks);
   const bool masked = queries_.left_out().has_masks();
   const bool drops = queries_.left_out().extra() > 0;
+  const auto run_task = [&](std::size_t task, Searcher& searcher, const Serve& own, Room& room) {
+    for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
+      const std::size_t first = b * size;
+      const Batch batch = load(pass, radii, first, 1, std::min(size, pass.size - first), room);
+      searcher.start(batch, k);
+      for (std::size_t i = 0; i < batch.rows; ++i) {
+        const std::size_t position = pass[first + i];
+        // The first writes to a large output can each wait for a huge page.
+        if (i % 16 == 15) runtime_.checkpoint();
+        const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
+        const bool repeats = i > 0 && !masked && std::equal(batch[i - 1], batch[i], batch[i]);
+        const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i],
+                          repeats && !drops};
+        own(searcher,
+            {query, i, repeats, drops ? std::optional(queries_.slot(position)) : std::nullopt});
+      }
+    }
+  };
+  // Copying the reducer for a thread would take a lone query longer than its search.
+  if (this->size() == 1) {
+    Room room;
+    return run_task(0, *make_searcher(index_, plan, runtime_), serve, room);
+  }
   runtime_.for_each_with_state(tasks, plan.query_nanoseconds * static_cast<double>(pass.size), [&] {
     const std::shared_ptr<Searcher> searcher = make_searcher(index_, plan, runtime_);
     return [&, searcher, serve, room = Room()](std::size_t task) mutable {
-      for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
-        const std::size_t first = b * size;
-        const Batch batch = load(pass, radii, first, 1, std::min(size, pass.size - first), room);
-        searcher->start(batch, k);
-        for (std::size_t i = 0; i < batch.rows; ++i) {
-          const std::size_t position = pass[first + i];
-          // The first writes to a large output can each wait for a huge page.
-          if (i % 16 == 15) runtime_.checkpoint();
-          const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
-          const bool repeats = i > 0 && !masked && std::equal(batch[i - 1], batch[i], batch[i]);
-          const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i],
-                            repeats && !drops};
-          serve(*searcher,
-                {query, i, repeats, drops ? std::optional(queries_.slot(position)) : std::nullopt});
-        }
-      }
+      run_task(task, *searcher, serve, room);
     };
   });
 }
