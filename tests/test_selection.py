@@ -237,3 +237,12 @@ def test_the_origin_of_y_does_not_matter(offset):
     found, expected = select_k(X, y + offset), select_k(X, y)
     assert found.k == expected.k
     assert_allclose(found.risk, expected.risk)
+
+
+def test_many_small_clusters_get_a_fine_ladder(rng):
+    labels = np.arange(30_000) // 10
+    X = rng.random((3000, 3))[labels] + rng.normal(size=(30_000, 3)) / 300
+    selection = select_k(X, labels, loss="brier")
+    assert selection.candidates[-1] < 100
+    assert selection.k == select_k(X, labels, loss="brier", candidates=range(1, 17)).k
+    assert select_k(X, rng.integers(0, 40, 30_000), loss="brier").k > 200

@@ -154,6 +154,10 @@ class _Chooser:
         """For uniform weights. None where the screen would leak, or depend on the rows' order."""
         if not self.scorer.may_pool or self.scorer.size <= 4 * ALWAYS_SCORED:
             return None
+        # Merging many classes for the screen can hide that each is a small cluster.
+        merged = self.scorer.problem.for_screen() is not self.scorer.problem
+        if merged and self.reach(min(2 * FIRST_K, self.cap)) < min(FIRST_K, self.cap):
+            return FIRST_K
         probes = self.scorer.probes(MOST_PROBES, self.order_free)
         if self.order_free and order_could_sway(self.scorer, probes):
             return None
