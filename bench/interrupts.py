@@ -10,13 +10,16 @@ import numpy as np
 
 import nearstat as ns
 from datasets import points
-from measure import print_header, print_row
+from measure import print_row, warm_memory
+from pages import write_table
 
 ROWS = 10**7
+WARM_MEGABYTES = 2000
 
 
 def longest_wait(call: Callable[[], Any], seconds: float = 4) -> float:
     """A timer signals constantly, and interrupts a call that outlasts `seconds`."""
+    warm_memory(WARM_MEGABYTES)
     times = [time.perf_counter()]
 
     def handler(*_: Any) -> None:
@@ -76,9 +79,16 @@ def main() -> None:
         "entropy": lambda: ns.entropy(rounded),
         "mutual_information": lambda: ns.mutual_information(X[:, 0], y, given=rounded[:, 1]),
     }
-    print_header(f"Call, on up to {ROWS:,} rows", "Longest wait, s")
+    waits = {}
     for name, call in calls.items():
-        print_row([name, f"{longest_wait(call):.2f}"])
+        waits[name] = longest_wait(call)
+        print_row([name, f"{waits[name]:.2f}"])
+    worst = max(waits, key=waits.__getitem__)
+    lines = [
+        [f"The median of {len(waits)} calls", f"{np.median(list(waits.values())):.2f}"],
+        [f"The worst: {worst}", f"{waits[worst]:.2f}"],
+    ]
+    write_table("benchmarks", "interrupts", ["Call", "Longest wait, s"], lines)
 
 
 if __name__ == "__main__":

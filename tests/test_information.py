@@ -139,3 +139,11 @@ def test_standard_error(name, rho):
 def test_bad_input(X, message):
     with pytest.raises(ValueError, match=message):
         mutual_information(X, [1, 2, 3])
+
+
+def test_a_long_sample_is_factored_in_parts(rng, monkeypatch):
+    X = rng.normal(size=(3000, 2))
+    Y = X @ [[1, 0.5], [0, 1]] + rng.normal(size=(3000, 2))
+    whole = mutual_information(X, Y)
+    monkeypatch.setattr("nearstat._information.mutual._FACTORED_ROWS", 700)
+    assert mutual_information(X, Y).value == pytest.approx(whole.value, abs=0.03)

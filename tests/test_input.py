@@ -204,3 +204,9 @@ def test_a_failed_fit_leaves_no_stale_model():
         model.fit(X[:3], y[:3])
     with pytest.raises(ValueError, match="not fitted"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("model", [KNNRegressor(1), KNNRegressor()])
+def test_an_estimator_refuses_no_rows(model):
+    with pytest.raises(ValueError, match="0 sample"):
+        model.fit(np.empty((0, 2)), [])

@@ -36,6 +36,7 @@ _OF_ESTIMATE, _MOST_OF_ESTIMATE = 0.01, 0.1
 _OF_NOT_NORMAL = 0.06
 _OF_SERIES = 0.15
 _SHIFTS = 8
+_FACTORED_ROWS = 2**19
 # Relative to its spread: a residual that neighbours in the joint space resolve badly, and one that
 # is only rounding.
 _TIGHT = 0.03
@@ -63,12 +64,12 @@ def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
     if min(x.shape[1], y.shape[1]) == 0 or freedom < 2 * (x.shape[1] + y.shape[1]):
         return variables, np.empty(0), 0.0
     roots = 1 if variables.weights is None else np.sqrt(variables.weights)[:, None]
-    x_basis, y_basis = np.linalg.qr(x * roots)[0], np.linalg.qr(y * roots)[0]
+    x_basis, y_basis = _orthonormal(x * roots), _orthonormal(y * roots)
     left, cosines, right = np.linalg.svd(x_basis.T @ y_basis)
     paired = len(cosines)
-    sines = np.linalg.norm(
-        y_basis @ right.T[:, :paired] - x_basis @ left[:, :paired] * cosines, axis=0
-    )
+    misses = np.dot(y_basis, right.T[:, :paired])
+    misses -= np.dot(x_basis, left[:, :paired] * cosines)
+    sines = np.sqrt(np.einsum("ij,ij->j", misses, misses))
     halves = (freedom + 1 - np.arange(1, x.shape[1] + 1)) / 2
     chance = np.sum(digamma(halves) - digamma(halves - y.shape[1] / 2)) / 2
     # The sides are white already, so a rotation is all that it takes.
@@ -81,6 +82,15 @@ def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
         np.minimum(sines, 1),
         float(chance),
     )
+
+
+def _orthonormal(table: Floats) -> Floats:
+    """A basis of its columns. LAPACK cannot be interrupted, so it gets some rows at a time."""
+    if len(table) <= _FACTORED_ROWS:
+        return np.asarray(np.linalg.qr(table)[0])
+    parts = [np.linalg.qr(part) for part in np.array_split(table, len(table) // _FACTORED_ROWS + 1)]
+    turns = np.split(np.linalg.qr(np.vstack([part.R for part in parts]))[0], len(parts))
+    return np.vstack([part.Q @ turn for part, turn in zip(parts, turns, strict=True)])
 
 
 def _nearest_rotation(table: Floats, target: Floats) -> Floats:
@@ -99,7 +109,7 @@ def _normal_errors(
     count = int(np.clip(_REFERENCE_ROWS // n, 1, _MOST_REFERENCES))
     errors = np.zeros(len(ks))
     for _ in range(count):
-        draws = np.linalg.qr(rng.standard_normal((n, dx + dy)))[0] * math.sqrt(n)
+        draws = _orthonormal(rng.standard_normal((n, dx + dy))) * math.sqrt(n)
         x, apart = draws[:, :dx], draws[:, dx:]
         y = apart.copy()
         y[:, : len(sines)] = y[:, : len(sines)] * sines + x[:, : len(sines)] * np.sqrt(1 - sines**2)

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arrays import moderating_units
+from nearstat._samples.bases import ROWS_AT_ONCE
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
@@ -55,6 +56,9 @@ class Repeats(NamedTuple):
     def totals(self, weights: Floats | None) -> Floats:
         return np.bincount(self.kinds, weights).astype(np.float64)
 
+    def _distinct(self, table: Floats) -> Floats:
+        return table.take(self.first, axis=0).astype(np.float64, copy=False)
+
     def are_real(self, table: Floats, host: Host) -> bool:
         """Whether chance explains many of them. `table` is the one that they were found in."""
         counts = self.counts
@@ -65,7 +69,7 @@ class Repeats(NamedTuple):
             tiled_or_chained and len(counts) > MANY**2
         ):
             return True
-        occupied = _corners(table[self.first], fixed_rows(_PROBES, len(counts)), host) >= 0
+        occupied = _corners(self._distinct(table), fixed_rows(_PROBES, len(counts)), host) >= 0
         return bool(
             min(occupied.any(axis=1).mean(), 2 * occupied.mean())
             >= _CORNER_SHARE * np.mean(counts > 1)
@@ -99,7 +103,7 @@ class Repeats(NamedTuple):
         probes, times = np.unique(
             taken(self.kinds, fixed_rows(4 * _PROBES, len(self.kinds))), return_counts=True
         )
-        corners = _corners(table[self.first], probes, host)[:, :_NEAREST_CORNERS]
+        corners = _corners(self._distinct(table), probes, host)[:, :_NEAREST_CORNERS]
         excess = counts[probes, None] - np.where(corners < 0, 0, counts[corners])
         weights = (corners != probes[:, None]) * times[:, None]
         return bool(
@@ -109,13 +113,23 @@ class Repeats(NamedTuple):
 
 
 def _corners(points: Floats, probes: Integers | None, host: Host) -> Integers:
-    """For rows a, with neighbours b and c: the row at b + c − a, or −1. The rows are distinct."""
-    points = points / moderating_units(points)
-    low, high = points.min(axis=0), points.max(axis=0)
-    # Indicators get equal steps, or a row's neighbours would all differ from it in one category.
-    indicators = ((points == low) | (points == high)).all(axis=0)
-    spread = np.where(indicators, high - low, points.std(axis=0))
-    points = (points - points[0]) / np.where(spread > 0, spread, 1)
+    """For rows a, with neighbours b and c: the row at b + c − a, or −1.
+
+    The rows are distinct, and are rescaled in place.
+    """
+    units, spreads = moderating_units(points), np.empty(points.shape[1])
+    # In pieces, since NumPy reduces a narrow table slowly and cannot be interrupted.
+    for j, unit in enumerate(units):
+        column = points[:, j] / unit
+        low, high = column.min(), column.max()
+        # Indicators get equal steps, or all of a row's neighbours would differ in one category.
+        spreads[j] = (
+            high - low if ((column == low) | (column == high)).all() else column.std()
+        ) or 1
+    origin = points[0] / units
+    for start in range(0, len(points), ROWS_AT_ONCE):
+        part = points[start : start + ROWS_AT_ONCE]
+        part[:] = (part / units - origin) / spreads
     index = Index(points, Space(1), host)
     sides, rows = index.nearest(index.own_rows(probes), _CORNER_NEIGHBOURS)
     corners = (points[rows[:, :1]] - taken(points, probes)[:, None]) + points[rows[:, 1:]]

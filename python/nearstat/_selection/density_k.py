@@ -25,7 +25,8 @@ def edges_of(index: Index) -> _core.Edges | None:
     if index.space.kind != "norm" or index.n <= 2 * _EDGE_GAPS:
         return None
     images = index.tree.points(index.host)
-    ends = np.partition(images, [0, _EDGE_GAPS, -1 - _EDGE_GAPS, -1], axis=0)
+    outermost = np.r_[: _EDGE_GAPS + 1, -1 - _EDGE_GAPS : 0]
+    ends = np.column_stack([np.sort(column)[outermost] for column in images.T])
     with np.errstate(over="ignore"):
         below, above = ends[_EDGE_GAPS] - ends[0], ends[-1] - ends[-1 - _EDGE_GAPS]
         low, high = ends[0] - below / _EDGE_GAPS, ends[-1] + above / _EDGE_GAPS
