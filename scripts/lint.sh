@@ -9,4 +9,5 @@ find cpp tests/cpp bench/cpp -name '*.[ch]pp' | xargs clang-format --dry-run --W
 configure build/lint -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 # The bindings are compiled as one unit, and so are checked as one.
 { find build/lint -name 'unity_*.cxx'; find cpp -name '*.cpp' -not -path 'cpp/bindings/*'; } |
-  xargs -n 1 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/lint
+  xargs -n 1 -P "$(getconf _NPROCESSORS_ONLN)" \
+    clang-tidy --quiet -p build/lint --extra-arg=-Qunused-arguments  # Some are for GCC alone.

@@ -70,7 +70,7 @@ void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, i
   // bounds, and slid the cut to the nearest point if one side was empty.
   const auto whole = bounds[axis];
   const double middle = (whole.low + whole.high) / 2;
-  const bool slid = !(split.divlow <= middle && middle < split.divhigh);
+  const bool slid = middle < split.divlow || middle >= split.divhigh;
   const auto below = static_cast<std::uint32_t>(cuts.size());
   cuts[at] =
       sample.cut_in_data_units(axis, slid ? (split.divlow + split.divhigh) / 2 : middle, below);

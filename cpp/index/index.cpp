@@ -109,9 +109,9 @@ std::pair<Value, Value> extent(Blocks<const Value> blocks, std::size_t axis, std
       take(x < y ? x : y, x > y ? x : y);
     }
   }
-  std::pair<Value, Value> ends{low[0], high[0]};
-  for (std::size_t i = 1; i < kWidth; ++i) {
-    ends = {std::min<Value>(ends.first, low[i]), std::max<Value>(ends.second, high[i])};
+  std::pair<Value, Value> ends{kNever, -kNever};
+  for (std::size_t i = 0; i < kWidth; ++i) {
+    ends = {std::min(ends.first, Value{low[i]}), std::max(ends.second, Value{high[i]})};
   }
   return ends;
 }
