@@ -86,3 +86,12 @@ def test_figures_of_pipelines_mark_where_there_are_no_data(rng):
         assert "no data" in [artist.get_gid() for artist in ax.collections]
     curves = plot.probabilities(model.fit(X[["a"]], labels), Figure().subplots()).lines
     assert curves[0].get_ydata()[0] > 0.9 > curves[1].get_ydata()[0]
+
+
+def test_one_row_must_be_a_table():
+    frame = pd.DataFrame({"a": np.arange(20.0), "b": list("xy") * 10})
+    model = TableRegressor().fit(frame, frame.a)
+    for row in (frame.iloc[0], frame.iloc[0].to_dict()):
+        with pytest.raises(ValueError, match="frame of one row"):
+            model.predict(row)
+    assert model.predict(frame.iloc[[0]]).shape == (1,)

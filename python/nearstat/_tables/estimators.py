@@ -1,6 +1,6 @@
 """Regression and classification on a table as it comes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from nearstat._estimators.local_linear import (
     averaged_bounds,
     best_shares,
 )
-from nearstat._inputs.frames import Column, as_array, column_names, read_columns
+from nearstat._inputs.frames import Column, as_array, as_frame, column_names, read_columns
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import (
     as_indicators,
@@ -77,6 +77,11 @@ class _Table(Estimator):
         else:
             check_is_fitted(self)
         if column_names(X) is None:
+            if isinstance(X, Mapping) or as_frame(X) is not None:
+                raise ValueError(
+                    f"X is a {type(X).__name__}, but must be a table. For one row pass a frame of "
+                    "one row, such as frame.iloc[[0]], and for one column series.to_frame()."
+                )
             shaped = check_array(as_array(X, "X"), dtype=None, ensure_all_finite=False)
             validate_data(self, shaped, reset=reset, skip_check_array=True)
         self._match_columns(X, "X", reset=reset)
