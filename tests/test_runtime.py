@@ -182,3 +182,23 @@ def test_a_search_under_a_tight_cap_finishes_or_raises(run_script):
         "0",
         "3",
     }
+
+
+def test_an_array_that_changes_during_a_build_crashes_nothing(run_script):
+    printed = run_script("""
+        import threading
+        import numpy as np
+        from nearstat import KDTree
+
+        X, done = np.random.default_rng(0).normal(size=(200_000, 1)), threading.Event()
+
+        def change():
+            while not done.is_set():
+                np.negative(np.abs(X) if X[0] > 0 else -np.abs(X), out=X)
+
+        changer = threading.Thread(target=change)
+        changer.start()
+        print(sum(KDTree(points).n for _ in range(10) for points in (X, X.reshape(-1, 2))))
+        done.set()
+    """)
+    assert printed == "3000000"

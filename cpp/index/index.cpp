@@ -34,6 +34,7 @@ std::vector<Cell> halve_line(const Value* x, std::size_t size, std::size_t leaf_
       cells[id].copies = static_cast<std::size_t>(last - first) == cell.size();
       if (cells[id].copies) continue;
       middle = static_cast<Slot>((first - x - cell.begin > x + cell.end - last ? first : last) - x);
+      middle = std::clamp(middle, cell.begin + 1, cell.end - 1);  // If the input was changing.
     }
     cells[id].left = static_cast<std::uint32_t>(cells.size());
     cells.push_back({cell.begin, middle});

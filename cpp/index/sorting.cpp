@@ -76,16 +76,16 @@ class PartSorter {
   void spread(Value* values, Row* rows, std::size_t count) {
     Value* old_values = old_values_.at_least(count);
     Row* old_rows = old_rows_.at_least(count);
-    Value low = values[0];
-    Value high = low;
+    std::uint64_t low = UINT64_MAX;
+    std::uint64_t high = 0;
     for_each(count, [&](std::size_t i) {
       old_values[i] = values[i];
       old_rows[i] = rows[i];
-      low = std::min(low, old_values[i]);
-      high = std::max(high, old_values[i]);
+      low = std::min(low, pattern(old_values[i]));
+      high = std::max(high, pattern(old_values[i]));
     });
     if (low == high) return;
-    const Buckets buckets(pattern(low), pattern(high), std::min(4 * count, kMostBuckets));
+    const Buckets buckets(low, high, std::min(4 * count, kMostBuckets));
     next_.assign(buckets.size(), 0);
     Row* next = next_.data();
     for_each(count, [&](std::size_t i) { ++next[buckets.of(pattern(old_values[i]))]; });
@@ -159,13 +159,15 @@ std::vector<Row> scatter_to_parts(const Source* source, std::size_t count, Value
   const auto for_all = [&](double nanoseconds, const auto& step) {
     runtime.for_each(pieces, nanoseconds * static_cast<double>(count), [&](std::size_t piece) {
       Row* counters = &next[piece * parts];
-      const Buckets own = buckets;
-      for (std::size_t i = piece * kPiece, end = std::min(count, i + kPiece); i < end; ++i) {
-        step(i, counters[part_of[own.nearest(pattern(source[i]))]]);
-      }
+      for (std::size_t i = piece * kPiece, end = std::min(count, i + kPiece); i < end; ++i)
+        step(i, counters);
     });
   };
-  for_all(2, [](std::size_t /*row*/, Row& counter) { ++counter; });
+  // Each row's part is kept, so the counts stay true even if the caller's array changes meanwhile.
+  Buffer<std::uint16_t> destinations(count);
+  for_all(2, [&, buckets](std::size_t row, Row* counters) {
+    ++counters[destinations[row] = part_of[buckets.nearest(pattern(source[row]))]];
+  });
   std::vector<Row> starts(parts + 1);
   for (std::size_t part = 0; part < parts; ++part) {
     Row placed = starts[part];
@@ -176,8 +178,8 @@ std::vector<Row> scatter_to_parts(const Source* source, std::size_t count, Value
   }
   touch_pages(sorted, count * sizeof(Value), runtime);
   touch_pages(rows, count * sizeof(Row), runtime);
-  for_all(4, [=](std::size_t row, Row& counter) {
-    const Row place = counter++;
+  for_all(4, [&, source, sorted, rows](std::size_t row, Row* counters) {
+    const Row place = counters[destinations[row]]++;
     sorted[place] = static_cast<Value>(source[row]);
     rows[place] = static_cast<Row>(row);
   });

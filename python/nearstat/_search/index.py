@@ -39,7 +39,7 @@ class Queries(NamedTuple):
 
 def sorting_order(values: Floats, host: Host) -> Integers:
     """A stable argsort that uses threads and can be interrupted: an index on a line is sorted."""
-    return _core.Tree(np.ascontiguousarray(values)[:, None], _core.Space(1, []), host).order()
+    return _core.Tree(as_points(values, "X"), _core.Space(1, []), host).order()
 
 
 def fixed_rows(count: int, total: int) -> Integers | None:
@@ -85,7 +85,8 @@ class Index:
         self._maps_nothing, self._given = space.maps_nothing, None
         if self.present is not None or held is not points or not self.space.images_serve_as_points:
             self._given = require_finite(points, "X").copy()
-        self.tree = _core.Tree(taken(images, self.present), self.space.compiled(), host)
+        images = as_floats(taken(images, self.present), "X", keep_float32=True)
+        self.tree = _core.Tree(images, self.space.compiled(), host)
         self.n: int = self.rows_given if self.present is None else len(self.present)
         kept: Floats | None = taken(weights, self.present)
         self.weights = None if kept is None or kept.min() == kept.max() else kept
