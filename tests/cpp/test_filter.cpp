@@ -29,7 +29,7 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
   std::vector<double> padded(tiles.padded_dimension());
   std::copy_n(query, d, padded.begin());
   std::vector<double> point(d);
-  TileFilter filter(tiles, d);
+  TileFilter filter(tiles);
   Survivors survivors;
   for (std::size_t id = 0; id < tiles.list().size(); ++id) {
     const Tile& tile = tiles.list()[id];

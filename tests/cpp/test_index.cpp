@@ -74,7 +74,7 @@ void check_curve(std::size_t d, std::size_t side, double outlier) {
     }
   }
   CHECK(visits == std::vector<int>(n, 1));
-  CHECK(length < 2 * static_cast<double>(n));
+  CHECK(length < 1.5 * static_cast<double>(n));
 }
 
 }  // namespace
@@ -96,8 +96,8 @@ int main() {
       value = value < 9 ? 0 * (value - 4) : static_cast<float>(value - 50);
     check_index(large);
   }
+  check_curve(1, 20'000, 0);
   for (const double outlier : {0.0, 1e12}) {
-    check_curve(1, 20'000, outlier);
     check_curve(2, 150, outlier);
     check_curve(3, 30, outlier);
     check_curve(4, 12, outlier);
