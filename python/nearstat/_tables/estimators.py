@@ -15,7 +15,7 @@ from nearstat._estimators.local_linear import (
     averaged_bounds,
     best_shares,
 )
-from nearstat._inputs.frames import Column, as_array, as_frame, column_names, read_columns
+from nearstat._inputs.frames import Column, as_array, as_frame, column_names, dense, read_columns
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import (
     as_indicators,
@@ -76,6 +76,7 @@ class _Table(Estimator):
             self.__dict__.pop("_members", None)
         else:
             check_is_fitted(self)
+        X = dense(X, "X")
         if column_names(X) is None:
             if isinstance(X, Mapping) or as_frame(X) is not None:
                 raise ValueError(
