@@ -1,7 +1,12 @@
 // The target's own vector registers. Nothing else in the kernels depends on the instruction set.
 #pragma once
 
+// Under AddressSanitizer, forced inlining would multiply the time of a build.
+#ifdef __SANITIZE_ADDRESS__
+#define NEARSTAT_INLINE inline
+#else
 #define NEARSTAT_INLINE inline __attribute__((always_inline))
+#endif
 
 namespace nearstat::NEARSTAT_TARGET::native {
 
