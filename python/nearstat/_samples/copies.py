@@ -56,9 +56,6 @@ class Repeats(NamedTuple):
     def totals(self, weights: Floats | None) -> Floats:
         return np.bincount(self.kinds, weights).astype(np.float64)
 
-    def _distinct(self, table: Floats) -> Floats:
-        return table.take(self.first, axis=0).astype(np.float64, copy=False)
-
     def are_real(self, table: Floats, host: Host) -> bool:
         """Whether chance explains many of them. `table` is the one that they were found in."""
         counts = self.counts
@@ -69,7 +66,7 @@ class Repeats(NamedTuple):
             tiled_or_chained and len(counts) > MANY**2
         ):
             return True
-        occupied = _corners(self._distinct(table), fixed_rows(_PROBES, len(counts)), host) >= 0
+        occupied = _corners(table, self.first, fixed_rows(_PROBES, len(counts)), host) >= 0
         return bool(
             min(occupied.any(axis=1).mean(), 2 * occupied.mean())
             >= _CORNER_SHARE * np.mean(counts > 1)
@@ -103,7 +100,7 @@ class Repeats(NamedTuple):
         probes, times = np.unique(
             taken(self.kinds, fixed_rows(4 * _PROBES, len(self.kinds))), return_counts=True
         )
-        corners = _corners(self._distinct(table), probes, host)[:, :_NEAREST_CORNERS]
+        corners = _corners(table, self.first, probes, host)[:, :_NEAREST_CORNERS]
         excess = counts[probes, None] - np.where(corners < 0, 0, counts[corners])
         weights = (corners != probes[:, None]) * times[:, None]
         return bool(
@@ -112,11 +109,9 @@ class Repeats(NamedTuple):
         )
 
 
-def _corners(points: Floats, probes: Integers | None, host: Host) -> Integers:
-    """For rows a, with neighbours b and c: the row at b + c − a, or −1.
-
-    The rows are distinct, and are rescaled in place.
-    """
+def _corners(table: Floats, distinct: Integers, probes: Integers | None, host: Host) -> Integers:
+    """Among the distinct rows, for a with neighbours b and c: the row at b + c − a, or −1."""
+    points = table.take(distinct, axis=0).astype(np.float64, copy=False)
     units, spreads = moderating_units(points), np.empty(points.shape[1])
     # In pieces, since NumPy reduces a narrow table slowly and cannot be interrupted.
     for j, unit in enumerate(units):
