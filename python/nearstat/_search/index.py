@@ -11,7 +11,7 @@ from nearstat import _core
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_floats, as_points, require_finite
 from nearstat._inputs.frames import column_names, require_same_columns
-from nearstat._inputs.memory import ALWAYS_FITS, require_memory
+from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import as_row_weights
 from nearstat._search.left_out import NO_MASKS, LeftOut
 from nearstat._search.runtime import Host, forced_strategy
@@ -23,7 +23,6 @@ _Answer = TypeVar("_Answer")
 _SELF = LeftOut()
 # A longer answer to radius queries is counted first, and so needs no second copy.
 _GATHERED = 2**20
-_FEW_ENTRIES = ALWAYS_FITS // 16
 
 
 class Queries(NamedTuple):
@@ -241,12 +240,8 @@ class Index:
         self, queries: Queries, k: int, with_distances: bool = True
     ) -> tuple[Floats, Integers]:
         """The rows are numbered as they were given."""
-        count = self.count(queries) if queries.points is None else len(queries.points)
-        if count * k > _FEW_ENTRIES:
-            remedy = (
-                "Query in parts, or use kth_distance or an estimator, which need no such table."
-            )
-            require_memory(count, k, 16 if with_distances else 8, remedy)
+        remedy = "Query in parts, or use kth_distance or an estimator, which need no such table."
+        require_memory(self.count(queries), k, 16 if with_distances else 8, remedy)
         if self.present is None:
             return _core.k_nearest(queries, k, with_distances)
         distances, rows = self.answer(queries, lambda part: _core.k_nearest(part, k, True))
