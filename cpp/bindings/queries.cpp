@@ -114,6 +114,7 @@ py::tuple sets_of_ties(const py::tuple& description, std::size_t k) {
 }  // namespace
 
 void register_queries(py::module_& module) {
+  module.def("heavily_tied_rows", heavily_tied_rows);
   module.def("has_ties", has_ties);
   module.def("tied_sets", sets_of_ties);
   module.def("k_nearest", nearest);

@@ -46,9 +46,9 @@ void kth_distances(Search& search, const std::vector<std::size_t>& ladder, doubl
 }
 
 void count_within(Search& search, const Radii& radii, std::int64_t* counts) {
-  search.run_within(radii, [=](Query query, const Ball& ball) {
+  search.count_within(radii, [=](Query query, std::size_t count) {
     prefetch_row(counts + query.upcoming_id, 1);
-    counts[query.id] = static_cast<std::int64_t>(ball.size);
+    counts[query.id] = static_cast<std::int64_t>(count);
   });
 }
 

@@ -32,6 +32,11 @@ class Responses {
   double mean(const Ball& ball, std::size_t output) const {
     return sums_[output].sum(ball) / mass_of(ball, row_weights());
   }
+  double mean(const TiedBall& ball, std::size_t output) const {
+    const double share = ball.rim_share();
+    return (sums_[output].sum(ball.inside) + share * sums_[output].sum(ball.rim)) /
+           (mass_of(ball.inside, row_weights()) + share * mass_of(ball.rim, row_weights()));
+  }
   double mean(const Weighted& weighted, std::size_t output) const;
   // A ball's rows, with their own weights alone.
   Weighted whole(const Ball& ball) const {

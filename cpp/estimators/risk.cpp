@@ -16,9 +16,28 @@ struct Candidates {
       request.ranked = std::max(request.ranked, rule.k);
       request.rim = request.rim || rule.average_ties;
     }
-    is_ladder = is_ladder && std::is_sorted(ks.begin(), ks.end());
-    if (is_ladder) request = search.planner().request_for_ladder(ks);
+    const bool ascends = std::is_sorted(ks.begin(), ks.end());
+    is_ladder = is_ladder && ascends;
+    // Uniform rules that average ties can take their large k as sets too. A mask would have to cut
+    // each of those sets anew, so with one the ranked list is cheaper.
+    const bool takes_sets = std::all_of(rules.begin(), rules.end(), [](const WeightRule& rule) {
+      return rule.kind == WeightRule::Kind::uniform && rule.average_ties;
+    });
+    if (is_ladder || (takes_sets && ascends && !search.has_masks())) {
+      request = search.planner().request_for_ladder(ks);
+      request.rim = !is_ladder;
+    }
     first_ball = ks.size() - request.balls.size();
+  }
+
+  // Calls use(candidate, its neighbourhood) for each rule, unless they are a ladder.
+  template <class Use>
+  void for_each_neighbourhood(const std::vector<WeightRule>& rules, Weigher& weigh,
+                              const Found& found, const Use& use) const {
+    for (std::size_t c = 0; c < first_ball; ++c) use(c, weigh(rules[c], found));
+    for (std::size_t c = first_ball; c < ks.size(); ++c) {
+      use(c, TiedBall{found.balls[c - first_ball], found.rims[c - first_ball], ks[c]});
+    }
   }
 
   std::vector<std::size_t> ks;
@@ -117,11 +136,12 @@ Risks squared_risks(Search& search, const Responses& y, const std::vector<Weight
                      for_each_mean(candidates, y, output, found,
                                    [&](std::size_t c, double mean) { score(c, output, mean); });
                    }
-                   for (std::size_t c = 0; !candidates.is_ladder && c < rules.size(); ++c) {
-                     const Weighted weighted = weigh(rules[c], found);
-                     for (std::size_t output = 0; output < y.outputs(); ++output)
-                       score(c, output, y.mean(weighted, output));
-                   }
+                   if (candidates.is_ladder) return;
+                   candidates.for_each_neighbourhood(
+                       rules, weigh, found, [&](std::size_t c, const auto& near) {
+                         for (std::size_t output = 0; output < y.outputs(); ++output)
+                           score(c, output, y.mean(near, output));
+                       });
                  });
 }
 
@@ -145,9 +165,9 @@ Risks label_risks(Search& search, const Labels& labels, const std::vector<Weight
           score(c, winner, target < labels.classes() ? ballot.share(target) : 0, squares);
         };
         if (!candidates.is_ladder) {
-          for (std::size_t c = 0; c < rules.size(); ++c)
-            score_ballot(c, ballot.hold(weigh(rules[c], found)));
-          return;
+          return candidates.for_each_neighbourhood(
+              rules, weigh, found,
+              [&](std::size_t c, const auto& near) { score_ballot(c, ballot.hold(near)); });
         }
         running.run(candidates, found.ranked, target, score);
         for (std::size_t c = candidates.first_ball; c < rules.size(); ++c) {

@@ -27,10 +27,18 @@ std::vector<Row> thinned(const Ball& ball, const Row* rows) {
 
 }  // namespace
 
-bool has_ties(const Index& index) {
+std::size_t heavily_tied_rows(const Index& index) {
+  std::size_t rows = 0;
   for (std::size_t id = 0; id < index.node_count(); ++id) {
-    if (index.node(id).copies != 0) return true;
+    const Node& node = index.node(id);
+    for (std::size_t lane = 0; node.copies != 0 && lane < node.count; ++lane)
+      rows += node.is_copies(lane) ? node.size(lane) : 0;
   }
+  return rows;
+}
+
+bool has_ties(const Index& index) {
+  if (heavily_tied_rows(index) > 0) return true;
   const std::size_t n = index.size();
   const std::size_t stretches =
       std::min(std::max(n / kRowsToStretch, kLeastStretches), n / kStretch + 1);

@@ -7,6 +7,9 @@
 
 namespace nearstat {
 
+// How many rows have so many copies that they fill a leaf of the tree.
+std::size_t heavily_tied_rows(const Index& index);
+
 // Calls visit(first, last, rim) for each run of equally distant neighbours, as ranks from zero.
 // `rim` is null, or else has all the points at that distance, of which the run is only the first.
 template <class Visit>

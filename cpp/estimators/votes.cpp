@@ -62,6 +62,14 @@ std::uint32_t Ballot::hold(const Ball& ball) {
   return close();
 }
 
+std::uint32_t Ballot::hold(const TiedBall& ball) {
+  open();
+  const double share = ball.rim_share();
+  labels_->tally(ball.inside, [&](std::uint32_t c, double mass) { add(c, mass); });
+  labels_->tally(ball.rim, [&](std::uint32_t c, double mass) { add(c, share * mass); });
+  return close();
+}
+
 std::uint32_t Ballot::hold(const Weighted& weighted) {
   open();
   for (std::size_t i = 0; i < weighted.neighbours.size(); ++i) {

@@ -12,6 +12,7 @@ class Ballot {
   explicit Ballot(const Labels& labels) : labels_(&labels), votes_(labels.classes()) {}
 
   std::uint32_t hold(const Ball& ball);
+  std::uint32_t hold(const TiedBall& ball);
   std::uint32_t hold(const Weighted& weighted);
 
   // Of the last vote. Negative weights can leave a class below zero; it then gets no share.

@@ -33,6 +33,18 @@ inline double mass_of(const Ball& ball, const RowWeights* weights) {
   return weights == nullptr ? static_cast<double>(ball.size) : weights->plain.sum(ball);
 }
 
+// The k nearest with ties averaged, as sets. Each row of `inside` counts once, and those of `rim`
+// share the ranks that are left.
+struct TiedBall {
+  const Ball& inside;
+  const Ball& rim;
+  std::size_t k;
+
+  double rim_share() const {
+    return static_cast<double>(k - inside.size) / static_cast<double>(rim.size);
+  }
+};
+
 // Weights for the first neighbours, their rows' own included. If there is a rim, each of its points
 // has `rim_weight` times its row's.
 struct Weighted {

@@ -47,6 +47,7 @@ class Mask {
 
   // Appends the hidden parts of the run, ascending. They may overlap.
   void find_hidden(Ball::Run run, std::vector<Ball::Run>& hidden) const;
+  std::size_t count_hidden(Ball::Run run) const;
   template <class Add>
   void for_each_shown(Ball::Run run, std::vector<Ball::Run>& scratch, const Add& add) const;
 

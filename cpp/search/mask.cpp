@@ -64,6 +64,27 @@ void Mask::find_hidden(Ball::Run run, std::vector<Ball::Run>& hidden) const {
   }
 }
 
+std::size_t Mask::count_hidden(Ball::Run run) const {
+  std::size_t count = 0;
+  const auto is_hidden_by_window_alone = [&](Slot slot) {
+    return rows_[slot] - first_row_ < row_count_ && (groups_ == nullptr || groups_[slot] != group_);
+  };
+  if (run.end - run.begin <= row_count_) {
+    for (Slot slot = run.begin; slot < run.end; ++slot)
+      count += is_hidden_by_window_alone(slot) ? 1 : 0;
+  } else {
+    for (Row row = first_row_; row < first_row_ + row_count_; ++row) {
+      const Slot slot = owner_->slot_of_row_[row];
+      if (slot - run.begin < run.end - run.begin && is_hidden_by_window_alone(slot)) ++count;
+    }
+  }
+  if (groups_ == nullptr) return count;
+  const Slot* last = owner_->members_.data() + owner_->group_starts_[group_ + 1];
+  const Slot* first =
+      std::lower_bound(owner_->members_.data() + owner_->group_starts_[group_], last, run.begin);
+  return count + static_cast<std::size_t>(std::lower_bound(first, last, run.end) - first);
+}
+
 template <class Add>
 void Mask::for_each_shown(Ball::Run run, std::vector<Ball::Run>& scratch, const Add& add) const {
   scratch.clear();
@@ -82,7 +103,8 @@ void Mask::for_each_shown(Ball::Run run, std::vector<Ball::Run>& scratch, const 
 void Mask::remove_from(Ball& ball, std::vector<Ball::Run>& scratch) const {
   for (std::size_t i = 0, count = ball.runs.size(); i < count; ++i) {
     const Ball::Run run = ball.runs[i];
-    ball.size -= run.end - run.begin;
+    ball.size -= ball.counts_only ? count_hidden(run) : run.end - run.begin;
+    if (ball.counts_only) continue;
     ball.runs[i].end = run.begin;
     for_each_shown(run, scratch, [&](Ball::Run shown) {
       ball.size += shown.end - shown.begin;

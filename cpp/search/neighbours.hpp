@@ -90,6 +90,8 @@ struct Ball {
   std::vector<Slot> slots;
   std::size_t size = 0;
   double radius = 0;  // Of the k nearest: the k-th distance.
+  // Set by an owner that reads nothing but `size`. A mask then need not cut the runs to pieces.
+  bool counts_only = false;
 
   void clear() {
     runs.clear();

@@ -20,6 +20,24 @@ double closed_radius(const Radii& radii, std::size_t id) {
   return radii.closed ? radius : just_below(radius);
 }
 
+// Replaces each ball of the k nearest with the points nearer than its radius, and finds its rim.
+// Those rims follow the balls in the list.
+void split_at_rims(Searcher& searcher, std::size_t i, std::vector<Ball>& balls) {
+  const std::size_t count = balls.size() / 2;
+  for (std::size_t rung = 0; rung < count; ++rung) {
+    const double radius = balls[rung].radius;
+    if (rung > 0 && radius == balls[rung - 1].radius) {
+      balls[rung] = balls[rung - 1];
+      balls[count + rung] = balls[count + rung - 1];
+      continue;
+    }
+    balls[rung].clear();
+    if (radius > 0) searcher.ring(i, -1, just_below(radius), balls[rung]);
+    searcher.ring(i, just_below(radius), radius, balls[count + rung]);
+    balls[rung].radius = radius;
+  }
+}
+
 }  // namespace
 
 std::vector<Search::Pass> Search::passes(bool all_rescale) {
@@ -152,7 +170,7 @@ void Search::run(const Request& request, bool radii_only,
   }
   // One more shows whether ties run past the last rank.
   Request full = request;
-  if (request.rim && request.ranked < available) ++full.ranked;
+  if (request.rim && request.ranked > 0 && request.ranked < available) ++full.ranked;
   if (request.ranked > 0) full.ranked += extra;
   for (std::size_t& k : full.balls) k += extra;
 
@@ -167,20 +185,28 @@ void Search::run(const Request& request, bool radii_only,
     if (!turn.repeats) {
       if (full.ranked > 0) searcher.nearest(turn.i, full.ranked, state.ranked);
       bool complete = state.ranked.size() >= request.ranked;
-      state.balls.resize(full.balls.size());
+      state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
       for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
         searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
         complete = complete && state.balls[rung].size == full.balls[rung];
       }
       if (!complete) throw std::invalid_argument("The rows left out leave fewer than k.");
+      if (request.rim) split_at_rims(searcher, turn.i, state.balls);
     }
     Found found{state.ranked.view(), state.balls.data()};
     if (turn.own) found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
     if (turn.own && !radii_only) {
       state.balls_of_others = state.balls;
-      for (Ball& ball : state.balls_of_others) LeftOut::drop(*turn.own, ball, index_.rows());
+      for (Ball& ball : state.balls_of_others) {
+        if (request.rim) {
+          ball.erase(*turn.own);
+        } else {
+          LeftOut::drop(*turn.own, ball, index_.rows());
+        }
+      }
       found.balls = state.balls_of_others.data();
     }
+    if (request.rim) found.rims = found.balls + full.balls.size();
     if (found.ranked.size() > request.ranked) {
       const double next = found.ranked[--found.ranked.count].distance;
       if (next == found.ranked.back().distance) {
@@ -210,9 +236,17 @@ void Search::run_ladder(const std::vector<std::size_t>& ladder,
       });
 }
 
-void Search::run_within(const Radii& radii,
+void Search::count_within(const Radii& radii,
+                          const std::function<void(Query, std::size_t)>& reducer) {
+  Ball scratch;
+  scratch.counts_only = true;
+  run_within(radii, scratch,
+             [reducer](Query query, const Ball& ball) { reducer(query, ball.size); });
+}
+
+void Search::run_within(const Radii& radii, const Ball& scratch,
                         const std::function<void(Query, const Ball&)>& reducer) {
-  serve_within(radii, [&, reducer, ball = Ball()](Searcher& searcher, const Turn& turn) mutable {
+  serve_within(radii, [&, reducer, ball = scratch](Searcher& searcher, const Turn& turn) mutable {
     searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
     if (turn.own) ball.erase(*turn.own);
     reducer(turn.query, ball);

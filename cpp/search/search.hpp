@@ -25,6 +25,7 @@ struct Found {
   Neighbours ranked;
   const Ball* balls = nullptr;
   const Ball* rim = nullptr;
+  const Ball* rims = nullptr;  // One for each ball, if the request was for rims.
 };
 
 // One radius for all queries, or one each.
@@ -52,6 +53,7 @@ class Search {
   const Index& index() const { return index_; }
   std::size_t size() const { return queries_.size(); }
   const Planner& planner() const { return planner_; }
+  bool has_masks() const { return queries_.left_out().has_masks(); }
 
   // For a reducer whose own work on a query is long; see Runtime::checkpoint.
   void checkpoint() { runtime_.checkpoint(); }
@@ -65,7 +67,11 @@ class Search {
                   const std::function<void(Query, const double*)>& reducer);
 
   // Gives the points within a radius: as a set, in rank order, or with distances in no order.
-  void run_within(const Radii& radii, const std::function<void(Query, const Ball&)>& reducer);
+  void run_within(const Radii& radii, const std::function<void(Query, const Ball&)>& reducer) {
+    run_within(radii, Ball(), reducer);
+  }
+  // Gives only their number.
+  void count_within(const Radii& radii, const std::function<void(Query, std::size_t)>& reducer);
   void run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer);
   void run_within(
       const Radii& radii,
@@ -105,6 +111,8 @@ class Search {
   // Dropping a row from a ball changes no radius, so a reducer that reads no more can skip it.
   void run(const Request& request, bool radii_only,
            const std::function<void(Query, const Found&)>& reducer);
+  void run_within(const Radii& radii, const Ball& scratch,
+                  const std::function<void(Query, const Ball&)>& reducer);
   std::vector<Pass> passes(bool all_rescale);
   void serve_nearest(const Request& request, const Serve& serve);
   void serve_within(const Radii& radii, const Serve& serve);

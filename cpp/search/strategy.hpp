@@ -14,7 +14,9 @@ constexpr std::size_t kMostSummedByRank = 128;
 struct Request {
   std::size_t ranked = 0;          // This many nearest, in rank order.
   std::vector<std::size_t> balls;  // For each of these k, ascending, the k nearest as a set.
-  bool rim = false;                // All points tied with the last ranked one, if any lie past it.
+  // All points tied with the last ranked one, if any lie past it. Each ball then comes in two
+  // parts: the points nearer than its k-th distance, and all those at that distance.
+  bool rim = false;
 
   std::size_t largest_k() const {
     return balls.empty() || ranked > balls.back() ? ranked : balls.back();
