@@ -13,6 +13,11 @@ namespace {
 constexpr double kReach = 1.05;
 // Keeps collinear columns solvable, far above the rounding of their moments.
 constexpr double kLeastRidge = 1e-10;
+// An offset whose part outside the span of the earlier ones is this small, relative to it, is in
+// it.
+constexpr double kInSpan = 1e-12;
+// Up to this many axes, a whole fit takes too little time to need a checkpoint within it.
+constexpr std::size_t kQuickAxes = 64;
 // Of more rows than this that tie for the last rank, evenly spaced ones stand for all.
 constexpr std::size_t kMostOnRim = 1024;
 
@@ -45,10 +50,18 @@ std::pair<double, double> range_of(const double* values, std::size_t count) {
 
 // One query's neighbours: a column of offsets from the nearest for each axis, and then the
 // responses.
+//
+// With no more neighbours than columns, the offsets are given on an orthonormal basis of their span
+// instead. A ridge fit has no slope across that span, so the fit is the same, and its cost is
+// linear in the columns.
 class Design {
  public:
-  Design(const Index& index, const Responses& y)
-      : index_(index), y_(y), d_(index.dimension()), width_(d_ + y.outputs()), query_(d_) {}
+  Design(Search& search, const Responses& y)
+      : search_(search),
+        index_(search.index()),
+        y_(y),
+        d_(index_.dimension()),
+        width_(d_ + y.outputs()) {}
 
   void gather(const double* query, const Found& found) {
     members_.assign(found.ranked.begin(), found.ranked.end());
@@ -64,9 +77,23 @@ class Design {
       });
       for (std::size_t o = 0; o < y_.outputs(); ++o) values[(d_ + o) * count] = y_.column(o)[slot];
     }
-    std::copy_n(query, d_, query_.begin());
+    query_.assign(query, query + d_);
     if (index_.space().is_periodic()) unwrap();
     centre_and_scale();
+    in_span_ = count <= d_;
+    if (in_span_) project();
+  }
+
+  // How many axes the first `count` neighbours need.
+  std::size_t axes(std::size_t count) const { return in_span_ ? spanned_[count - 1] : d_; }
+
+  // From slopes along those axes to slopes along the columns, in the data's unit.
+  void write_gradient(const std::vector<double>& slopes, double factor, double* gradient) const {
+    for (std::size_t j = 0; j < d_; ++j) gradient[j] = in_span_ ? 0 : slopes[j];
+    for (std::size_t axis = 0; in_span_ && axis < slopes.size(); ++axis) {
+      for (std::size_t j = 0; j < d_; ++j) gradient[j] += slopes[axis] * basis_[axis * d_ + j];
+    }
+    for (std::size_t j = 0; j < d_; ++j) gradient[j] = gradient[j] * unit_ * factor;
   }
 
   // Fills in the weights of the k nearest, which sum to one.
@@ -88,10 +115,39 @@ class Design {
   }
 
   const double* column(std::size_t j) const { return &values_[j * members_.size()]; }
+  const double* responses(std::size_t output) const { return column(d_ + output); }
   const double* query() const { return query_.data(); }
-  double unit() const { return unit_; }
 
  private:
+  // Gram and Schmidt's method, in rank order, so that any first neighbours need only the first
+  // axes.
+  void project() {
+    const std::size_t count = members_.size();
+    basis_.resize(count * d_);
+    spanned_.resize(count);
+    coordinates_.assign(count * count, 0.0);
+    std::size_t axes = 0;
+    for (std::size_t i = 0; i < count; spanned_[i++] = axes) {
+      double* rest = &basis_[axes * d_];
+      for (std::size_t j = 0; j < d_; ++j) rest[j] = values_[j * count + i];
+      const double size = std::sqrt(dot(rest, rest, d_));
+      for (std::size_t axis = 0; axis < axes; ++axis) {
+        const double* direction = &basis_[axis * d_];
+        const double along = coordinates_[axis * count + i] = dot(direction, rest, d_);
+        for (std::size_t j = 0; j < d_; ++j) rest[j] -= along * direction[j];
+      }
+      search_.checkpoint();
+      const double left = std::sqrt(dot(rest, rest, d_));
+      if (left <= kInSpan * size) continue;
+      for (std::size_t j = 0; j < d_; ++j) rest[j] /= left;
+      coordinates_[axes++ * count + i] = left;
+    }
+    std::copy_n(coordinates_.begin(), axes * count, values_.begin());
+    for (std::size_t axis = 0; axis < axes; ++axis)
+      coordinates_[axis] = dot(&basis_[axis * d_], query_.data(), d_);
+    std::copy_n(coordinates_.begin(), axes, query_.begin());
+  }
+
   void add_rim(const Ball& rim) {
     const double radius = members_.back().distance;
     const std::size_t k = members_.size();
@@ -142,6 +198,7 @@ class Design {
     }
   }
 
+  Search& search_;
   const Index& index_;
   const Responses& y_;
   std::size_t d_;
@@ -150,30 +207,33 @@ class Design {
   std::vector<double> values_;
   std::vector<double> query_;
   double unit_ = 1;  // Offsets are the coordinates' differences times this.
+  bool in_span_ = false;
+  std::vector<double> basis_;
+  std::vector<double> coordinates_;
+  std::vector<std::size_t> spanned_;  // The number of axes, after each neighbour.
 };
 
 // The weighted moments of a design, and the planes that they give.
 class Plane {
  public:
-  Plane(std::size_t d, std::size_t outputs)
-      : d_(d),
-        width_(d + outputs),
-        means_(width_),
-        moments_(d * width_),
-        factor_(d * d),
-        lows_(outputs),
-        highs_(outputs),
-        lever_(d),
-        slopes_(d) {}
+  Plane(Search& search, std::size_t outputs) : search_(search), lows_(outputs), highs_(outputs) {}
 
   void accumulate(const Design& design, const std::vector<double>& weights) {
     const std::size_t count = weights.size();
+    d_ = design.axes(count);
+    width_ = d_ + lows_.size();
+    means_.resize(width_);
+    moments_.resize(d_ * width_);
+    factor_.resize(d_ * d_);
+    lever_.resize(d_);
+    slopes_.resize(d_);
     roots_.resize(count);
     centred_.resize(count * width_);
     std::transform(weights.begin(), weights.end(), roots_.begin(),
                    [](double w) { return std::sqrt(w); });
     for (std::size_t j = 0; j < width_; ++j) {
-      const double* values = design.column(j);
+      if (j > kQuickAxes) search_.checkpoint();
+      const double* values = j < d_ ? design.column(j) : design.responses(j - d_);
       const double mean = dot(weights.data(), values, count);
       double* centred = &centred_[j * count];
       for (std::size_t i = 0; i < count; ++i) centred[i] = roots_[i] * (values[i] - mean);
@@ -188,10 +248,12 @@ class Plane {
   void set_ridge(double ridge, const double* query) {
     double trace = 0;
     for (std::size_t j = 0; j < d_; ++j) trace += moments_[j * width_ + j];
-    const double penalty = std::max(ridge, kLeastRidge) * trace / static_cast<double>(d_);
+    const auto columns = static_cast<double>(search_.index().dimension());
+    const double penalty = std::max(ridge, kLeastRidge) * trace / columns;
     is_flat_ = penalty <= kLeastPenalty || !std::isfinite(penalty);
     // Cholesky's factor, transposed, with the reciprocals of its diagonal.
     for (std::size_t j = 0; !is_flat_ && j < d_; ++j) {
+      if (j > kQuickAxes) search_.checkpoint();
       double* __restrict row = &factor_[j * d_];
       std::copy(&moments_[j * width_ + j], &moments_[j * width_ + d_], row + j);
       row[j] += penalty;
@@ -252,8 +314,9 @@ class Plane {
     }
   }
 
-  std::size_t d_;
-  std::size_t width_;
+  Search& search_;
+  std::size_t d_ = 0;  // The design's axes.
+  std::size_t width_ = 0;
   std::vector<double> means_;
   std::vector<double> roots_;
   std::vector<double> scratch_;
@@ -274,7 +337,7 @@ void local_linear(Search& search, const Responses& y, const LocalLadder& ladder,
   const std::size_t d = search.index().dimension();
   const std::size_t per_query = ladder.ks.size() * ladder.ridges.size() * y.outputs();
   search.run({ladder.ks.back(), {}, ladder.average_ties},
-             [&, design = Design(search.index(), y), plane = Plane(d, y.outputs()),
+             [&, design = Design(search, y), plane = Plane(search, y.outputs()),
               weights = std::vector<double>()](Query query, const Found& found) mutable {
                design.gather(query.point, found);
                std::size_t at = query.id * per_query;
@@ -287,8 +350,8 @@ void local_linear(Search& search, const Responses& y, const LocalLadder& ladder,
                      results.estimates[at] = plane.estimate(output) * y.unit();
                      if (results.noises == nullptr) continue;
                      const std::vector<double>& slopes = plane.slopes(output);
-                     for (std::size_t j = 0; results.gradients != nullptr && j < d; ++j) {
-                       results.gradients[at * d + j] = slopes[j] * design.unit() * y.unit();
+                     if (results.gradients != nullptr) {
+                       design.write_gradient(slopes, y.unit(), results.gradients + at * d);
                      }
                      const auto [noise, error] = plane.spread(output);
                      results.noises[at] = noise * y.unit();
