@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks the format, the lint rules and the types.
 source "$(dirname "$0")/environment.sh"
-pip install --quiet --group build --group test --group lint scikit-learn tqdm narwhals lazy-loader
+pip install --quiet --group build --group test --group lint scikit-learn tqdm narwhals lazy-loader psutil
 ruff check .
 ruff format --check .
 mypy

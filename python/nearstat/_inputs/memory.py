@@ -22,14 +22,15 @@ def _group_limit_files() -> Iterator[Path]:
 
 
 def memory_limit() -> int:
-    if sys.platform == "win32":  # Windows does not overcommit, so the allocation itself fails.
-        return sys.maxsize
-    import resource
+    """The least of the machine's memory, the process's address space and its container's share."""
+    import psutil
 
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if address_space != resource.RLIM_INFINITY:
-        limits.append(address_space)
+    limits = [int(psutil.virtual_memory().total)]
+    if sys.platform != "win32":
+        import resource
+
+        if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            limits.append(address_space)
     for path in _group_limit_files():
         if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
             limits.append(int(text))
