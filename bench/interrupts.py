@@ -42,6 +42,7 @@ def main() -> None:
     rounded, small = X.round(2), slice(50_000)
     heavy = points("heavy-tailed", 100_000, 784, 1)
     decaying = (wide / np.arange(1, 785)).astype(np.float32)
+    broad = points("normal", 2000, 3000, 1)
     tree = ns.KDTree(X)
     wide_tree = ns.KDTree(wide)
     slow_tree = ns.KDTree(wide, metric="minkowski", p=3)
@@ -61,6 +62,12 @@ def main() -> None:
         "query_pairs": lambda: tree.query_pairs(0.01),
         "count_pairs": lambda: tree.count_pairs(1),
         "LocalLinearRegressor": lambda: ns.LocalLinearRegressor().fit(X, y).predict(X),
+        "LocalLinearRegressor, 12 × 3,000": lambda: ns.LocalLinearRegressor().fit(
+            broad[:12], y[:12]
+        ),
+        "LocalLinearRegressor, 2,000 × 3,000": lambda: (
+            ns.LocalLinearRegressor(1500).fit(broad, y[:2000]).predict(broad)
+        ),
         "TableRegressor.fit": lambda: ns.TableRegressor().fit(X[: 10**6], y[: 10**6]),
         "kth_distance": lambda: tree.kth_distance(None, [10, 10**6]),
         "count_within": lambda: tree.count_within(None, 1),

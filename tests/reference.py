@@ -97,6 +97,12 @@ def distance_table(X, Q, space):
         return np.ldexp(np.sqrt(sum(np.ldexp(gap, -exponents) ** 2 for gap in gaps())), exponents)
 
 
+def distances_between(Q, X, metric="euclidean"):
+    """SciPy's cdist would do, but on Arm it fuses multiplications and additions."""
+    metric = {"cityblock": "manhattan"}.get(metric, metric)
+    return distance_table(np.asarray(X, float), np.asarray(Q, float), {"metric": metric})
+
+
 class Neighbours(NamedTuple):
     """Each query's distances and rows in rank order. Rows left out come last, at NaN."""
 

@@ -1,5 +1,6 @@
 """Where scikit-learn's neighbours go, and the limits that the process is under."""
 
+import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.spatial.distance import cdist
 from sklearn import config_context, get_config, neighbors
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV
@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import nearstat
 from nearstat._inputs import memory
 from nearstat._search.runtime import Host
+from reference import distances_between
 
 
 @pytest.mark.parametrize("own", [True, False])
@@ -58,7 +59,7 @@ def test_a_grid_over_a_sparse_pipeline_and_a_selector(rng):
 
 def test_the_kernel_classifier(rng):
     X, Q, labels = rng.normal(size=(300, 2)), rng.normal(size=(20, 2)) / 2, rng.integers(0, 3, 300)
-    votes = np.maximum(1 - cdist(Q, X) ** 2, 0) @ np.eye(3)[labels]
+    votes = np.maximum(1 - distances_between(Q, X) ** 2, 0) @ np.eye(3)[labels]
     model = nearstat.KernelClassifier(1).fit(X, labels)
     assert_allclose(model.predict_proba(Q), votes / votes.sum(axis=1, keepdims=True))
     assert_array_equal(model.predict(Q), votes.argmax(axis=1))
@@ -83,6 +84,32 @@ def test_threadpoolctl_and_calls_at_the_same_time(rng):
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(lambda _: tree.query(None, 3), range(3))
     assert_array_equal(others, [first] * 2)
+
+
+def test_limits_that_overlap_in_two_threads_both_end():
+    before = Host(None).thread_count()
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        one = first.submit(threadpool_limits, 5, "nearstat").result()
+        assert Host(None).thread_count() == 5  # A thread with no limit of its own obeys it.
+        two = second.submit(threadpool_limits, 7, "nearstat").result()
+        first.submit(one.restore_original_limits).result()
+        assert second.submit(Host(None).thread_count).result() == 7
+        second.submit(two.restore_original_limits).result()
+    assert Host(None).thread_count() == before
+
+
+@pytest.mark.parametrize(
+    "cluster", ["", "LocalCluster(1, host='127.0.0.1', dashboard_address=None).close()"]
+)
+def test_the_users_own_limit_is_obeyed_beside_dask(run_script, cluster):
+    code = f"""
+        from dask.distributed import LocalCluster
+        {cluster}
+        from nearstat._search.threads import default_threads
+        print(default_threads())
+    """
+    stated = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "0"}
+    assert run_script(code, env={**os.environ, **stated}) == "1"
 
 
 def test_a_dask_cluster_does_not_limit_its_parent(run_script):

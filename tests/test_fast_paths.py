@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
 
 from forcing import forced
 from nearstat import KDTree
-from reference import sample
+from reference import distances_between, sample
 
 METRICS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
 
@@ -40,7 +39,11 @@ def test_dense_queries(isa, rng, metric, d):
     groups = np.arange(400) % 50
     for points in awkward(rng, 700, d):
         X, Q = points[:400], points[400:]
-        tree, table, own = KDTree(X, metric=metric), cdist(Q, X, metric), cdist(X, X, metric)
+        tree, table, own = (
+            KDTree(X, metric=metric),
+            distances_between(Q, X, metric),
+            distances_between(X, X, metric),
+        )
         for k in (1, 7, 33):
             assert_ranked(tree.query(Q, k), table)
         shown = apart & (groups[:, None] != groups)
@@ -51,7 +54,7 @@ def test_dense_queries(isa, rng, metric, d):
 def test_many_columns(isa, strategy, rng, metric):
     for points in awkward(rng, 700, 21):
         X, Q = points[:603], points[603:]
-        tree, table = KDTree(X, metric=metric), cdist(Q, X, metric)
+        tree, table = KDTree(X, metric=metric), distances_between(Q, X, metric)
         assert_ranked(tree.query(Q, 5), table)
         radii = np.sort(table)[:, 6]
         assert_array_equal(tree.count_within(Q, radii, closed=False), (radii > table.T).sum(0))
@@ -65,7 +68,7 @@ def test_many_columns(isa, strategy, rng, metric):
 def test_dense_radius_queries(isa, rng, metric, d):
     for points in awkward(rng, 2700, d):
         X, Q = points[:2300], points[2300:]
-        tree, table = KDTree(X, metric=metric), cdist(Q, X, metric)
+        tree, table = KDTree(X, metric=metric), distances_between(Q, X, metric)
         # Some parties reach too many points to share a list.
         radii = np.where(np.arange(400) == 7, np.inf, np.partition(table, 9)[:, 9])
         assert_array_equal(tree.count_within(Q, radii, closed=False), (radii > table.T).sum(0))
@@ -92,7 +95,7 @@ def test_principal_directions(isa, rng):
         plain * 1e-6 + 1e3 * (np.arange(420)[:, None] % 2),
     ):
         X, Q = points[:400], points[400:]
-        tree, table = KDTree(X), cdist(Q, X)
+        tree, table = KDTree(X), distances_between(Q, X)
         radii = np.sort(table)[:, 6]
         with forced(isa, "projection"):
             assert_ranked(tree.query(Q, 5), table)
@@ -107,7 +110,7 @@ def test_a_large_call_takes_principal_directions_only_where_they_stand_out(rng):
         X, Q = points[:10_000], points[10_000:]
         tree = KDTree(X)
         built = tree.nbytes
-        assert_ranked([part[:40] for part in tree.query(Q, 3)], cdist(Q[:40], X))
+        assert_ranked([part[:40] for part in tree.query(Q, 3)], distances_between(Q[:40], X))
         # The plain scan leaves its copy of the points in the tree.
         assert (tree.nbytes == built) == projected
 
@@ -119,7 +122,7 @@ def test_whole_numbers(isa, rng, top):
     nearly = X + (np.arange(2000)[:, None] == 1999) * 1e-3
     with forced(isa, "scan"):
         for points in (X, nearly):
-            table = cdist(Q, points)
+            table = distances_between(Q, points)
             assert_ranked(KDTree(points).query(Q, 9), table)
             radii = np.sort(table)[:, 50]
             assert_array_equal(KDTree(points).count_within(Q, radii), (radii >= table.T).sum(0))
@@ -129,21 +132,21 @@ def test_radii_that_hold_too_many_for_a_scan(strategy, rng):
     X = np.vstack([rng.normal(size=(6000, 12)), np.zeros((5000, 12))])
     Q, radii = rng.normal(size=(40, 12)), np.resize([2, 3.5, 9, np.inf], 40)
     for metric in ("euclidean", "cityblock"):
-        counts = (cdist(X, Q, metric) <= radii).sum(axis=0)
+        counts = (distances_between(X, Q, metric) <= radii).sum(axis=0)
         assert_array_equal(KDTree(X, metric=metric).count_within(Q, radii), counts)
 
 
 def test_a_long_answer_to_radius_queries(rng):
     X = rng.normal(size=(1500, 2))
     _, rows, _ = KDTree(X).query_radius(X, np.inf)
-    assert_array_equal(rows.reshape(1500, -1), np.argsort(cdist(X, X), kind="stable"))
+    assert_array_equal(rows.reshape(1500, -1), np.argsort(distances_between(X, X), kind="stable"))
 
 
 def test_one_point_a_call(rng):
     X, Q = rng.normal(size=(20_000, 40)), rng.normal(size=(300, 40))
     tree = KDTree(X)
     answers = [tree.query(point, 3) for point in Q[:, None]]
-    assert_ranked([np.vstack(part) for part in zip(*answers, strict=True)], cdist(Q, X))
+    assert_ranked([np.vstack(part) for part in zip(*answers, strict=True)], distances_between(Q, X))
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])

@@ -6,9 +6,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scipy.spatial.distance import cdist
 
 from nearstat import KDTree, KNNDensity, KNNRegressor, LocalLinearRegressor
+from reference import distances_between
 
 
 @pytest.mark.parametrize("d", [1, 3, 20])
@@ -16,8 +16,8 @@ def test_distances_are_those_of_float64(strategy, rng, d):
     X = (1000 + rng.normal(size=(900, d))).astype(np.float32)
     for Q in (X[:200] + np.float32(0.01), 1000 + rng.normal(size=(200, d))):
         distances, rows = KDTree(X).query(Q, 6)
-        assert_array_equal(rows, np.argsort(cdist(Q, X), kind="stable")[:, :6])
-        assert_array_equal(distances, np.sort(cdist(Q, X))[:, :6])
+        assert_array_equal(rows, np.argsort(distances_between(Q, X), kind="stable")[:, :6])
+        assert_array_equal(distances, np.sort(distances_between(Q, X))[:, :6])
 
 
 @pytest.mark.parametrize("d", [1, 3, 20])

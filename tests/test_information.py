@@ -3,11 +3,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
-from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
 from nearstat import mutual_information
-from reference import ranked, sample
+from reference import distances_between, ranked, sample
 
 N = 10_000
 
@@ -30,7 +29,9 @@ def test_textbook_formula(strategy, conditioned):
 
     def term(columns):
         return digamma(
-            (cdist(scaled[:, columns], scaled[:, columns], "chebyshev") < radii).sum(axis=1)
+            (distances_between(scaled[:, columns], scaled[:, columns], "chebyshev") < radii).sum(
+                axis=1
+            )
         )
 
     expected = digamma(4) + (term(z) if z else digamma(400)) - term([0, 1, *z]) - term([2, *z])

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
@@ -14,7 +13,7 @@ from nearstat import (
     _core,
 )
 from nearstat._search.runtime import Host
-from reference import left_out_table, sample
+from reference import distances_between, left_out_table, sample
 
 
 def least_squares(X, y, q, distances, k, ridge, ties, masses):
@@ -44,8 +43,8 @@ def test_fits_equal_weighted_least_squares(rng, kind, ties, d, k, ridge):
     Q = np.column_stack([Q, 2 * Q[:, 0], np.full(20, 7)])
     y, masses, groups = X[:, 0] + rng.normal(size=150), rng.random(150) + 0.1, np.arange(150) % 30
     model = LocalLinearRegressor(k, ridge=ridge, ties=ties, window=2).fit(X, y, masses, groups)
-    own = np.where(left_out_table(150, groups, 2), np.inf, cdist(X, X))
-    for queries, points, table in ((Q, Q, cdist(Q, X)), (None, X, own)):
+    own = np.where(left_out_table(150, groups, 2), np.inf, distances_between(X, X))
+    for queries, points, table in ((Q, Q, distances_between(Q, X)), (None, X, own)):
         fits = [
             least_squares(X, y, q, row, k, ridge, ties, masses)
             for q, row in zip(points, table, strict=True)

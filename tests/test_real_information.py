@@ -55,7 +55,7 @@ def test_renaming_changes_nothing(rng):
     group = np.arange(3000) // 3
     y = rng.normal(size=1000)[group] + rng.normal(size=3000)
     first, second = (
-        mutual_information(names.astype(str)[group], y)
+        mutual_information(np.strings.add("site ", names.astype(str))[group], y)
         for names in (np.arange(1000), rng.permutation(1000))
     )
     assert first.value == second.value

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from scipy.spatial.distance import cdist
 
 from nearstat import KernelRegressor, KNNRegressor, weights
-from reference import ranked, regress, sample
+from reference import distances_between, ranked, regress, sample
 
 CLOSE = {"rtol": 0, "atol": 1e-12}
 
@@ -181,7 +180,9 @@ def test_kernel_regression(isa, kernel, kind, d):
     model = KernelRegressor(1.0, kernel=kernel).fit(X, y)
     for queries in (Q * 2, None):
         allowed = 1 - np.eye(len(X)) if queries is None else np.ones((len(Q), len(X)))
-        distances = np.where(allowed, cdist(X if queries is None else queries, X), np.inf)
+        distances = np.where(
+            allowed, distances_between(X if queries is None else queries, X), np.inf
+        )
         table = WINDOWS[kernel](distances)
         nearest = distances == distances.min(axis=1, keepdims=True)
         table = np.where(table.any(axis=1, keepdims=True), table, nearest)

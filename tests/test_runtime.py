@@ -5,13 +5,16 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 import nearstat
 from nearstat import KDTree, KNNRegressor
+from nearstat._inputs import memory
 from nearstat._search.runtime import Host
 from reference import sample
 
@@ -21,15 +24,20 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 @posix
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_interrupt_stops_a_call_and_leaves_the_tree_usable(run_script, n_jobs):
-    # Left alone, the call would run for hours. bench/interrupts.py measures the delay.
+    # Left alone, the call would run for hours. Its progress bar sends the signal, from within it.
     printed = run_script(f"""
-        import os, signal, threading, numpy as np, nearstat
+        import io, signal, numpy as np, nearstat
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        class Screen(io.StringIO):
+            def write(self, text):
+                if not self.tell():
+                    super().write("drawn")
+                    signal.raise_signal(signal.SIGINT)
         X = np.random.default_rng(0).normal(size=(300_000, 24))
         tree = nearstat.KDTree(X, metric="minkowski", p=2.5, n_jobs={n_jobs})
         try:
-            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-            tree.query(None, 5)
+            with nearstat.progress(file=Screen()):
+                tree.query(None, 5)
         except KeyboardInterrupt:
             print(tree.query(X[7:8])[1])
     """)
@@ -51,18 +59,21 @@ def test_a_forked_child_can_query(run_script):
 
 def test_exit_while_daemon_threads_search(run_script):
     printed = run_script("""
-        import ctypes, sys, threading, time, numpy as np, nearstat
+        import ctypes, sys, threading, numpy as np, nearstat
         if sys.platform == "linux":  # Keeps the process, and its threads, alive after Python.
             libc = ctypes.CDLL(None)
             libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(300_000), None)
         X = np.random.default_rng(0).normal(size=(100_000, 8))
         tree = nearstat.KDTree(X, n_jobs=2)
+        started = threading.Barrier(3)
         def search(Q):
+            started.wait()
             while True:
                 tree.query(Q, 5)
         for Q in (None, X[:1]):
             threading.Thread(target=search, args=(Q,), daemon=True).start()
-        time.sleep(0.3)
+        started.wait()
+        tree.query(None, 5)
         print("done")
     """)
     assert printed == "done"
@@ -111,6 +122,16 @@ def test_results_past_memory_are_refused():
         tree.query_radius(None, np.inf)
 
 
+@pytest.mark.parametrize("platform", ["win32", "darwin", "linux"])
+def test_the_memory_guard_knows_the_machine_on_every_platform(monkeypatch, platform):
+    if platform != "win32":
+        pytest.importorskip("resource")
+    machine = psutil.virtual_memory().total
+    monkeypatch.setattr(memory, "sys", SimpleNamespace(platform=platform))
+    with pytest.raises(MemoryError, match="GiB"):
+        memory.require_memory(machine, 2, 1, "")
+
+
 @pytest.mark.parametrize("shape", [(2**31, 1), (2, 2**20 + 1)])
 def test_shapes_past_the_limits_are_refused(shape):
     points = np.broadcast_to(0.0, shape)
@@ -144,12 +165,12 @@ def test_under_a_memory_cap(run_script):
 
 def test_progress_bars_show_only_inside_the_block():
     def slow_kernel(u):
-        time.sleep(0.001)
+        # On one thread, the call lasts until its bar shows, however fast the machine is.
+        time.sleep(0 if screen.tell() else 0.01)
         return 1 - u
 
-    X = sample("normal", 200, 2)
-    model = KNNRegressor(5, kernel=slow_kernel).fit(X, X[:, 0])
-    screen = io.StringIO()
+    X, screen = sample("normal", 200, 2), io.StringIO()
+    model = KNNRegressor(5, kernel=slow_kernel, n_jobs=1).fit(X, X[:, 0])
     with nearstat.progress(file=screen):
         inside = model.predict(X)
     shown = screen.getvalue()

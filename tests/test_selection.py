@@ -159,7 +159,10 @@ def test_the_size_is_chosen_too(search, loss):
         (lambda X, y: select_k(X, y, validation=(X[:, :2], y)), "40 columns"),
         (lambda X, y: select_k(X, y, validation=(X, y[:3])), "3 rows"),
         (lambda X, y: select_k(X, y, validation=X), "pair"),
-        (lambda X, y: select_k(X, y > 0, loss="zero_one", validation=(X, ["a"] * 50)), "occurs"),
+        (
+            lambda X, y: select_k(X, y > 0, loss="zero_one", validation=(X, ["a"] * 50)),
+            "occurs|holds",
+        ),
         (lambda X, y: select_k(X, y, candidates=[50]), "left out"),
         (lambda X, y: select_k(X, y, candidates=[]), "at least one"),
         (lambda X, y: select_k(X, y, loss="absolute"), "'zero_one'"),

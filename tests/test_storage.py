@@ -54,10 +54,9 @@ def test_subclasses_unfitted_models_and_column_names():
         loaded.predict(frame[["b", "a"]])
 
 
-def test_parameters_changed_after_the_fit_do_not_change_it():
-    model = nearstat.KNNRegressor(3).fit(X, y)
-    expected = model.predict(Q)
-    model.set_params(n_neighbors=9, metric="chebyshev", weights="optimal")
+def test_parameters_changed_after_the_fit_stay_changed():
+    model = nearstat.KNNRegressor(3).fit(X, y).set_params(n_neighbors=9, weights="optimal")
+    expected = nearstat.KNNRegressor(9, weights="optimal").fit(X, y).predict(Q)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(Q), expected)
 
 

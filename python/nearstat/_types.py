@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
-MetricLike: TypeAlias = str | ArrayLike
-PeriodLike: TypeAlias = ArrayLike | None
+MetricLike: TypeAlias = str | ArrayLike | Mapping[Any, float]
+PeriodLike: TypeAlias = ArrayLike | Mapping[Any, float] | None
 WeightsLike: TypeAlias = str | ArrayLike | Callable[[int, int], ArrayLike]
 KernelLike: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 ClassWeightLike: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None

@@ -1,25 +1,23 @@
 """What the scikit-learn estimators share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats
-from nearstat._inputs.frames import (
-    as_frame,
-    column_names,
-    dense,
-    is_table,
-    refuse_masked,
-    require_same_columns,
-)
+from nearstat._inputs.frames import as_frame, column_names, dense, is_table, refuse_masked
+from nearstat._inputs.names import require_same_columns
+from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.targets import as_responses, as_row_weights, known_codes
 from nearstat._results import KSelection
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.runtime import Host
@@ -53,21 +51,44 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _match_columns(self, X: Any, name: str, *, reset: bool) -> None:
-        """scikit-learn compares names that are text, and this any others too."""
+        """Keep or compare X's names, and warn as scikit-learn does if only one side has them."""
         names = column_names(X)
-        if names is not None:
-            stand_in = np.empty((0, len(names))) if as_frame(X, name) is None else X
-            try:
-                validate_data(self, stand_in, reset=reset, skip_check_array=True)
-            except ValueError as error:
-                raise ValueError(
-                    f"{error} {name} has the columns {names}, but the training data had "
-                    f"{self._columns}."
-                ) from None
+        is_named = names is not None and all(isinstance(label, str) for label in names)
         if reset:
             self._columns = names
-        else:
+            vars(self).pop("feature_names_in_", None)
+            if is_named:
+                self.feature_names_in_ = np.array(names, object)
+        elif is_named != hasattr(self, "feature_names_in_") and None in (names, self._columns):
+            has, was = ("has", "without") if is_named else ("does not have valid", "with")
+            warnings.warn(
+                f"{name} {has} feature names, but {type(self).__name__} was fitted {was} feature "
+                "names",
+                stacklevel=2,
+            )
+        try:
             require_same_columns(X, self._columns, name)
+        except ValueError as ours:
+            raise ValueError(f"{self._library_complaint(X)}{ours}") from None
+
+    def _library_complaint(self, X: Any) -> str:
+        """What scikit-learn says of X's names. Programs that test estimators look for its words."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                validate_data(self, X, reset=False, skip_check_array=True)
+            except (ValueError, TypeError) as theirs:
+                return f"{theirs} "
+        return ""
+
+    def _match_width(self, width: int, name: str, *, reset: bool) -> None:
+        if reset:
+            self.n_features_in_ = width
+        elif width != self.n_features_in_:
+            raise ValueError(
+                f"{name} has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
 
     def _read(self, X: Any, name: str, *, reset: bool, keep_float32: bool = False) -> Floats:
         """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
@@ -75,19 +96,64 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         refuse_masked(X, name)
         self._match_columns(X, name, reset=reset)
-        if is_table(X, as_frame(X, name)):
-            return as_floats(check_array(as_floats(X, name), ensure_all_finite=False), name)
-        X = dense(X, name)
-        checked = validate_data(self, X, reset=reset, ensure_all_finite=False)
+        values = as_floats(X, name) if is_table(X, as_frame(X, name)) else dense(X, name)
+        checked = check_array(values, ensure_all_finite=False, estimator=self, input_name=name)
+        self._match_width(checked.shape[1], name, reset=reset)
         return as_floats(checked, name, keep_float32=keep_float32)
+
+
+class Regressor(RegressorMixin):  # type: ignore[misc]
+    @pairs_rows
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of y's variance that the predictions explain, R²."""
+        responses = as_responses(y, len(predictions := self.predict(X)))
+        weights = as_row_weights(sample_weight, len(responses))
+        return float(r2_score(responses, predictions, sample_weight=weights))
+
+
+class Classifier(ClassifierMixin):  # type: ignore[misc]
+    @pairs_rows
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of the rows whose labels are all predicted right."""
+        rows = len(predictions := self.predict(X))
+        classes = self.classes_ if isinstance(self.classes_, list) else [self.classes_]
+        found, truth = (known_codes(classes, labels, rows, "y") for labels in (predictions, y))
+        weights = as_row_weights(sample_weight, rows)
+        return float(np.average((found == truth).all(axis=1), weights=weights))
 
 
 class IndexedEstimator(HoldsIndex, Estimator):
     """An estimator that keeps its training points in an index."""
 
+    _fields: ClassVar[Fields] = {"replaced": "_replaced"}
+    # Parameters that may be changed after `fit`. `_tune` applies them before the next query.
+    _adjustable: ClassVar[tuple[str, ...]] = ()
+    # For each parameter that has been changed since, its value at that time.
+    _replaced: Mapping[str, Any] = MappingProxyType({})
     metric: MetricLike
     p: float | None
     period: PeriodLike
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "n_jobs" and name in self._parameters() and self.__sklearn_is_fitted__():
+            replaced = {name: getattr(self, name), **self._replaced}
+            if np.array_equal(replaced[name], value):
+                del replaced[name]
+            self._replaced = replaced
+        super().__setattr__(name, value)
+
+    def _tune(self, index: Index) -> None:
+        """Settle what depends on the adjustable parameters."""
+
+    def _require_current(self) -> None:
+        """Check that it is fitted, and apply the parameters that have been changed since."""
+        check_is_fitted(self)
+        if not self._replaced:
+            return
+        if fixed := [name for name in self._replaced if name not in self._adjustable]:
+            raise ValueError(f"{fixed[0]} was changed after fit, which needs it. Call fit again.")
+        self._tune(self._index)
+        self._finish_fit(self._index)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_index")
@@ -103,16 +169,25 @@ class IndexedEstimator(HoldsIndex, Estimator):
     def _finish_fit(self, index: Index) -> None:
         self._compile(index)
         self._index = index
+        vars(self).pop("_replaced", None)
 
     def _index_of(
         self, points: Floats, sample_weight: Any = None, groups: Any = None, window: int = 0
     ) -> Index:
         return Index.of(
-            points, self.metric, self.p, self.period, self.n_jobs, sample_weight, groups, window
+            points,
+            self.metric,
+            self.p,
+            self.period,
+            self.n_jobs,
+            sample_weight,
+            groups,
+            window,
+            names=self._columns,
         )
 
     def _queries(self, X: Any) -> Queries:
-        check_is_fitted(self)
+        self._require_current()
         points = None if X is None else self._read(X, "X", reset=False, keep_float32=True)
         return self._index.queries(points, Host(self.n_jobs))
 
@@ -193,6 +268,14 @@ class RankEstimator(NeighbourEstimator):
         "copies": "_copies",
     }
     _derived: ClassVar[tuple[str, ...]] = ("_rule", "_intervals")
+    _adjustable: ClassVar[tuple[str, ...]] = (
+        "n_neighbors",
+        "weights",
+        "kernel",
+        "ties",
+        "copies",
+        "smoothing",
+    )
     selection_: KSelection | None
 
     def __init__(
@@ -228,7 +311,7 @@ class RankEstimator(NeighbourEstimator):
     @property
     def ties_(self) -> str:
         """How ties are treated: ``"index"`` or ``"average"``."""
-        check_is_fitted(self)
+        self._require_current()
         return self._weighting[2]
 
     def _settle_weights(

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 
 from nearstat import _core
-from nearstat._estimators.base import RankEstimator
+from nearstat._estimators.base import Classifier, RankEstimator
 from nearstat._inputs.arguments import as_not_negative, is_auto
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_classes,
     as_row_weights,
@@ -32,7 +32,7 @@ from nearstat._types import (
 from nearstat.weights._rules import Weighting
 
 
-class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
+class KNNClassifier(Classifier, RankEstimator):
     """The class with the most weight among the neighbours (Biau and Devroye, §17.4).
 
     A tied vote goes to the first class in ``classes_``. The other parameters are those of
@@ -107,6 +107,7 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
+    @pairs_rows
     def fit(
         self,
         X: ArrayLike,
@@ -124,9 +125,14 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
         )
         index = self._index_of(points, weights, groups, self.window)
         self._codes = [taken(column, index.present) for column in codes]
+        self._tune(index)
+        self._finish_fit(index)
+        return self
+
+    def _tune(self, index: Index) -> None:
         stated = None if is_auto(self.smoothing) else as_not_negative(self.smoothing, "smoothing")
         scorer = self._settle_weights(
-            index, self._codes, lambda: Classification(classes, self._codes, "brier")
+            index, self._codes, lambda: Classification(self._class_lists(), self._codes, "brier")
         )
         self.smoothing_ = stated or 0.0
         if stated is None and scorer is not None:
@@ -138,8 +144,6 @@ class KNNClassifier(ClassifierMixin, RankEstimator):  # type: ignore[misc]
                 self._priors(index),
                 self._weighting[2] == "average",
             )
-        self._finish_fit(index)
-        return self
 
     def _class_lists(self) -> list[NDArray[Any]]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, factorial, ndtri
-from sklearn.utils.validation import check_is_fitted
 
 from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator
 from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats, require_finite
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_row_weights
 from nearstat._samples.rounding import Spread, as_steps, noise_source
 from nearstat._samples.scores import effective_size
@@ -88,6 +88,7 @@ class KNNDensity(IndexedEstimator):
         "kinds": "_kinds",
     }
     _derived = ("_volume", "_log_unit", "_edges")
+    _adjustable = ("n_neighbors", "weights", "power", "bias_order", "bias_method")
     n_neighbors_: int
     _ranks: Integers
     _weights: Floats
@@ -129,24 +130,18 @@ class KNNDensity(IndexedEstimator):
         tags.estimator_type = "density_estimator"
         return tags
 
+    @pairs_rows
     def fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> "KNNDensity":
         """Index the sample X, of shape (n, d)."""
         points = require_finite(as_floats(self._begin_fit(X), "X"), "X")
-        order = as_count(self.bias_order, "bias_order", least=0)
-        method = as_choice(self.bias_method, "bias_method", ("linear", "nonlinear"))
-        if not isinstance(self.power, Real) or not math.isfinite(self.power):
-            raise ValueError(f"power must be a finite number, not {self.power!r}.")
-        if order > 0 and self.weights is not None:
-            raise ValueError("Pass either weights or bias_order: each sets all the weights.")
-
         automatic = is_auto(self.n_neighbors) and not is_vector(self.weights)
         host, d = Host(self.n_jobs), points.shape[1]
-        space = Space.parse(self.metric, self.p, self.period, d)
+        space = Space.parse(self.metric, self.p, self.period, d, self._columns)
         space.map(points, "X", host)  # It refuses what is not in the space.
         row_weights = as_row_weights(sample_weight, len(points))
-        steps = as_steps(self.resolution, d)
+        steps = as_steps(self.resolution, d, self._columns)
         spread = Spread.of(
             space.wrapped(points, host),
             row_weights,
@@ -157,7 +152,19 @@ class KNNDensity(IndexedEstimator):
         )
         index = Index(space.kept_inside(spread.points), space, host, weights=spread.weights)
         space.ball_volume(d)  # It refuses a space without one.
-        self._allows_for_edges = automatic and order == 0 and self.weights is None
+        self.resolution_, self._kinds = spread.steps, spread.copies and spread.copies.kinds
+        self._tune(index)
+        self._finish_fit(index)
+        return self
+
+    def _tune(self, index: Index) -> None:
+        order = as_count(self.bias_order, "bias_order", least=0)
+        method = as_choice(self.bias_method, "bias_method", ("linear", "nonlinear"))
+        if not isinstance(self.power, Real) or not math.isfinite(self.power):
+            raise ValueError(f"power must be a finite number, not {self.power!r}.")
+        if order > 0 and self.weights is not None:
+            raise ValueError("Pass either weights or bias_order: each sets all the weights.")
+        self._allows_for_edges = is_auto(self.n_neighbors) and order == 0 and self.weights is None
         k = self._settle_k(index, order)
         if self.weights is None:
             multiples = np.arange(1, order + 2)
@@ -171,12 +178,9 @@ class KNNDensity(IndexedEstimator):
             weights = weights[ranks - 1] / weights.sum()
         as_k(int(ranks[-1]), index.n, False, _LAST_RANK if order else "n_neighbors")
 
-        self.n_neighbors_, self.resolution_ = k, spread.steps
+        self.n_neighbors_ = k
         self._ranks, self._weights, self._power = ranks, weights, float(self.power)
         self._nonlinear = method == "nonlinear" and self.weights is None
-        self._kinds = spread.copies and spread.copies.kinds
-        self._finish_fit(index)
-        return self
 
     def _settle_k(self, index: Index, order: int) -> int:
         if self.weights is not None and is_vector(self.weights):
@@ -237,7 +241,7 @@ class KNNDensity(IndexedEstimator):
 
     def score_samples(self, X: ArrayLike | None = None) -> Floats:
         """The logarithm of the estimate at each row of X. It stays finite in high dimension."""
-        check_is_fitted(self)
+        self._require_current()
         if self._allows_for_edges:
             return self._near_edges(X, self.n_neighbors_)[0]
         if self._nonlinear:
@@ -296,7 +300,7 @@ class KNNDensity(IndexedEstimator):
         ndarray of shape (m, bias_order + 1)
             Where f_k stands in for the estimate, the derivatives are zero.
         """
-        check_is_fitted(self)
+        self._require_current()
         if self._index.d != 1 or not self._nonlinear:
             raise ValueError("derivatives takes one column of data and bias_method='nonlinear'.")
         logs, ratios = self._expansions(X)

@@ -10,6 +10,7 @@ from nearstat._estimators.base import IndexedEstimator, NeighbourEstimator
 from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_radii
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
@@ -40,6 +41,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
     """
 
     _fields: ClassVar[Fields] = {"row_count": "n_samples_fit_", "output_count": "_n_features_out"}
+    _adjustable = ("n_neighbors", "mode")
 
     def __init__(
         self,
@@ -96,6 +98,8 @@ class NearestNeighbors(NeighbourEstimator):
     (array([[1., 1.]]), array([[1, 2]]))
     """
 
+    _adjustable = ("n_neighbors", "radius")
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -124,8 +128,10 @@ class NearestNeighbors(NeighbourEstimator):
     def _within(self, X: Any, radius: Any) -> tuple[Floats, Integers, Integers]:
         radii = as_radii(self.radius if radius is None else radius, "radius")
         queries = self._queries(X)
+        self._index.space.warn_if_wrapping(radii)
         return self._index.within(queries, radii)
 
+    @pairs_rows
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
@@ -141,6 +147,7 @@ class NearestNeighbors(NeighbourEstimator):
 
         return (by_query(distances), by_query(rows)) if return_distance else by_query(rows)
 
+    @pairs_rows
     def radius_neighbors_graph(
         self,
         X: ArrayLike | None = None,

@@ -23,6 +23,7 @@ _MOST_PAIRS = ALWAYS_SCORED**2
 
 class _KernelRule(Smoother):
     _fields: ClassVar[Fields] = {"kernel": "_kernel", "bandwidth": "bandwidth_"}
+    _adjustable = ("bandwidth", "kernel", "copies")
 
     def __init__(
         self,

@@ -33,6 +33,7 @@ class _LocalLinear(Smoother, NeighbourEstimator):
         "ties": "ties_",
         "copies": "_copies",
     }
+    _adjustable = ("n_neighbors", "ridge", "ties", "copies")
 
     def __init__(
         self,

@@ -4,13 +4,13 @@ from typing import ClassVar, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
 from nearstat import _core
-from nearstat._estimators.base import RankEstimator, shaped_like_y
+from nearstat._estimators.base import RankEstimator, Regressor, shaped_like_y
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, is_flat, output_names
 from nearstat._search.index import Index, Queries, taken
 from nearstat._selection.risk import Regression
@@ -18,7 +18,7 @@ from nearstat._storage import Fields
 from nearstat._types import Floats
 
 
-class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
+class KNNRegressor(Regressor, RankEstimator):
     """The estimate Σ v_i Y_(i)(x), over the responses of x's neighbours in rank order.
 
     See Biau and Devroye, Definition 8.1, and Wei and Su. In every method, ``X=None`` stands for the
@@ -65,6 +65,7 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
     _fields: ClassVar[Fields] = {"responses": "_y", "flat": "_flat"}
     _derived = ("_responses",)
 
+    @pairs_rows
     def fit(
         self,
         X: ArrayLike,
@@ -81,9 +82,12 @@ class KNNRegressor(RegressorMixin, RankEstimator):  # type: ignore[misc]
         self._flat, self._outputs = is_flat(y), output_names(y)
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(responses, index.present).copy()
-        self._settle_weights(index, self._y.T, lambda: Regression(self._y))
+        self._tune(index)
         self._finish_fit(index)
         return self
+
+    def _tune(self, index: Index) -> None:
+        self._settle_weights(index, self._y.T, lambda: Regression(self._y))
 
     def _compile(self, index: Index) -> None:
         super()._compile(index)

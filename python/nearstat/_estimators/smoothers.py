@@ -3,11 +3,11 @@
 from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearstat import _core
-from nearstat._estimators.base import IndexedEstimator, shaped_like_y
+from nearstat._estimators.base import Classifier, IndexedEstimator, Regressor, shaped_like_y
 from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
 from nearstat._search.index import Index, taken
 from nearstat._storage import Fields
@@ -22,6 +22,7 @@ class Smoother(IndexedEstimator):
     _y: Floats
     window: int
 
+    @pairs_rows
     def fit(
         self: _Model,
         X: ArrayLike,
@@ -42,9 +43,6 @@ class Smoother(IndexedEstimator):
     def _read_targets(self, y: Any, rows: int) -> Floats:
         raise NotImplementedError
 
-    def _tune(self, index: Index) -> None:
-        raise NotImplementedError
-
     def _estimates(self, X: Any) -> Floats:
         raise NotImplementedError
 
@@ -54,7 +52,7 @@ class Smoother(IndexedEstimator):
         )
 
 
-class SmoothingRegressor(RegressorMixin, Smoother):  # type: ignore[misc]
+class SmoothingRegressor(Regressor, Smoother):
     _fields: ClassVar[Fields] = {"flat": "_flat"}
 
     def __sklearn_tags__(self) -> Any:
@@ -72,7 +70,7 @@ class SmoothingRegressor(RegressorMixin, Smoother):  # type: ignore[misc]
         return shaped_like_y(self._estimates(X), self._flat)
 
 
-class SmoothingClassifier(ClassifierMixin, Smoother):  # type: ignore[misc]
+class SmoothingClassifier(Classifier, Smoother):
     _fields: ClassVar[Fields] = {"classes": "classes_"}
 
     def _read_targets(self, y: Any, rows: int) -> Floats:

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from nearstat._estimators.base import Estimator
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import require_finite
+from nearstat._inputs.frames import as_frame, dense, is_table
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, as_row_weights, holds_text
 from nearstat._samples.standard import centres_and_spreads, standardised
 from nearstat._search.left_out import LeftOut
@@ -75,6 +77,7 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
 
+    @pairs_rows
     def fit(
         self,
         X: ArrayLike,
@@ -147,6 +150,7 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "selection_")
 
+    @pairs_rows
     def fit(
         self,
         X: ArrayLike,
@@ -162,6 +166,12 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
             X if self._columns else points, y, sample_weight=sample_weight, groups=groups, **options
         )
         return self
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Keep the chosen columns of X."""
+        if not is_table(X, as_frame(X)):
+            return super().transform(dense(X, "X") if as_frame(X) is not None else X)
+        return self._read(X, "X", reset=False)[:, self.get_support()]
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -7,6 +7,7 @@ from nearstat import _core
 from nearstat._information.sample import mean_and_error
 from nearstat._inputs.arguments import as_count, is_auto
 from nearstat._inputs.arrays import as_points, require_finite
+from nearstat._inputs.frames import column_names
 from nearstat._results import Estimate
 from nearstat._samples.rounding import Spread, as_steps, noise_source
 from nearstat._samples.serial import series_window
@@ -60,10 +61,14 @@ def intrinsic_dimension(
     points, host = require_finite(as_points(X, "X"), "X"), Host(n_jobs)
     if 0 in points.shape:
         raise ValueError(f"X has shape {points.shape}, but needs at least one row and column.")
-    space = Space.parse(metric, p, period, points.shape[1])
+    space = Space.parse(metric, p, period, points.shape[1], column_names(X))
     space.map(points, "X", host)  # It refuses what is not in the space.
     spread = Spread.of(
-        points, None, as_steps(resolution, points.shape[1]), noise_source(random_state), host
+        points,
+        None,
+        as_steps(resolution, points.shape[1], column_names(X)),
+        noise_source(random_state),
+        host,
     )
     window = series_window(spread.recorded, serial)
     index = Index(space.kept_inside(spread.points), space, host, left_out=LeftOut(None, window))

@@ -9,7 +9,8 @@ from scipy.special import digamma
 from nearstat import _core
 from nearstat._information.sample import Sample, log_masses, mean_and_error
 from nearstat._inputs.arguments import is_auto
-from nearstat._inputs.frames import column_names, require_same_columns
+from nearstat._inputs.frames import column_names
+from nearstat._inputs.names import require_same_columns
 from nearstat._results import Estimate
 from nearstat._samples.copies import Repeats
 from nearstat._samples.rounding import noise_source

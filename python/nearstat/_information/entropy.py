@@ -11,6 +11,7 @@ from scipy.special import digamma, gammaln, poch, polygamma
 from nearstat._information.decomposition import MIXED_RANKS, Terms, decomposed_terms, line_terms
 from nearstat._information.sample import Sample, log_masses, mean_and_error
 from nearstat._inputs.arguments import as_count, is_auto
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import Estimate
 from nearstat._samples.rounding import noise_source
 from nearstat._samples.surface import require_no_surface
@@ -98,6 +99,7 @@ def _terms_of_ranks(sample: Sample, k: Any, weights: WeightsLike, whiten: bool) 
     return Terms(values, bias, ranks[-1])
 
 
+@pairs_rows
 def entropy(
     X: ArrayLike,
     k: int | str = "auto",
@@ -182,6 +184,7 @@ def entropy(
     )
 
 
+@pairs_rows
 def renyi_entropy(
     X: ArrayLike,
     q: float,

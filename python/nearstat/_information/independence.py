@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from nearstat import _core
 from nearstat._information.variables import RawColumn, Variables, read_variables
 from nearstat._inputs.arguments import as_count, as_k, is_auto
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import IndependenceTest
 from nearstat._samples.rounding import noise_source
 from nearstat._search.index import Index
@@ -74,6 +75,7 @@ def resampling_test(
     return IndependenceTest(statistic, float(pvalue), null, rank, is_series)
 
 
+@pairs_rows
 def independence_test(
     X: ArrayLike,
     Y: ArrayLike,

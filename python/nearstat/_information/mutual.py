@@ -13,6 +13,7 @@ from nearstat._information.sample import mean_and_error
 from nearstat._information.strata import counted_terms, sparsity_correction
 from nearstat._information.variables import RawColumn, Variables, read_variables
 from nearstat._inputs.arguments import as_k, is_auto
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import Estimate
 from nearstat._samples.bases import within_strata
 from nearstat._samples.rounding import noise_source
@@ -285,6 +286,7 @@ def information_of(
     )
 
 
+@pairs_rows
 def mutual_information(
     X: ArrayLike,
     Y: ArrayLike,

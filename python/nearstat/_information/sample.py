@@ -9,7 +9,8 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arrays import as_points, moderating_units, require_finite
-from nearstat._inputs.frames import column_names, describe_column
+from nearstat._inputs.frames import column_names
+from nearstat._inputs.names import describe_column
 from nearstat._inputs.targets import as_row_weights
 from nearstat._results import Estimate
 from nearstat._samples.rounding import Spread, as_steps
@@ -98,7 +99,7 @@ class Sample:
             raise ValueError(
                 f"{name} has {d} columns, but X has {len(units)}. Pass the same columns."
             )
-        space = Space.parse(*space_keywords, d)
+        space = Space.parse(*space_keywords, d, names)
         if space.is_flat:
             units = moderating_units(points) if units is None else units
             points = points if (units == 1).all() else points / units
@@ -108,7 +109,7 @@ class Sample:
             points = space.wrapped(points, host)
         if space.kind == "norm":
             require_full_rank(points, name, names)
-        spread = Spread.of(points, weights, as_steps(resolution, d) / units, rng, host)
+        spread = Spread.of(points, weights, as_steps(resolution, d, names) / units, rng, host)
         spread.points = space.kept_inside(spread.points)
         _require_no_atom(spread, units, name, names)
         return cls(

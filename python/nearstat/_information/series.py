@@ -11,6 +11,7 @@ from nearstat._information.mutual import information_of
 from nearstat._information.variables import RawColumn, read_variable
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import require_rows
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import Estimate, IndependenceTest
 from nearstat._types import Integers, Seed
 
@@ -27,11 +28,16 @@ def _lagged(
     for name, columns in (("target", targets), ("given", others)):
         for column in columns:
             require_rows(len(column.values), n, name, "source")
-    past = [(column, back) for column in (*targets, *others) for back in range(1, history + 1)]
+    first = min(max(lag, history), n)  # If it is n, there is no time to describe.
+    past = [
+        (column, back)
+        for column in (*targets, *others)
+        for back in range(1, history + 1 if first < n else 0)
+    ]
     sides = [[(column, lag) for column in sources], [(column, 0) for column in targets], past]
-    times = np.arange(min(max(lag, history), n), n)
+    times = np.arange(first, n)
     for column, back in (*sides[0], *sides[1], *past):
-        times = times[~np.isnan(column.values[times - back])]
+        times = times[~np.isnan(column.values[times - min(back, n)])]
     if len(times) < 2:
         raise ValueError(
             f"With lag={lag} and history={history}, only {len(times)} of the {n} times have all "
@@ -40,6 +46,7 @@ def _lagged(
     return [[column.rows(times - back) for column, back in side] for side in sides], times, n
 
 
+@pairs_rows
 def transfer_entropy(
     source: ArrayLike,
     target: ArrayLike,
@@ -83,6 +90,7 @@ def transfer_entropy(
     return replace(found, pointwise=pointwise)
 
 
+@pairs_rows
 def transfer_entropy_test(
     source: ArrayLike,
     target: ArrayLike,

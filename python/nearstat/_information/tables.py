@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from nearstat._information.mutual import information_of
 from nearstat._information.variables import read_variable, read_variables
 from nearstat._inputs.frames import labelled_like
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._search.runtime import tracked
 from nearstat._types import Floats, Seed
 
 
+@pairs_rows
 def mutual_information_scores(
     X: ArrayLike,
     y: ArrayLike,
@@ -41,6 +43,7 @@ def mutual_information_scores(
     )
 
 
+@pairs_rows
 def pairwise_information(
     X: ArrayLike,
     *,

@@ -12,8 +12,11 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arrays import moderating_units, require_finite, require_rows
-from nearstat._inputs.frames import read_columns
-from nearstat._inputs.targets import as_row_weights, encode
+from nearstat._inputs.columns import read_columns
+from nearstat._inputs.frames import column_names
+from nearstat._inputs.labels import encode
+from nearstat._inputs.names import in_column_order, named_entries
+from nearstat._inputs.targets import as_row_weights
 from nearstat._samples.bases import fitted_means, within_strata
 from nearstat._samples.cells import Cells
 from nearstat._samples.copies import Repeats
@@ -47,15 +50,21 @@ class RawColumn(NamedTuple):
         return self._replace(values=taken(self.values, rows))
 
 
+def variable_names(values: Any) -> list[Any] | None:
+    """Those of a table's columns, or that of a series."""
+    name = getattr(values, "name", None)
+    return column_names(values) or ([name] if isinstance(name, str) and name else None)
+
+
 def read_variable(
     values: Any, name: str, period: Any = None, *, gaps: bool = False
 ) -> list[RawColumn]:
-    columns = read_columns(values, name)
+    columns = [column.parsed() for column in read_columns(values, name)]
     if (not columns and name != "given") or (columns and len(columns[0].values) == 0):
         raise ValueError(
             f"{name} is empty. Pass shape (n,) or (n, columns), with at least one row."
         )
-    periods = as_periods(period, len(columns))
+    periods = as_periods(period, len(columns), variable_names(values))
     read = []
     for j, column in enumerate(columns):
         present = ~(column if gaps else column.require_complete(name)).missing
@@ -75,6 +84,11 @@ def read_variable(
 
 
 def read_variables(X: Any, Y: Any, given: Any, period: Any) -> list[list[RawColumn]]:
+    if (entries := named_entries(period)) is not None:  # It names columns of any of the three.
+        names = [variable_names(values) or [] for values in (X, Y, given)]
+        every = [name for own in names for name in own]
+        in_column_order(entries, "period", every, len(every), math.inf)
+        period = [{name: entries[name] for name in own if name in entries} or None for own in names]
     periods = [None] * 3 if period is None else list(period) if np.iterable(period) else []
     if not 2 + (given is not None) <= len(periods) <= 3:
         raise ValueError(

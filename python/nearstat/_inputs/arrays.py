@@ -5,16 +5,10 @@ from typing import Any
 import numpy as np
 
 from nearstat import _core
-from nearstat._inputs.frames import (
-    Column,
-    as_array,
-    as_frame,
-    column_names,
-    describe_column,
-    is_table,
-    read_columns,
-)
+from nearstat._inputs.columns import Column, read_columns
+from nearstat._inputs.frames import as_array, as_frame, column_names, is_table
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.names import describe_column
 from nearstat._types import Floats
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -38,6 +32,18 @@ def _floats_of(column: Column, name: str, first_row: int) -> Floats:
     )
 
 
+def _whole(frame: Any) -> Any:
+    """A frame of numbers, converted at once. That is much faster than column by column."""
+    if frame.implementation.is_pandas():
+        native = frame.to_native()
+        plain = all(isinstance(d, np.dtype) and d.kind in "biuf" for d in set(native.dtypes))
+        return native.to_numpy(np.float64) if plain else None
+    if not all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.schema.dtypes())):
+        return None
+    table = frame.to_numpy()
+    return table if table.dtype.kind in "iuf" else None
+
+
 def _floats_of_table(values: Any, frame: Any, name: str, first_row: int) -> Floats:
     names = column_names(values)
     rows = len(values if frame is None else frame)
@@ -46,13 +52,8 @@ def _floats_of_table(values: Any, frame: Any, name: str, first_row: int) -> Floa
         return _floats_of(read_columns(values, name)[0], name, first_row)
     if not names:
         return np.empty((rows, 0))
-    dtypes = [] if frame is None else frame.schema.dtypes()
-    if (
-        dtypes
-        and all(dtype.is_float() for dtype in dtypes)
-        and (table := frame.to_numpy()).dtype.kind == "f"
-    ):
-        table = np.require(table, np.float64, "C")  # Much faster than column by column.
+    if frame is not None and (table := _whole(frame)) is not None:
+        table = np.require(table, np.float64, "C")
     else:
         table = np.array(
             [_floats_of(column, name, first_row) for column in read_columns(values, name)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, require_finite, require_rows
-from nearstat._inputs.frames import as_array, column_names, read_columns
+from nearstat._inputs.columns import Column, read_columns
+from nearstat._inputs.frames import as_array, column_names
+from nearstat._inputs.labels import encode, positions_in, require_comparable
 from nearstat._inputs.memory import require_memory
 from nearstat._types import Floats, Integers
 
@@ -64,8 +67,16 @@ def output_names(y: Any) -> list[str] | None:
 
 
 def holds_text(y: Any) -> bool:
+    """Whether y is classes by default."""
     _require_given(y)
-    return any(column.kind == "label" for column in read_columns(y, "y"))
+    text = [column for column in read_columns(y, "y") if column.kind == "label"]
+    for column in text:
+        if (numbers := column.parsed()).kind == "number" and np.any(numbers.floats() % 1 > 0):
+            raise ValueError(
+                f"y{column.place} holds fractions written as text. Convert them to numbers, or if "
+                "they name classes pass loss='brier'."
+            )
+    return bool(text)
 
 
 def is_flat(y: Any) -> bool:
@@ -96,32 +107,6 @@ def side_by_side(columns: list[NDArray[Any]]) -> NDArray[Any]:
     return np.column_stack(columns if exact else [column.astype(object) for column in columns])
 
 
-def encode(column: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], Integers]:
-    """The sorted distinct labels, and each row's position among them."""
-    if column.dtype.kind in "biu" and len(column) and 0 <= column.min() <= column.max() < 2**16:
-        numbers = column.astype(np.intp, copy=False)
-        present = np.bincount(numbers) > 0  # Several times faster than np.unique.
-        return np.flatnonzero(present).astype(column.dtype), (np.cumsum(present) - 1)[numbers]
-    if column.dtype.kind != "O":
-        classes = np.unique(column)
-        return classes, np.searchsorted(classes, column).astype(np.int64, copy=False)
-    try:
-        ordered = sorted(set(column))
-    except TypeError:
-        kinds = sorted({type(label).__name__ for label in column})
-        raise ValueError(
-            f"{name} mixes labels of the types {kinds}, which have no order. Convert them to one."
-        ) from None
-    classes = np.fromiter(ordered, object, len(ordered))
-    return classes, positions_in(classes, column)
-
-
-def positions_in(classes: NDArray[Any], column: NDArray[Any]) -> Integers:
-    """With -1 for a label that is not among the classes."""
-    position = {label: i for i, label in enumerate(classes.tolist())}
-    return np.fromiter((position.get(label, -1) for label in column.tolist()), np.int64)
-
-
 def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], list[Integers]]:
     """For each output, its classes and each row's class number."""
     encoded = [encode(column) for column in as_label_columns(y, rows, name)]
@@ -129,7 +114,7 @@ def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], 
         fractions = [
             label
             for label in classes.tolist()
-            if isinstance(label, complex) or (isinstance(label, float) and label % 1)
+            if isinstance(label, complex) or (isinstance(label, Number) and label % 1)  # type: ignore[operator]
         ]
         if fractions:
             raise ValueError(
@@ -137,6 +122,21 @@ def as_classes(y: Any, rows: int, name: str = "y") -> tuple[list[NDArray[Any]], 
                 "regression, or pass the labels as strings or whole numbers."
             )
     return [classes for classes, _ in encoded], [codes for _, codes in encoded]
+
+
+def known_codes(classes: list[NDArray[Any]], y: Any, rows: int, name: str) -> Integers:
+    """For each row and output, the label's position among that output's classes, or -1."""
+    labels = as_label_columns(y, rows, name)
+    if len(labels) != len(classes):
+        raise ValueError(f"{name} must have the same {len(classes)} outputs as in training.")
+    codes = np.column_stack(
+        [positions_in(*pair, name) for pair in zip(classes, labels, strict=True)]
+    )
+    for known, column, own in zip(classes, labels, codes.T, strict=True):
+        require_comparable(
+            Column.of(column, name, ""), Column.of(known, name, "").contents, own, name
+        )
+    return codes
 
 
 def single_output(y: Any) -> Any:
@@ -170,9 +170,10 @@ def with_class_weights(
         raise ValueError(f"class_weight must list a dict for each of the {len(classes)} outputs.")
     for given, labels, column in zip(by_output, classes, codes, strict=True):
         if isinstance(given, Mapping):
-            factors = as_floats([given.get(label, 1) for label in labels.tolist()], "class_weight")
+            entries = positions_in(given, labels, "y")
+            factors = as_floats([*given.values(), 1], "class_weight")[entries]
             # A class may be missing from a fold of the data, but then every other should be named.
-            unknown, unnamed = set(given) - set(labels.tolist()), set(labels.tolist()) - set(given)
+            unknown, unnamed = np.sum(entries >= 0) < len(given), (entries < 0).any()
             if (unknown and unnamed) or not (np.isfinite(factors).all() and factors.min() >= 0):
                 raise ValueError(
                     f"class_weight must map classes of y, such as {labels[:5].tolist()}, to "

@@ -28,7 +28,6 @@ def bases_for(others: Floats, rows: float) -> list[Basis]:
         high > low, high - low, np.ptp(others, axis=0) + (np.ptp(others, axis=0) == 0)
     )
     d = others.shape[1]
-    first, second = np.triu_indices(d)
     knots = np.quantile(others, np.linspace(0.01, 0.99, _KNOTS), axis=0).T
 
     def linear(x: Floats) -> Floats:
@@ -39,7 +38,7 @@ def bases_for(others: Floats, rows: float) -> list[Basis]:
         return np.hstack([terms, terms[:, 1:] ** 2])
 
     def products(x: Floats) -> Floats:
-        terms = linear(x)
+        terms, (first, second) = linear(x), np.triu_indices(d)
         return np.hstack([terms, terms[:, 1 + first] * terms[:, 1 + second]])
 
     def splines(x: Floats) -> Floats:

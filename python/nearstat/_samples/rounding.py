@@ -4,6 +4,7 @@ Drawing each rounded value uniformly from its cell restores a density, and chang
 by terms in the square of the step. Copies of a row become its weight.
 """
 
+import reprlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from nearstat._inputs.arguments import is_auto
 from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.names import in_column_order, named_entries
 from nearstat._samples.cells import Cells
 from nearstat._samples.copies import Repeats
 from nearstat._search.index import taken
@@ -30,19 +32,21 @@ def noise_source(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng([0x6E656172, *entropy.tolist()])
 
 
-def as_steps(resolution: Any, d: int) -> Floats:
+def as_steps(resolution: Any, d: int, names: list[Any] | None) -> Floats:
     """One step for each column, with NaN for one that is to be found."""
     if is_auto(resolution):
         return np.full(d, np.nan)
-    steps = None if isinstance(resolution, str) else as_floats(resolution, "resolution")
+    listed = in_column_order(resolution, "resolution", names, d, np.nan)
+    steps = None if isinstance(resolution, str) else as_floats(listed, "resolution")
+    named = named_entries(resolution) is not None
     if (
         steps is None
         or steps.shape not in ((), (d,))
-        or not ((steps >= 0) & (steps < np.inf)).all()
+        or not ((steps >= 0) & (steps < np.inf) | np.isnan(steps) & named).all()
     ):
         raise ValueError(
             f"resolution must be 'auto', a step of 0 or more, or one for each of the {d} columns, "
-            f"not {resolution!r}."
+            f"not {reprlib.repr(resolution)}."
         )
     return np.broadcast_to(steps, d).copy()
 

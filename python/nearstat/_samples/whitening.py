@@ -6,7 +6,7 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arrays import central_values
-from nearstat._inputs.frames import describe_column
+from nearstat._inputs.names import describe_column, describe_columns
 from nearstat._search.index import fixed_rows
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
@@ -78,11 +78,13 @@ def require_full_rank(points: Floats, name: str, names: list[Any] | None) -> Non
     precision = 2.0**-23 if _is_float32(points[:_FITTED_ROWS]) else 2.0**-50
     rounding = 4 * precision * (1 + np.abs(bulk.origin) / bulk.scales) @ np.abs(axes[-1])
     if deviations[-1] < np.clip(rounding, 1e-12, 1e-4):
-        involved = [describe_column(int(j), names) for j in np.flatnonzero(abs(axes[-1]) > 1e-3)]
+        involved = np.flatnonzero(abs(axes[-1]) > 1e-3).tolist()
         cause = (
             "is almost always one value" if len(involved) == 1 else "determine each other linearly"
         )
-        raise ValueError(f"{name} has no density: {' and '.join(involved)} {cause}. Drop one.")
+        raise ValueError(
+            f"{name} has no density: {describe_columns(involved, names)} {cause}. Drop one."
+        )
 
 
 class Whitening(NamedTuple):

@@ -10,8 +10,9 @@ import numpy as np
 from nearstat import _core
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_floats, as_points, require_finite
-from nearstat._inputs.frames import column_names, require_same_columns
+from nearstat._inputs.frames import column_names
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.targets import as_row_weights
 from nearstat._search.left_out import NO_MASKS, LeftOut
 from nearstat._search.runtime import Host, forced_strategy
@@ -105,16 +106,18 @@ class Index:
         groups: Any = None,
         window: int = 0,
         may_be_empty: bool = False,
+        names: list[Any] | None = None,
     ) -> "Index":
-        """From the public keywords."""
+        """From the public keywords. `names` are for an array that was read from a table."""
+        names = names or column_names(X)
         points = as_points(X, "X", keep_float32=True)
         n, d = points.shape
         weights, left_out = as_row_weights(sample_weight, n), LeftOut.parse(groups, window, n)
         return cls(
             points,
-            Space.parse(metric, p, period, d),
+            Space.parse(metric, p, period, d, names),
             Host(n_jobs),
-            column_names(X),
+            names,
             weights,
             left_out,
             may_be_empty,
@@ -193,7 +196,7 @@ class Index:
 
     def answer(self, queries: Queries, search: Callable[[Queries], _Answer]) -> _Answer:
         """search(queries), an array or a tuple of them; for training rows, with the absent ones."""
-        found: Any = search(queries)
+        found: Any = self._once_each(queries, search)
         if queries.points is not None or self.present is None:
             return found  # type: ignore[no-any-return]
         absent = self._absent()
@@ -205,6 +208,24 @@ class Index:
         if isinstance(found, tuple):
             return tuple(np.concatenate(pair)[order] for pair in zip(found, others, strict=True))  # type: ignore[return-value]
         return np.concatenate([found, others])[order]  # type: ignore[return-value]
+
+    @cached_property
+    def _is_heavily_tied(self) -> bool:
+        return _core.heavily_tied_rows(self.tree) > 0
+
+    def _once_each(self, queries: Queries, search: Callable[[Queries], _Answer]) -> Any:
+        """Equal queries have one answer, which among many tied rows is costly to find."""
+        groups, table = self.left_out.groups, queries.points
+        if self.count(queries) < 2 or not self._is_heavily_tied:
+            return search(queries)
+        if table is None:
+            if groups is None or self.left_out.window or queries.rows is not None:
+                return search(queries)  # Each leaves out other rows.
+            table = np.column_stack([self.tree.points(queries.host), taken(groups, self.present)])
+        first, kinds = _core.equal_rows(as_floats(require_finite(table, "Q"), "Q"), queries.host)
+        distinct = {"rows": first} if queries.points is None else {"points": table[first]}
+        found: Any = search(queries._replace(**distinct))  # type: ignore[arg-type]
+        return tuple(part[kinds] for part in found) if isinstance(found, tuple) else found[kinds]
 
     def by_row_given(self, values: Floats) -> Floats:
         """From a value for each row of the tree, with NaN for the absent rows."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_count
-from nearstat._inputs.targets import as_label_columns, encode
+from nearstat._inputs.labels import encode
+from nearstat._inputs.targets import as_label_columns
 from nearstat._search.runtime import Host
 from nearstat._types import Integers
 

@@ -1,6 +1,8 @@
 """The space in which distances are measured: the keywords `metric`, `p` and `period`."""
 
 import math
+import reprlib
+import warnings
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from nearstat import _core
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, central_values, require_finite
+from nearstat._inputs.names import in_column_order
 from nearstat._search.runtime import Host
 from nearstat._types import Floats, MetricLike, PeriodLike
 
@@ -50,14 +53,23 @@ class Space:
     takes_images: bool = False
 
     @classmethod
-    def parse(cls, metric: MetricLike, p: float | None, period: PeriodLike, d: int) -> "Space":
+    def parse(
+        cls,
+        metric: MetricLike,
+        p: float | None,
+        period: PeriodLike,
+        d: int,
+        names: list[Any] | None = None,
+    ) -> "Space":
+        """For d columns, which have these names if any."""
         if p is not None and (isinstance(p, bool) or not isinstance(p, Real) or not p >= 1):
             raise ValueError(f"p must be a number of at least 1, not {p!r}.")
         if callable(metric):
             raise ValueError("metric must be a name, a vector or a square matrix, not a function.")
-        exponent, periods = 2.0 if p is None else float(p), as_periods(period, d)
+        exponent, periods = 2.0 if p is None else float(p), as_periods(period, d, names)
         if not isinstance(metric, str):
-            array = require_finite(np.atleast_1d(as_floats(metric, "metric")), "metric").copy()
+            listed = as_floats(in_column_order(metric, "metric", names, d), "metric")
+            array = require_finite(np.atleast_1d(listed), "metric").copy()
             if array.ndim == 1:
                 return cls(exponent, scales=_as_scales(array, d), periods=periods)
             if periods is not None:
@@ -164,6 +176,16 @@ class Space:
             return self.periods
         return self.periods * np.where(self.scales > 0, self.scales, np.inf)
 
+    def warn_if_wrapping(self, radii: Floats) -> None:
+        """A ball that is wider than a period holds some points twice, but lists each once."""
+        periods = self._image_periods()
+        if periods is not None and radii.max(initial=0) > periods.min() / 2:
+            warnings.warn(
+                f"The radius {radii.max():g} is more than half the period {periods.min():g}. Each "
+                "point is counted once, at its nearest image; its further images are not.",
+                stacklevel=4,
+            )
+
     def compiled(self) -> _core.Space:
         if self.kind != "norm":
             return _core.Space(_core.SpaceKind.__members__[self.kind])
@@ -242,15 +264,15 @@ def _require_on_sphere(points: Floats, kind: str, name: str, first_row: int) -> 
             )
 
 
-def as_periods(period: PeriodLike, d: int) -> Floats | None:
+def as_periods(period: PeriodLike, d: int, names: list[Any] | None) -> Floats | None:
     """One for each column; or None if no column has one."""
     if period is None:
         return None
-    periods = as_floats(period, "period")
+    periods = as_floats(in_column_order(period, "period", names, d, math.inf), "period")
     if periods.shape not in ((), (d,)) or not (periods > 0).all():
         raise ValueError(
             f"period must be a positive number, or one for each of the {d} columns with inf for "
-            f"none, not {period!r}."
+            f"none, not {reprlib.repr(period)}."
         )
     return None if np.isinf(periods).all() else np.broadcast_to(periods, d).copy()
 
@@ -259,7 +281,7 @@ def _as_scales(scales: Floats, d: int) -> Floats:
     if len(scales) != d or (scales < 0).any() or not scales.any():
         raise ValueError(
             f"metric must have one scale for each of the {d} columns, none negative and not all "
-            f"zero, but is {scales}."
+            f"zero, but is {reprlib.repr(scales.tolist())}."
         )
     return scales
 

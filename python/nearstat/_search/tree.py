@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._inputs.arrays import as_floats, as_radii
+from nearstat._inputs.frames import row_labels
 from nearstat._inputs.memory import ALWAYS_FITS, memory_limit, require_memory
+from nearstat._inputs.pairing import require_same_order
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.left_out import LeftOut
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
@@ -50,6 +52,8 @@ class KDTree(HoldsIndex):
     (array([[1., 1., 1.]]), array([[1, 2, 3]]))
     """
 
+    _derived = ("_row_labels",)
+
     def __init__(
         self,
         X: ArrayLike,
@@ -61,10 +65,14 @@ class KDTree(HoldsIndex):
     ) -> None:
         self.n_jobs = n_jobs
         self._index = Index.of(X, metric, p, period, n_jobs, may_be_empty=True)
+        self._row_labels = row_labels(X)
 
     @classmethod
     def _parameters(cls) -> dict[str, Any]:
         return {"n_jobs": None}
+
+    def _compile(self, index: Index) -> None:
+        self._row_labels = None  # A pickle holds nothing of pandas.
 
     @property
     def n(self) -> int:
@@ -150,7 +158,7 @@ class KDTree(HoldsIndex):
         """
         index = self._leaving_out(Q, groups, window)
         queries = index.queries(Q)
-        radii = self._radii(r, queries)
+        radii = self._radii(r, Q, queries)
         if index.n == 0:
             return np.zeros(index.count(queries), np.int64)
         return _core.count_within(queries, radii, bool(closed))
@@ -175,7 +183,7 @@ class KDTree(HoldsIndex):
         """
         index = self._leaving_out(Q, groups, window)
         queries = index.queries(Q)
-        return index.within(queries, self._radii(r, queries), bool(closed))
+        return index.within(queries, self._radii(r, Q, queries), bool(closed))
 
     def query_pairs(self, r: float) -> Integers:
         """List the pairs of rows i < j at a distance of at most ``r``, sorted by i and then by j.
@@ -187,6 +195,7 @@ class KDTree(HoldsIndex):
         if np.ndim(r) != 0:
             raise ValueError(f"r has shape {np.shape(r)}. Pass one radius.")
         index, radius = self._index, float(as_radii(r)[0])
+        index.space.warn_if_wrapping(as_radii(r))
         queries = index.own_rows(None)
         most = _UNCOUNTED_PAIRS * index.n
         if most * _PAIR_BYTES > ALWAYS_FITS:
@@ -205,22 +214,27 @@ class KDTree(HoldsIndex):
         """
         if np.ndim(r) > 1:
             raise ValueError(f"r has shape {np.shape(r)}. Pass one radius or a sequence of them.")
+        self._index.space.warn_if_wrapping(as_radii(r))
         counts = [_core.count_pairs(self._index.tree, x, self._index.host) for x in as_radii(r)]
         return counts[0] if np.ndim(r) == 0 else np.array(counts, np.int64)
 
     def _leaving_out(self, Q: ArrayLike | None, groups: ArrayLike | None, window: int) -> Index:
         if groups is None and type(window) is int and window == 0:
             return self._index
+        require_same_order(X=self._row_labels, groups=row_labels(groups))
         left_out = LeftOut.parse(groups, window, self.n)
         if Q is not None and not left_out.is_self:
             raise ValueError("groups and window describe the rows of X, so they go with Q=None.")
         return self._index.leaving_out(left_out)
 
-    def _radii(self, r: ArrayLike, queries: Queries) -> Floats:
+    def _radii(self, r: ArrayLike, Q: ArrayLike | None, queries: Queries) -> Floats:
+        rows = {"X": self._row_labels} if Q is None else {"Q": row_labels(Q)}
+        require_same_order(**rows, r=row_labels(r))
         radii = as_floats(r, "r")
         count = self._index.count(queries)
         if radii.shape not in ((), (1,), (count,)):
             raise ValueError(
                 f"r has shape {radii.shape}. Pass one radius, or one for each of {count} queries."
             )
+        self._index.space.warn_if_wrapping(radii)
         return as_radii(radii)

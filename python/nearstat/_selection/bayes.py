@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import BayesError
 from nearstat._search.index import Index, fixed_rows
 from nearstat._selection.copies import copies_among, with_copies_as_weight
@@ -45,6 +46,7 @@ def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
     return float(error), float(max(error - steps * max(farther - error, 0) - _MARGIN * spread, 0))
 
 
+@pairs_rows
 def bayes_error(
     X: ArrayLike,
     y: ArrayLike,

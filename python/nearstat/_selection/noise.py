@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_choice, as_count
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
 from nearstat._search.index import Index, fixed_rows, taken
@@ -24,6 +25,7 @@ _SHARED_NOISE = 1.3
 _LEAST_SPREAD = 0.01
 
 
+@pairs_rows
 def residual_variance(
     X: ArrayLike,
     y: ArrayLike,

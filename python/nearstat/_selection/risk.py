@@ -8,13 +8,14 @@ import numpy as np
 from nearstat import _core
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_points, require_finite
-from nearstat._inputs.frames import column_names, require_same_columns
+from nearstat._inputs.frames import column_names, row_labels
+from nearstat._inputs.names import require_same_columns
+from nearstat._inputs.pairing import require_same_order
 from nearstat._inputs.targets import (
     as_classes,
-    as_label_columns,
     as_responses,
     holds_text,
-    positions_in,
+    known_codes,
     unit_of,
 )
 from nearstat._search.index import Index, Queries, fixed_rows, taken
@@ -69,6 +70,7 @@ class Problem:
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise ValueError("validation must be a pair (X_test, y_test).")
         require_same_columns(validation[0], names, "validation X")
+        require_same_order(X_test=row_labels(validation[0]), y_test=row_labels(validation[1]))
         points = require_finite(as_points(validation[0], "validation X"), "validation X")
         if points.shape[1] != d or len(points) == 0:
             raise ValueError(
@@ -185,15 +187,9 @@ class Classification(Problem):
         self.training = self.targets = np.column_stack(codes)
 
     def _read_targets(self, y: Any, rows: int) -> Integers:
-        labels = as_label_columns(y, rows, "validation y")
-        if len(labels) != len(self.classes):
-            return np.zeros((rows, len(labels)), np.int64)
-        codes = np.column_stack(list(map(positions_in, self.classes, labels)))
+        codes = known_codes(self.classes, y, rows, "validation y")
         if (codes < 0).all():
-            raise ValueError(
-                f"No label in validation y, such as {labels[0][0]!r}, occurs in y. "
-                "Give both the same type of label."
-            )
+            raise ValueError("No label in validation y occurs in y. Spell them alike.")
         return codes
 
     def compiled(self, index: Index) -> list[_core.Labels]:

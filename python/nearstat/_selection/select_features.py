@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat._inputs.arguments import as_choice, as_count
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import FeatureSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
@@ -31,6 +32,7 @@ class _Trial(NamedTuple):
     k: int
 
 
+@pairs_rows
 def select_features(
     X: ArrayLike,
     y: ArrayLike,

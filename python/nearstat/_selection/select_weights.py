@@ -8,6 +8,7 @@ from scipy.linalg import eigh
 from scipy.optimize import nnls
 
 from nearstat import _core
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import WeightSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
@@ -20,6 +21,7 @@ from nearstat.weights._rules import rank_weights
 _LARGEST_K = 1000
 
 
+@pairs_rows
 def select_weights(
     X: ArrayLike,
     y: ArrayLike,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 2
+FORMAT = 3
 
 _Fields = dict[str, Any]
 
@@ -113,5 +113,12 @@ def _from_format_1(name: str, attributes: _Fields) -> _Fields:
     }
 
 
+def _from_format_2(name: str, fields: _Fields) -> _Fields:
+    fitted = dict(fields["fitted"])
+    if "coders" in fitted:  # They did not record which kind of value a column held.
+        fitted["coders"] = [{**coder, "held": None} for coder in fitted["coders"]]
+    return {**fields, "fitted": fitted}
+
+
 # Each takes the name of the class, and the fields in the format of its key.
-MIGRATIONS: dict[int, Callable[[str, _Fields], _Fields]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[str, _Fields], _Fields]] = {1: _from_format_1, 2: _from_format_2}

@@ -6,10 +6,10 @@ Its state is plain arrays, so that a pickle outlives any version of another libr
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearstat._inputs.frames import Column
-from nearstat._inputs.targets import positions_in
+from nearstat._inputs.columns import Column
+from nearstat._inputs.labels import distinct, positions_in, require_comparable, spelling
+from nearstat._inputs.times import nanoseconds
 from nearstat._samples.standard import centres_and_spreads, standardised
 from nearstat._types import Floats, Integers
 
@@ -32,19 +32,8 @@ def _is_category(column: Column) -> bool:
     return column.kind == "label" or column.categorical
 
 
-def _names(column: Column) -> NDArray[Any]:
-    """Labels as text, in which 1 and 1.0 are one label, as they are when a column gains a gap."""
-
-    def name(label: Any) -> str:
-        return str(int(label) if isinstance(label, float) and label.is_integer() else label)
-
-    labels = column.values[~column.missing].tolist()
-    spelt = {label: name(label) for label in set(labels)}
-    return np.array([spelt[label] for label in labels], object)
-
-
 def _numbers(column: Column) -> Floats:
-    values = column.seconds() if column.kind == "time" else column.floats()
+    values = column.floats()
     if (infinite := np.isinf(values)).any():
         raise ValueError(
             f"X contains infinity in row {infinite.argmax()}{column.place}. Replace it with NaN."
@@ -57,11 +46,19 @@ def fit_coder(column: Column, rows: Integers) -> Coder:
     column = column._replace(values=column.values[rows], missing=column.missing[rows])
     if column.missing.all():
         return {"kind": "none"}
+    if (read := column.parsed()).values.dtype.kind != "i":  # Whole numbers as text may be codes.
+        column = read
     if _is_category(column):
-        levels, counts = np.unique(_names(column), return_counts=True)
+        labels, codes = distinct(column.values[~column.missing])
+        labels = list(map(nanoseconds, labels)) if column.times else labels
+        levels, spelt = np.unique(
+            np.array(list(map(spelling, labels)), object), return_inverse=True
+        )
+        counts = np.bincount(spelt[codes])
         # A label of one row predicts no other, so an identifier keeps none.
         levels = levels[np.argsort(-counts, kind="stable")][: np.count_nonzero(counts > 1)]
-        return {"kind": "label", "levels": levels} if len(levels) else {"kind": "none"}
+        coder = {"kind": "label", "levels": levels, "held": column.contents}
+        return coder if len(levels) else {"kind": "none"}
     values = _numbers(column)[~column.missing]
     centre, spread = centres_and_spreads(values[:, None])
     ordered = np.sort(standardised(values[:, None], centre, spread)[:, 0])
@@ -70,6 +67,7 @@ def fit_coder(column: Column, rows: Integers) -> Coder:
     scores = np.interp(ordered, knots, ranks)
     return {
         "kind": column.kind,
+        "held": column.contents,
         "centre": centre,
         "spread": spread,
         "knots": knots,
@@ -87,14 +85,17 @@ def read_values(coder: Coder, column: Column) -> Floats:
         return np.zeros(len(column.values))
     if coder["kind"] == "label":
         numbers = np.full(len(column.values), float(len(coder["levels"])))
-        numbers[~column.missing] = positions_in(coder["levels"], _names(column))
+        found = positions_in(coder["levels"], column.values[~column.missing], f"X{column.place},")
+        require_comparable(column, coder["held"] or column.contents, found, "X")
+        numbers[~column.missing] = found
         return numbers
     if column.missing.all():
         return np.full(len(column.values), np.nan)
-    if column.kind != coder["kind"]:
+    column = column.parsed()
+    if column.kind != coder["kind"] or coder["held"] not in (column.contents, None):
+        held = coder["held"] or f"{coder['kind']}s"
         raise ValueError(
-            f"X{column.place} holds {column.kind}s, but held {coder['kind']}s in training. "
-            "Convert it."
+            f"X{column.place} holds {column.contents}, but held {held} in training. Convert it."
         )
     return standardised(_numbers(column)[:, None], coder["centre"], coder["spread"])[:, 0]
 

@@ -5,18 +5,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from nearstat._estimators.base import Estimator
+from nearstat._estimators.base import Classifier, Estimator, Regressor
 from nearstat._estimators.local_linear import (
     LocalLinearRegressor,
     as_probabilities,
     averaged_bounds,
     best_shares,
 )
-from nearstat._inputs.frames import Column, as_array, as_frame, column_names, dense, read_columns
+from nearstat._inputs.columns import Column, read_columns
+from nearstat._inputs.frames import as_array, as_frame, column_names, dense
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_indicators,
     as_responses,
@@ -83,10 +84,10 @@ class _Table(Estimator):
                     f"X is a {type(X).__name__}, but must be a table. For one row pass a frame of "
                     "one row, such as frame.iloc[[0]], and for one column series.to_frame()."
                 )
-            shaped = check_array(as_array(X, "X"), dtype=None, ensure_all_finite=False)
-            validate_data(self, shaped, reset=reset, skip_check_array=True)
+            check_array(as_array(X, "X"), dtype=None, ensure_all_finite=False)
         self._match_columns(X, "X", reset=reset)
         columns = read_columns(X, "X")
+        self._match_width(len(columns), "X", reset=reset)
         if not columns or len(columns[0].values) == 0:
             raise ValueError("X is empty, but needs at least one row and column.")
         return columns
@@ -97,7 +98,7 @@ class _Table(Estimator):
         present = np.arange(n) if weights is None else np.flatnonzero(weights)
         self._coders = [fit_coder(column, present) for column in columns]
         values = list(map(read_values, self._coders, columns))
-        targets = y if isinstance(self, ClassifierMixin) else standardised(y)
+        targets = y if isinstance(self, Classifier) else standardised(y)
         left_out = with_copies_grouped(
             LeftOut.parse(groups, self.window, n),
             np.nan_to_num(np.column_stack(values), copy=False),
@@ -183,7 +184,7 @@ def _points(member: dict[str, Any], encoded: list[Floats]) -> Floats:
     return points
 
 
-class TableRegressor(RegressorMixin, _Table):  # type: ignore[misc]
+class TableRegressor(Regressor, _Table):
     """Regression on a raw table: numbers in any units, text, categories, dates and gaps.
 
     It averages three `LocalLinearRegressor` models, each with its own view of the columns and its
@@ -201,6 +202,7 @@ class TableRegressor(RegressorMixin, _Table):  # type: ignore[misc]
         Each column's share of the learned distances. Columns that say the same thing split theirs.
     """
 
+    @pairs_rows
     def fit(
         self,
         X: Any,
@@ -229,7 +231,7 @@ class TableRegressor(RegressorMixin, _Table):  # type: ignore[misc]
         return lower[:, 0], upper[:, 0]
 
 
-class TableClassifier(ClassifierMixin, _Table):  # type: ignore[misc]
+class TableClassifier(Classifier, _Table):
     """`TableRegressor` on the classes' indicators, with the same parameters.
 
     Attributes
@@ -240,6 +242,7 @@ class TableClassifier(ClassifierMixin, _Table):  # type: ignore[misc]
 
     _fields: ClassVar[Fields] = {"classes": "classes_"}
 
+    @pairs_rows
     def fit(
         self,
         X: Any,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.base import compute, persist
@@ -62,7 +63,8 @@ def _as_dask_array(values: Any, name: str, read: Reader) -> Any:
             values, "iloc"
         )
         if is_array and values.dtype.kind in "biuf" and not np.ma.is_masked(values):
-            return da.asarray(values)
+            # Older versions of Dask keep the caller's array, which could then change under us.
+            return da.asarray(values.copy() if type(values) is np.ndarray else values)
         return da.from_array(read(values, name, 0), -1, name=False)
     empty = read(values._meta, name, 0)
     blocks = [
@@ -76,6 +78,11 @@ def as_row_blocks(
     values: Any, name: str, read: Reader = read_numbers, *, keep_flat: bool = False
 ) -> Any:
     """A Dask array of known shape whose chunks are whole rows, none of them empty."""
+    if dask.config.get("array.query-planning", None):
+        raise ValueError(
+            "nearstat builds task graphs, which Dask's arrays do not take under "
+            "array.query-planning. Switch that setting off before importing dask.array."
+        )
     array = _as_dask_array(values, name, read)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} has shape {array.shape}. Pass a 2-D or a 1-D array.")

@@ -11,7 +11,8 @@ from dask.distributed import futures_of
 from dask.threaded import get as get_by_threads
 
 from nearstat._inputs.arrays import as_floats, origin_sample, require_rows
-from nearstat._inputs.frames import column_names, require_same_columns
+from nearstat._inputs.frames import column_names
+from nearstat._inputs.names import require_same_columns
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
 from nearstat._types import Floats, MetricLike, PeriodLike
@@ -67,7 +68,7 @@ class Shards:
         self.n, self.d = self.X.shape
         if self.n == 0 or self.d == 0:
             raise ValueError(f"X has shape {self.X.shape}, but needs at least one row and column.")
-        self.space, self.host = Space.parse(metric, p, period, self.d), Host(n_jobs)
+        self.space, self.host = Space.parse(metric, p, period, self.d, self.names), Host(n_jobs)
         if self.space.matrix is not None:
             # The same origin as on one machine, so that mapped points round in the same way.
             self.space = self.space.anchored(as_floats(origin_sample(self.X).compute(), "X"))

@@ -9,7 +9,8 @@ import numpy as np
 from dask.delayed import delayed
 
 from nearstat._estimators.base import IndexedEstimator, call_without_names
-from nearstat._inputs.frames import as_frame, column_names, is_dask_frame, require_same_columns
+from nearstat._inputs.frames import as_frame, column_names, is_dask_frame
+from nearstat._inputs.names import require_same_columns
 from nearstat.distributed._blocks import (
     as_row_blocks,
     numbered_blocks,

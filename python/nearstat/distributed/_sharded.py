@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_k
-from nearstat._inputs.targets import as_classes, positions_in
+from nearstat._inputs.labels import positions_in
+from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.targets import as_classes
 from nearstat._search.runtime import Host
 from nearstat._storage import Configured, Fields
 from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
@@ -157,6 +159,7 @@ class ShardedRegressor(_ShardedEstimator):
     def _reader(self) -> Callable[[Any, int], Any]:
         return _responses_in
 
+    @pairs_rows
     def fit(self, X: Any, y: Any) -> "ShardedRegressor":
         """Shard X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
         self._load(*in_fixed_order(X, y))
@@ -202,6 +205,7 @@ class ShardedClassifier(_ShardedEstimator):
         self.classes_ = np.unique(np.concatenate(found))
         return partial(_codes_in, self.classes_)
 
+    @pairs_rows
     def fit(self, X: Any, y: Any) -> "ShardedClassifier":
         """Shard X, of shape (n, d), with the labels y, of shape (n,)."""
         self._load(*in_fixed_order(X, y))

@@ -1,0 +1,56 @@
+"""The kinds of time. Values can be compared within one kind, whatever their unit, but not across."""
+
+import datetime
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearstat._types import Floats
+
+TimeKind = Literal["times with a zone", "dates or times with no zone", "durations", "times of day"]
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+def time_kind(value: Any) -> TimeKind | None:
+    """None if it is no time."""
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return "durations"
+    if isinstance(value, datetime.time):
+        return "times of day"
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        return "times with a zone"
+    if isinstance(value, datetime.date | np.datetime64) or hasattr(value, "to_timestamp"):
+        return "dates or times with no zone"
+    return None
+
+
+def nanoseconds(value: Any) -> int:
+    """Since 1970 in UTC, or since midnight, or the length of a duration."""
+    if hasattr(value, "to_timestamp"):  # A pandas period.
+        value = value.to_timestamp()
+    if hasattr(value, "to_numpy"):  # pandas' own times, which can be finer than Python's.
+        value = value.to_numpy()
+    if isinstance(value, np.generic):
+        unit = np.datetime_data(value.dtype)[0]
+        unit = unit if unit in _NANOSECONDS_IN else "s"
+        ticks = value.astype(f"{value.dtype.kind}8[{unit}]").view(np.int64)
+        return int(ticks) * _NANOSECONDS_IN[unit]
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_EPOCH.date(), value)
+    elif not isinstance(value, datetime.datetime | datetime.timedelta):
+        value = datetime.datetime.combine(value, datetime.time())
+    if isinstance(value, datetime.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=_EPOCH.tzinfo)) - _EPOCH
+    return int(value // _MICROSECOND) * _NANOSECONDS_IN["us"]
+
+
+def seconds(times: NDArray[Any]) -> Floats:
+    """As `nanoseconds`, for an array that has no gaps."""
+    if times.dtype.kind == "O":
+        return np.array([nanoseconds(value) / _NANOSECONDS_IN["s"] for value in times], float)
+    spans = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+    return np.asarray(spans / np.timedelta64(1, "s"))
