@@ -60,8 +60,12 @@ def test_risks_of_large_k_with_averaged_ties(rng, strategy, d):
     weights = [near.weights(k, d, ties="average") for k in ks]
     risks = [np.mean((near.means(w, y) - y) ** 2) for w in weights]
     assert_allclose(ns.select_k(X, y, **options).risk, risks)
+    model = ns.KNNRegressor(300, ties="average").fit(X, y)
+    assert_allclose(model.predict(None), near.means(weights[3], y))
     codes = np.digitize(y, [0, 1])
     briers = [np.sum((near.shares(w, codes) - np.eye(3)[codes]) ** 2) / N for w in weights]
+    model = ns.KNNClassifier(300, ties="average").fit(X, codes)
+    assert_allclose(model.predict_proba(None), near.shares(weights[3], codes))
     assert_allclose(ns.select_k(X, codes, loss="brier", **options).risk, briers)
 
 

@@ -72,16 +72,9 @@ void regress_within(Search& search, const Responses& y, const Radii& radii, cons
 
 void regress(Search& search, const Responses& y, const WeightRule& rule, double* estimates) {
   // A few responses are cheap to sum in rank order, which fixes even the last bit.
-  const bool as_set = rule.is_plain() && rule.k > kMostSummedByRank;
-  search.run(as_set ? rule.request() : Request{rule.k, {}, rule.average_ties},
-             [&, weigh = Weigher(y.row_weights())](Query query, const Found& found) mutable {
-               double* row = estimates + query.id * y.outputs();
-               if (as_set) {
-                 write_means(y, found.balls[0], row);
-               } else {
-                 write_means(y, weigh(rule, found), row);
-               }
-             });
+  run_rule(search, rule, y.row_weights(), kMostSummedByRank, [&](Query query, const auto& near) {
+    write_means(y, near, estimates + query.id * y.outputs());
+  });
 }
 
 void regress_ranked(const double* values, std::size_t queries, std::size_t outputs,

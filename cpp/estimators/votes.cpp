@@ -15,12 +15,11 @@ void write_shares(const Ballot& ballot, const Smoothing& smoothing, std::size_t 
 // Calls use(query, ballot, winner) for each query.
 template <class Use>
 void run_votes(Search& search, const Labels& labels, const WeightRule& rule, const Use& use) {
-  search.run(rule.request(), [&, weigh = Weigher(labels.row_weights()), ballot = Ballot(labels)](
-                                 Query query, const Found& found) mutable {
-    const std::uint32_t winner =
-        rule.is_plain() ? ballot.hold(found.balls[0]) : ballot.hold(weigh(rule, found));
-    use(query, ballot, winner);
-  });
+  run_rule(search, rule, labels.row_weights(), 0,
+           [&, ballot = Ballot(labels)](Query query, const auto& near) mutable {
+             const std::uint32_t winner = ballot.hold(near);
+             use(query, ballot, winner);
+           });
 }
 
 }  // namespace

@@ -22,7 +22,6 @@ struct WeightRule {
 
   // Whether the estimate depends only on the set of the k nearest.
   bool is_plain() const { return kind == Kind::uniform && !average_ties; }
-  Request request() const { return is_plain() ? Request{0, {k}} : Request{k, {}, average_ties}; }
 };
 
 void epanechnikov(double* ratios, std::size_t count);
@@ -78,6 +77,23 @@ class Weigher {
   const WeightRule* summed_rule_ = nullptr;
   double summed_total_ = 0;
 };
+
+// Calls use(query, neighbourhood) for each query, with the rule's neighbours in their cheapest
+// form: a Ball, a TiedBall or a Weighted. Up to `most_listed` of them come listed in any case.
+template <class Use>
+void run_rule(Search& search, const WeightRule& rule, const RowWeights* rows,
+              std::size_t most_listed, const Use& use) {
+  // A mask would have to cut both sets of a TiedBall, so with one the ranked list is cheaper.
+  const bool as_sets = rule.kind == WeightRule::Kind::uniform && rule.k > most_listed &&
+                       (!rule.average_ties || (rule.k > kMostSummedByRank && !search.has_masks()));
+  search.run(
+      as_sets ? Request{0, {rule.k}, rule.average_ties} : Request{rule.k, {}, rule.average_ties},
+      [&, own = use, weigh = Weigher(rows)](Query query, const Found& found) mutable {
+        if (!as_sets) return own(query, weigh(rule, found));
+        if (!rule.average_ties) return own(query, found.balls[0]);
+        own(query, TiedBall{found.balls[0], found.rims[0], rule.k});
+      });
+}
 
 // The sum of term(0), ..., term(count - 1), in stretches so that rounding does not build up.
 template <class Term>

@@ -56,7 +56,7 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         is_named = names is not None and all(isinstance(label, str) for label in names)
         if reset:
             self._columns = names
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if is_named:
                 self.feature_names_in_ = np.array(names, object)
         elif is_named != hasattr(self, "feature_names_in_") and None in (names, self._columns):
@@ -169,7 +169,7 @@ class IndexedEstimator(HoldsIndex, Estimator):
     def _finish_fit(self, index: Index) -> None:
         self._compile(index)
         self._index = index
-        vars(self).pop("_replaced", None)
+        self.__dict__.pop("_replaced", None)
 
     def _index_of(
         self, points: Floats, sample_weight: Any = None, groups: Any = None, window: int = 0

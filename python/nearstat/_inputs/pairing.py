@@ -7,7 +7,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from nearstat._inputs.frames import row_labels
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 # Wherever a public call takes two of these, they have an entry for each of the same rows.
 _PAIRED = ("X", "source", "y", "Y", "target", "given", "sample_weight", "groups", "radius")

@@ -34,7 +34,7 @@ def nanoseconds(value: Any) -> int:
         value = value.to_timestamp()
     if hasattr(value, "to_numpy"):  # pandas' own times, which can be finer than Python's.
         value = value.to_numpy()
-    if isinstance(value, np.generic):
+    if isinstance(value, np.datetime64 | np.timedelta64):
         unit = np.datetime_data(value.dtype)[0]
         unit = unit if unit in _NANOSECONDS_IN else "s"
         ticks = value.astype(f"{value.dtype.kind}8[{unit}]").view(np.int64)

@@ -224,7 +224,7 @@ class Index:
             table = np.column_stack([self.tree.points(queries.host), taken(groups, self.present)])
         first, kinds = _core.equal_rows(as_floats(require_finite(table, "Q"), "Q"), queries.host)
         distinct = {"rows": first} if queries.points is None else {"points": table[first]}
-        found: Any = search(queries._replace(**distinct))  # type: ignore[arg-type]
+        found: Any = search(queries._replace(**distinct))
         return tuple(part[kinds] for part in found) if isinstance(found, tuple) else found[kinds]
 
     def by_row_given(self, values: Floats) -> Floats:
