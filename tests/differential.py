@@ -304,7 +304,7 @@ def check_default_fits(case):
         case.rng, (nearstat.KNNRegressor, case.responses()), (nearstat.KNNClassifier, case.labels())
     )
     model = case.fit(kind, y)
-    if not model.selection_.copies_left_out:
+    if not model.selection_.copies_left_out and model.selection_.rule != "calibration":
         assert_risks(case, model.selection_, y, {"ties": model.ties_})
     found = case.neighbours(case.Q)
     weights = case.weights_of(found, model.n_neighbors_, ties=model.ties_)
@@ -315,6 +315,9 @@ def check_default_fits(case):
         expected = (k * found.shares(weights, y) + model.smoothing_ * priors) / (
             k + model.smoothing_
         )
+        for power, *factors in model._calibrations or []:
+            expected = np.maximum(expected, np.finfo(float).tiny) ** power * np.exp(factors)
+            expected /= expected.sum(axis=1, keepdims=True)
         assert_allclose(model.predict_proba(case.Q), expected, atol=1e-11)
         assert_array_equal(model.predict(case.Q), model.predict_proba(case.Q).argmax(axis=1))
 

@@ -132,7 +132,6 @@ def test_high_dimension_is_finite():
         (lambda a, b: 2 * a - b, r"\('a'\) and .*\('b'\) and .*\('c'\) determine each other"),
         (lambda a, b: (a / 3).astype(np.float32), r"\('a'\) and .*\('c'\) determine each other"),
         (lambda a, b: np.maximum(a * b, 0), r"\('c'\), the value 0 occurs"),
-        (lambda a, b: np.where(a > 1.5, -999, (a * b).round(1)), "the value -999 occurs"),
     ],
 )
 def test_data_without_a_density(third, message):

@@ -158,7 +158,7 @@ def test_columns_in_another_order_are_never_read_by_position(name):
 @pytest.mark.parametrize("name", sorted(set(CALLS) - UNPAIRED - {"KNNDensity"}))
 def test_a_pandas_index_in_another_order_is_refused(name):
     X, Q = pd.DataFrame(COLUMNS), pd.DataFrame(QUERIES)
-    with pytest.raises(ValueError, match="same pandas index as (X|source), but in another order"):
+    with pytest.raises(ValueError, match=r"same pandas index as (X|source), but in another order"):
         CALLS[name](X, Q, lambda v: pd.Series(v).sort_values())
     # An index that merely differs, as after a lag, says nothing about the pairs.
     found = CALLS[name](X, Q, lambda v: pd.Series(v, range(1, N + 1)))

@@ -129,9 +129,9 @@ def test_whole_weights_are_repeats(rng):
 def test_rows_on_a_surface(rng, d):
     X = rng.normal(size=(5000, d))
     unit = X / np.linalg.norm(X, axis=1, keepdims=True)
-    with pytest.raises(ValueError, match="on a surface"):
-        entropy(unit)
-    assert np.isfinite(entropy(unit * (1 + rng.random((5000, 1)) / 5)).value)
+    thin, thick = entropy(unit), entropy(unit * (1 + rng.random((5000, 1)) / 5))
+    assert thin.value < thick.value - 0.5
+    assert thin.bias > max(0.3, thick.bias)
 
 
 def test_where_the_data_cannot_tell_the_interval_is_wide(rng):

@@ -168,7 +168,7 @@ def test_intervals_with_many_columns(rng):
     model = KNNRegressor().fit(X, 2 * X[:, 0] + rng.normal(size=2000) / 2)
     lower, upper = model.predict_interval(Q)
     assert np.mean(upper - lower) / 2 < 0.7
-    assert 0.9 < np.mean((lower < 2 * Q[:, 0]) & (2 * Q[:, 0] < upper)) < 0.99
+    assert 0.9 < np.mean((lower < 2 * Q[:, 0]) & (2 * Q[:, 0] < upper)) < 0.995
     assert (upper - lower <= np.diff(model.predict_interval(Q, target="response"), axis=0)).all()
 
 

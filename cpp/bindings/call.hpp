@@ -46,6 +46,15 @@ void with_gil(const std::function<void()>& body);
 // Runs `body` with the GIL released. `host` is a nearstat._search.runtime.Host.
 void run(const py::object& host, const std::function<void(Runtime&)>& body);
 
+// The same for a body that fills one new array of this shape.
+inline Doubles filled(const std::vector<std::size_t>& shape, const py::object& host,
+                      const std::function<void(Runtime&, double*)>& body) {
+  Doubles result(shape);
+  double* target = result.mutable_data();
+  run(host, [&](Runtime& runtime) { body(runtime, target); });
+  return result;
+}
+
 // For a forked child, which inherits none of the calls that share the cores.
 void forget_long_calls();
 
@@ -90,5 +99,6 @@ void register_classification(py::module_& module);
 void register_local_fits(py::module_& module);
 void register_density(py::module_& module);
 void register_information(py::module_& module);
+void register_models(py::module_& module);
 
 }  // namespace nearstat::bindings

@@ -29,21 +29,16 @@ py::tuple expansions(const py::tuple& description, const BallVolume& volume, con
   return py::make_tuple(log_leading, ratios);
 }
 
-py::tuple near_edges(const py::tuple& description, const BallVolume& volume, const RowWeights* rows,
-                     const Edges* edges, std::size_t k) {
+Doubles near_edges(const py::tuple& description, const BallVolume& volume, const RowWeights* rows,
+                   const Edges* edges, std::size_t k) {
   const Queries queries = weighted_queries(description, rows);
   const std::size_t d = queries.index().dimension();
   require(edges == nullptr || (edges->coordinates->size() == queries.index().size() &&
                                edges->coordinates->outputs() == d && edges->axes.size() == d),
           "The edges belong to another index.");
-  Doubles variances(static_cast<py::ssize_t>(queries.size()));
-  Doubles slopes(static_cast<py::ssize_t>(queries.size()));
-  double* slope_data = slopes.mutable_data();
-  double* variance_data = variances.mutable_data();
-  const Doubles logs = queries.fill({}, [&](Search& search, double* target) {
-    edge_densities(search, volume, rows, edges, k, target, variance_data, slope_data);
+  return queries.fill({4}, [&](Search& search, double* target) {
+    edge_densities(search, volume, rows, edges, k, target);
   });
-  return py::make_tuple(logs, variances, slopes);
 }
 
 }  // namespace
@@ -52,7 +47,7 @@ void register_density(py::module_& module) {
   py::class_<BallVolume>(module, "BallVolume")
       .def(py::init<Space::Kind, double, std::vector<double>>());
   py::class_<Edges>(module, "Edges")
-      .def(py::init<const Responses*, std::vector<std::array<double, 4>>>(),
+      .def(py::init<const Responses*, std::vector<std::array<double, 4>>, bool>(),
            py::keep_alive<1, 2>());
   module.def("edge_densities", near_edges);
   module.def("log_power_means", power_means);

@@ -42,12 +42,17 @@ Doubles dimensions(const py::tuple& description, std::size_t k) {
   });
 }
 
+// Its weights and its groups, if any, and its window.
+using Facts = std::tuple<std::optional<Doubles>, std::optional<Integers>, std::size_t>;
+
 struct Variables {
-  Variables(const Columns& first, const Columns& second, const Columns& third)
-      : rows(as_matrix(first.first).rows),
-        x(as_variable(first, rows)),
-        y(as_variable(second, rows)),
-        z(as_variable(third, rows)) {
+  Variables(const std::array<Columns, 3>& sides, const Facts& given)
+      : rows(as_matrix(sides[0].first).rows),
+        x(as_variable(sides[0], rows)),
+        y(as_variable(sides[1], rows)),
+        z(as_variable(sides[2], rows)),
+        facts{data_or_null(std::get<0>(given), rows), data_or_null(std::get<1>(given), rows),
+              std::get<2>(given)} {
     require(!x.periods.empty() && !y.periods.empty() && rows > 1,
             "x and y must have columns and rows.");
   }
@@ -56,67 +61,63 @@ struct Variables {
   Variable x;
   Variable y;
   Variable z;
+  RowFacts facts;
 };
 
-py::tuple terms_of(const Columns& x, const Columns& y, const Columns& z,
-                   const std::optional<Doubles>& weights, std::size_t k, bool stratified,
-                   const py::object& host) {
-  const Variables data(x, y, z);
-  const double* masses = data_or_null(weights, data.rows);
-  Doubles terms(static_cast<py::ssize_t>(data.rows));
-  Doubles radii(static_cast<py::ssize_t>(data.rows));
-  const std::array targets{terms.mutable_data(), radii.mutable_data()};
-  run(host, [&](Runtime& runtime) {
-    InformationTerms(data.y, data.z, masses, k, stratified, runtime)
-        .write(data.x, targets[0], targets[1], runtime);
+Doubles terms_of(const std::array<Columns, 3>& sides, const Facts& facts, const Counting& counting,
+                 const py::object& host) {
+  const Variables data(sides, facts);
+  return filled({data.rows}, host, [&](Runtime& runtime, double* terms) {
+    InformationTerms(data.y, data.z, data.facts, counting, runtime).write(data.x, terms, runtime);
   });
-  return py::make_tuple(terms, radii);
 }
 
-Doubles resampled(const Variables& data, const double* weights, std::size_t k, bool stratified,
-                  const Rearrangement& order, std::size_t count, const py::object& host) {
-  Doubles means(static_cast<py::ssize_t>(count));
-  double* target = means.mutable_data();
-  run(host, [&](Runtime& runtime) {
-    const InformationTerms terms(data.y, data.z, weights, k, stratified, runtime);
-    resample(terms, data.x, weights, order, count, target, runtime);
+Doubles resampled(const std::array<Columns, 3>& sides, const Facts& facts, const Counting& counting,
+                  const Resampler& resampler, std::uint64_t seed, std::size_t count,
+                  const py::object& host) {
+  const Variables data(sides, facts);
+  return filled({count}, host, [&](Runtime& runtime, double* means) {
+    const InformationTerms terms(data.y, data.z, data.facts, counting, runtime);
+    resample(terms, data.x, data.facts.weights, resampler, seed, count, means, runtime);
   });
-  return means;
 }
 
-Doubles shifted(const Columns& x, const Columns& y, const Columns& z,
-                const std::optional<Doubles>& weights, std::size_t k, bool stratified,
-                const std::vector<std::size_t>& shifts, const py::object& host) {
-  const Variables data(x, y, z);
-  return resampled(data, data_or_null(weights, data.rows), k, stratified, shifting(shifts),
-                   shifts.size(), host);
+template <class Array>
+std::vector<typename Array::value_type> copy_of(const Array& array) {
+  return {array.data(), array.data() + array.size()};
 }
 
-// Within the strata if `donors` has no columns.
-Doubles permuted(const Columns& x, const Columns& y, const Columns& z, std::size_t k,
-                 bool stratified, const Integers& strata, const Integers& donors, std::size_t count,
-                 std::uint64_t seed, const py::object& host) {
-  const Variables data(x, y, z);
-  const auto is_row = [&](std::int64_t row) { return static_cast<std::size_t>(row) < data.rows; };
-  require(size_of(strata) == data.rows && size_of(donors) % data.rows == 0 &&
-              std::all_of(donors.data(), donors.data() + donors.size(), is_row),
-          "There must be a stratum and donors for each row.");
-  const Rearrangement order =
-      donors.size() == 0 ? permuting(strata.data(), data.rows, seed)
-                         : permuting_locally(donors.data(), size_of(donors) / data.rows, seed);
-  return resampled(data, nullptr, k, stratified, order, count, host);
+Resampler among_donors(const Integers& donors) {
+  require(donors.ndim() == 2 && donors.size() > 0 &&
+              std::all_of(donors.data(), donors.data() + donors.size(),
+                          [&](std::int64_t row) { return row >= 0 && row < donors.shape(0); }),
+          "There must be donors for each row.");
+  return permuting_locally(copy_of(donors), static_cast<std::size_t>(donors.shape(1)));
+}
+
+Resampler by_autoregression(const Doubles& series, const Doubles& coefficients) {
+  require(series.size() > 0 && coefficients.size() > 0, "There must be a series.");
+  return simulating({as_matrix(coefficients).columns - 1, copy_of(coefficients), copy_of(series)},
+                    as_matrix(series).columns);
 }
 
 }  // namespace
 
 void register_information(py::module_& module) {
   module.attr("STRATUM_GAP") = kStratumGap;
+  py::class_<Counting>(module, "Counting").def(py::init<std::size_t, std::size_t, bool>());
+  py::class_<Resampler>(module, "Resampler")
+      .def_static("shifting", shifting)
+      .def_static("permuting", [](const Integers& strata) { return permuting(copy_of(strata)); })
+      .def_static("permuting_groups",
+                  [](const Integers& groups) { return permuting_groups(copy_of(groups)); })
+      .def_static("permuting_locally", among_donors)
+      .def_static("simulating", by_autoregression);
   module.def("log_volumes", volumes);
   module.def("neighbour_counts", times_chosen);
   module.def("dimension_terms", dimensions);
   module.def("information_terms", terms_of);
-  module.def("shifted_information", shifted);
-  module.def("permuted_information", permuted);
+  module.def("resampled_information", resampled);
 }
 
 }  // namespace nearstat::bindings

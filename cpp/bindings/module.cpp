@@ -36,4 +36,5 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_local_fits(module);
   register_density(module);
   register_information(module);
+  register_models(module);
 }

@@ -1,5 +1,7 @@
 #include "estimators/edges.hpp"
 
+#include "estimators/vectors.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -9,6 +11,14 @@ constexpr int kNewtonSteps = 6;
 constexpr double kSteepest = 12;
 // The correction sets in over this first share of the ball that is cut off, to be continuous.
 constexpr double kOnset = 0.03;
+
+// A cap is looked for only if the density seems to change by e to this power over the radius. An
+// edge that cuts off a tenth of the ball does that.
+constexpr double kLeastTilt = 0.4;
+// Chance leaves a cap empty that would hold about this many rows.
+constexpr double kRowsInCap = 1;
+// A query may lie this share of the radius behind a curved edge, and still count as on it.
+constexpr double kBehind = 0.05;
 
 // The unit ball as one axis sees it.
 class Profile {
@@ -28,6 +38,12 @@ class Profile {
     const std::size_t i = std::min(static_cast<std::size_t>(position), kPoints - 1);
     return (below_[i] + (position - static_cast<double>(i)) * (below_[i + 1] - below_[i])) /
            below_[kPoints];
+  }
+
+  // The inverse of that, to within a step of the table.
+  double position_of(double share) const {
+    const auto past = std::upper_bound(below_.begin(), below_.end(), share * below_[kPoints]);
+    return 2 * static_cast<double>(past - below_.begin() - 1) / kPoints - 1;
   }
 
  private:
@@ -76,14 +92,36 @@ Correction correct_axis(const Profile& profile, double from, double to, double m
   }
 }
 
+// Along the direction of the neighbours' mean, whose `offsets` are in units of the radius.
+Correction correct_cap(const Profile& profile, const Index& index, const double* query,
+                       const Ball& ball, const std::vector<double>& offsets) {
+  const double length = std::sqrt(dot(offsets.data(), offsets.data(), offsets.size()));
+  if (!(length * static_cast<double>(offsets.size() + 2) > kLeastTilt)) return {};
+  double nearest = 1;  // Where the rearmost neighbour lies along that direction.
+  ball.for_each_slot([&](Slot slot) {
+    double along = 0;
+    for (std::size_t j = 0; j < offsets.size(); ++j)
+      along += (index.coordinate(slot, j) - query[j]) * offsets[j];
+    nearest = std::min(nearest, along / (length * ball.radius));
+  });
+  const double empty =
+      profile.share_below(std::max(nearest, -1.0)) - kRowsInCap / static_cast<double>(ball.size);
+  if (empty <= 0) return {};
+  const double from = profile.position_of(empty);
+  Correction cap = correct_axis(profile, std::min(from, 0.0), 1, length);
+  // A query that lies behind all its neighbours is outside, and the correction fades.
+  cap.log_factor *= std::clamp(2 - from / kBehind, 0.0, 1.0);
+  return cap;
+}
+
 }  // namespace
 
 void edge_densities(Search& search, const BallVolume& volume, const RowWeights* rows,
-                    const Edges* edges, std::size_t k, double* logs, double* variances,
-                    double* slopes) {
+                    const Edges* edges, std::size_t k, double* results) {
   const std::size_t d = edges == nullptr ? 0 : search.index().dimension();
   const Profile profile(search.index().space().p(), search.index().dimension());
-  search.run({0, {k}}, [&](Query query, const Found& found) {
+  search.run({0, {k}}, [&, offsets = std::vector<double>(d)](Query query,
+                                                             const Found& found) mutable {
     const Ball& ball = found.balls[0];
     const double mass = mass_of(ball, rows);
     Correction all;
@@ -95,7 +133,7 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
       const double from = q < low && q >= low - below ? 0 : std::max((low - q) / ball.radius, -1.0);
       const double to = q > high && q <= high + above ? 0 : std::min((high - q) / ball.radius, 1.0);
       const double mean = edges->coordinates->mean(ball, j) * edges->coordinates->unit();
-      const double offset = (mean - q) / ball.radius;
+      const double offset = offsets[j] = (mean - q) / ball.radius;
       const Correction axis = from < to ? correct_axis(profile, from, to, offset) : Correction{};
       if (std::isfinite(low))
         slope += (1 - axis.onset) * offset * offset * static_cast<double>(d + 2) / 2;
@@ -103,11 +141,20 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
       outside = outside || from > 0 || to < 0;
     }
     // Past the edge, the fit may only lower the estimate.
-    logs[query.id] = std::log(mass) - volume.log_of(ball.radius) +
-                     (outside ? std::min(all.log_factor, 0.0) : all.log_factor);
-    slopes[query.id] = slope;
-    variances[query.id] =
+    if (outside) all.log_factor = std::min(all.log_factor, 0.0);
+    if (d > 1 && edges->curved && !outside && std::isnormal(ball.radius)) {
+      const Correction cap = correct_cap(profile, search.index(), query.point, ball, offsets);
+      if (cap.log_factor > std::max(all.log_factor, 0.0)) {
+        all = cap;
+        slope *= 1 - cap.onset;
+      }
+    }
+    double* row = results + 4 * query.id;
+    row[0] = std::log(mass) - volume.log_of(ball.radius) + all.log_factor;
+    row[1] =
         (1 + all.variance) * (rows == nullptr ? 1 / mass : rows->squared.sum(ball) / (mass * mass));
+    row[2] = slope;
+    row[3] = ball.radius;
   });
 }
 

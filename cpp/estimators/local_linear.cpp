@@ -6,6 +6,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "estimators/vectors.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -22,17 +24,6 @@ constexpr std::size_t kQuickAxes = 64;
 constexpr std::size_t kMostOnRim = 1024;
 
 double cube(double x) { return x * x * x; }
-
-// In several sums at once, which the compiler may not arrange by itself.
-double dot(const double* a, const double* b, std::size_t count) {
-  std::array<double, kLanes> sums{};
-  std::size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
-  }
-  for (; i < count; ++i) sums[0] += a[i] * b[i];
-  return std::accumulate(sums.begin(), sums.end(), 0.0);
-}
 
 std::pair<double, double> range_of(const double* values, std::size_t count) {
   std::array<double, 4> lows{values[0], values[0], values[0], values[0]};
@@ -134,7 +125,7 @@ class Design {
       for (std::size_t axis = 0; axis < axes; ++axis) {
         const double* direction = &basis_[axis * d_];
         const double along = coordinates_[axis * count + i] = dot(direction, rest, d_);
-        for (std::size_t j = 0; j < d_; ++j) rest[j] -= along * direction[j];
+        add_multiple(rest, -along, direction, d_);
       }
       search_.checkpoint();
       const double left = std::sqrt(dot(rest, rest, d_));

@@ -1,26 +1,46 @@
-// The information between y and rearrangements of x, for tests and for the bias of a series. Each
-// rearrangement is one task, and none depends on the thread count.
+// The information between y and versions of x that are independent of it, for tests. Each version
+// is one task, and none depends on the thread count.
 #pragma once
+
+#include <random>
 
 #include "estimators/information.hpp"
 
 namespace nearstat {
 
-// order(i, rows) writes, for resample i, which row of x each row gets.
-using Rearrangement = std::function<void(std::size_t, std::vector<Row>&)>;
+// Writes a random version of x, in x's shape.
+struct Resampler {
+  std::function<void(const Matrix& x, std::mt19937_64& random, double* version)> write;
+};
 
-// Writes the mean of the terms for each resample. `weights` may be null.
+// Writes the mean of the terms for each of `count` versions. `weights` may be null.
 void resample(const InformationTerms& terms, const Variable& x, const double* weights,
-              const Rearrangement& order, std::size_t count, double* means, Runtime& runtime);
+              const Resampler& resampler, std::uint64_t seed, std::size_t count, double* means,
+              Runtime& runtime);
 
-// Moves x along, by one of `shifts` each time, and around the end.
-Rearrangement shifting(const std::vector<std::size_t>& shifts);
+// Moves x along in time by a random number of rows, and around the end.
+Resampler shifting();
 
-// Permutes x within each stratum. `strata` has a number below n for each of the n rows.
-Rearrangement permuting(const std::int64_t* strata, std::size_t n, std::uint64_t seed);
+// Permutes x within each stratum. `strata` has a number for each row.
+Resampler permuting(const std::vector<std::int64_t>& strata);
 
 // Gives each row the x of one of its `count` donors, which are its neighbours in the third
 // variable, and as far as it can of one that has not given yet (Runge, 2018).
-Rearrangement permuting_locally(const std::int64_t* donors, std::size_t count, std::uint64_t seed);
+Resampler permuting_locally(const std::vector<std::int64_t>& donors, std::size_t count);
+
+// Gives each group the x of another of about its size, in that group's order, and from its start
+// again if it runs out.
+Resampler permuting_groups(const std::vector<std::int64_t>& groups);
+
+// An autoregression for each column of x.
+struct Autoregression {
+  std::size_t order;
+  std::vector<double> coefficients;  // For each column: the intercept, and then lags 1, 2, ...
+  std::vector<double> series;        // What was fitted, row by row.
+};
+
+// Runs it from a random start with resampled residuals, and then puts each column's own values in
+// the order of the result. So x keeps its memory and its marginal laws (Theiler et al., 1992).
+Resampler simulating(const Autoregression& model, std::size_t columns);
 
 }  // namespace nearstat

@@ -186,49 +186,62 @@ STRATUM_GAP: float
 # Its values, and each column's period.
 _Variable: TypeAlias = tuple[Floats, list[float]]
 
+# The rows' weights, groups and window.
+_Facts: TypeAlias = tuple[Floats | None, Integers | None, int]
+
+class Counting:
+    def __init__(self, k: int, parts_of_stratum: int, boxes: bool, /) -> None: ...
+
+class Resampler:
+    @staticmethod
+    def shifting() -> Resampler: ...
+    @staticmethod
+    def permuting(strata: Integers, /) -> Resampler: ...
+    @staticmethod
+    def permuting_groups(groups: Integers, /) -> Resampler: ...
+    @staticmethod
+    def permuting_locally(donors: Integers, /) -> Resampler: ...
+    @staticmethod
+    def simulating(series: Floats, coefficients: Floats, /) -> Resampler: ...
+
 def information_terms(
-    x: _Variable,
-    y: _Variable,
-    z: _Variable,
-    weights: Floats | None,
-    k: int,
-    stratified: bool,
-    host: Host,
-    /,
-) -> tuple[Floats, Floats]: ...
-def equal_rows(table: Floats, host: Host, /) -> tuple[Integers, Integers]: ...
-def shifted_information(
-    x: _Variable,
-    y: _Variable,
-    z: _Variable,
-    weights: Floats | None,
-    k: int,
-    stratified: bool,
-    shifts: Sequence[int],
+    sides: Sequence[_Variable], facts: _Facts, counting: Counting, host: Host, /
+) -> Floats: ...
+def resampled_information(
+    sides: Sequence[_Variable],
+    facts: _Facts,
+    counting: Counting,
+    resampler: Resampler,
+    seed: int,
+    count: int,
     host: Host,
     /,
 ) -> Floats: ...
-def permuted_information(
-    x: _Variable,
-    y: _Variable,
-    z: _Variable,
-    k: int,
-    stratified: bool,
-    strata: Integers,
-    donors: Integers,
-    count: int,
-    seed: int,
+def equal_rows(table: Floats, host: Host, /) -> tuple[Integers, Integers]: ...
+def unmixing_matrix(white: Floats, host: Host, /) -> Floats: ...
+def fit_mixture(points: Floats, price: float, most: int, host: Host, /) -> Floats: ...
+def mixture_log_densities(
+    points: Floats,
+    means: Floats,
+    whiteners: Floats,
+    log_peaks: Floats,
+    with_shares: bool,
     host: Host,
     /,
+) -> tuple[Floats, Floats]: ...
+def normal_ball_excess(
+    squares: Floats, variances: Floats, dimensions: Floats, radii: Floats, host: Host, /
 ) -> Floats: ...
 def dimension_terms(queries: Queries, k: int, /) -> Floats: ...
 
 class Edges:
-    def __init__(self, coordinates: Responses, axes: Sequence[Sequence[float]], /) -> None: ...
+    def __init__(
+        self, coordinates: Responses, axes: Sequence[Sequence[float]], curved: bool, /
+    ) -> None: ...
 
 def edge_densities(
     queries: Queries, volume: BallVolume, rows: RowWeights | None, edges: Edges | None, k: int, /
-) -> tuple[Floats, Floats, Floats]: ...
+) -> Floats: ...
 def heavily_tied_rows(tree: Tree, /) -> int: ...
 def has_ties(tree: Tree, /) -> bool: ...
 def tied_sets(queries: Queries, k: int, /) -> tuple[Integers, Integers]: ...

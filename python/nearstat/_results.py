@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from statistics import NormalDist
 from typing import Any
@@ -14,9 +15,36 @@ from nearstat._storage.record import StoredRecord
 from nearstat._types import Floats, Integers
 
 
+class Report(str):
+    """Text that shows as it prints, in a terminal and in a notebook."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, paragraphs: Iterable[str]) -> "Report":
+        return cls(
+            "\n".join(
+                textwrap.fill(
+                    text, 88, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+                )
+                for text in paragraphs
+            )
+        )
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 @dataclass(frozen=True, eq=False)
 class _Record(StoredRecord):
     """Its arrays are read-only."""
+
+    def _summary(self) -> list[str]:
+        raise NotImplementedError
+
+    def report(self) -> Report:
+        """Say what was found about the rows, what was done, and what came of it."""
+        return Report.of([*getattr(self, "notes", ()), *self._summary()])
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -56,6 +84,13 @@ class Estimate(_Record):
         The size of the bias that may be left, on the scale of a standard error.
     serial : bool
         Whether the rows were treated as a series.
+    steps : dict
+        The parts that add up to ``value``, by name: the neighbours' estimate, each change of
+        coordinates and each correction.
+    bounds : (float, float)
+        The least and the greatest value that the quantity can have. Intervals stay within them.
+    notes : tuple of str
+        What was found and chosen, as `report` prints it.
     """
 
     value: float
@@ -65,13 +100,28 @@ class Estimate(_Record):
     resolution: Floats | None = field(default=None, repr=False)
     bias: float = 0.0
     serial: bool = False
+    steps: dict[str, float] = field(default_factory=dict, repr=False)
+    bounds: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def _summary(self) -> list[str]:
+        lower, upper = self.interval()
+        steps = ", ".join(f"{name} {step:+.4g}" for name, step in self.steps.items())
+        return [
+            f"The estimate is {self.value:.4g}, with a 95% interval of {lower:.4g} to {upper:.4g}"
+            f" (standard error {self.stderr:.2g}, allowance for bias {self.bias:.2g}).",
+            *[f"It is the sum of: {steps}."] * (len(self.steps) > 1),
+        ]
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """The confidence interval, as (lower, upper). It allows for `stderr` and for `bias`."""
         reach = -NormalDist().inv_cdf(tail_probability(confidence)) * math.hypot(
             self.stderr, self.bias
         )
-        return (-reach, reach) if math.isinf(reach) else (self.value - reach, self.value + reach)
+        centre = 0.0 if math.isinf(reach) else np.clip(self.value, *self.bounds)
+        ends = (centre - reach, centre + reach)
+        lower, upper = np.clip(ends, *self.bounds).tolist()
+        return lower, upper
 
     def __float__(self) -> float:
         return self.value
@@ -105,7 +155,8 @@ class IndependenceTest(_Record):
     null_distribution : ndarray of shape (n_resamples,)
     k : int
     serial : bool
-        Whether the resamples were shifts in time, and not permutations.
+        Whether the resamples kept the memory of a series, and so were not permutations.
+    notes : tuple of str
     """
 
     statistic: float
@@ -113,6 +164,13 @@ class IndependenceTest(_Record):
     null_distribution: Floats = field(repr=False)
     k: int
     serial: bool
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def _summary(self) -> list[str]:
+        return [
+            f"The statistic is {self.statistic:.4g} nats, and p = {self.pvalue:.3g} from "
+            f"{len(self.null_distribution):,} resamples."
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +188,10 @@ class KSelection(_Record):
     loss : str
     rows : ndarray of int64 or None
         The rows that were scored, if not all.
-    rule : {"least risk", "screen"}
+    rule : {"least risk", "screen", "calibration"}
         What chose k: it is the smallest candidate of least risk, or a screen with less noise
-        proposed it and no candidate's risk was clearly lower.
+        proposed it and no candidate's risk was clearly lower. ``"calibration"`` is the automatic
+        classifier's choice of a larger k, by the log-loss of its calibrated votes.
     ties : {"index", "average"} or None
     copies_left_out : bool
         Whether copies of a row were found, and left out with it.
@@ -147,6 +206,22 @@ class KSelection(_Record):
     rule: str = "least risk"
     ties: str | None = None
     copies_left_out: bool = False
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def _summary(self) -> list[str]:
+        scored = "every row" if self.rows is None else f"{len(self.rows):,} rows"
+        how = {
+            "least risk": "has the least risk",
+            "calibration": "has the least risk, once each is raised by the noise of its gain",
+            "screen": "was proposed by a screen with less noise, and no other has a clearly lower risk",
+        }[self.rule]
+        return [
+            f"The {self.loss} loss of {len(self.candidates)} values of k, from "
+            f"{self.candidates[0]} to "
+            f"{self.candidates[-1]:,}, was measured on {scored} (Biau and Devroye, §16.2 and "
+            "§16.3). "
+            f"k = {self.k:,} {how}: {self.best_risk:.5g}."
+        ]
 
     @property
     def best_risk(self) -> float:
@@ -177,6 +252,13 @@ class WeightSelection(_Record):
     weights: Floats
     risk: float
     candidate_risks: Floats
+    notes: tuple[str, ...] = ()
+
+    def _summary(self) -> list[str]:
+        return [
+            f"The weights of the {len(self.weights)} nearest rows were chosen by their risk, "
+            f"which is {self.risk:.5g} (Biau and Devroye, §16.1)."
+        ]
 
     def __repr__(self) -> str:
         shown = np.array2string(self.weights, precision=4, threshold=8)
@@ -216,6 +298,16 @@ class FeatureSelection(_Record):
     subset_risks: Floats = field(repr=False)
     subset_ks: Integers = field(repr=False)
     columns: list[Any] = field(repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def _summary(self) -> list[str]:
+        return [
+            f"The {self.search} search tried {len(self.subsets):,} subsets of {len(self.columns)} "
+            "columns "
+            "(Biau and Devroye, §16.4; search= overrides this). "
+            f"{', '.join(map(str, self.names))} with "
+            f"k = {self.k:,} has the least {self.loss} risk: {self.risk:.5g}."
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,3 +328,13 @@ class BayesError(_Record):
     upper: float
     nn_error: float
     k: int
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def _summary(self) -> list[str]:
+        return [
+            f"The least possible error lies between {self.lower:.3g} and {self.upper:.3g}. The "
+            "lower end "
+            f"follows from the nearest neighbour's error of {self.nn_error:.3g} (Cover and Hart, "
+            "1967), "
+            f"and the upper end is the leave-one-out error at k = {self.k:,}."
+        ]

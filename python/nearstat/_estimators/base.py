@@ -1,7 +1,7 @@
 """What the scikit-learn estimators share."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, overload
 
@@ -12,13 +12,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearstat._estimators.sparse import as_graph, is_distance_mode
-from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
+from nearstat._inputs.arguments import is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import as_frame, column_names, dense, is_table, refuse_masked
 from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, as_row_weights, known_codes
-from nearstat._results import KSelection
+from nearstat._results import KSelection, Report
+from nearstat._rows.copies import as_copies
+from nearstat._rows.rows import describe_rows
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.runtime import Host
 from nearstat._selection.intervals import Bounds, Intervals
@@ -42,13 +44,27 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         "columns": "_columns",
         "column_count": "n_features_in_",
         "feature_names": "feature_names_in_",
+        "notes": "_notes",
     }
+    _notes: Sequence[str] = ()  # What `fit` found about the rows.
     _columns: list[Any] | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _choices(self) -> list[str]:
+        """The method, and each choice that was made for it."""
+        return [f"{self!r} was fitted to {self.n_features_in_:,} column(s)."]
+
+    def _require_current(self) -> None:
+        check_is_fitted(self)
+
+    def report(self) -> Report:
+        """Say in a few sentences what was found about the rows, and what was chosen."""
+        self._require_current()
+        return Report.of([*self._notes, *self._choices()])
 
     def _match_columns(self, X: Any, name: str, *, reset: bool) -> None:
         """Keep or compare X's names, and warn as scikit-learn does if only one side has them."""
@@ -172,7 +188,7 @@ class IndexedEstimator(HoldsIndex, Estimator):
         self.__dict__.pop("_replaced", None)
 
     def _index_of(
-        self, points: Floats, sample_weight: Any = None, groups: Any = None, window: int = 0
+        self, points: Floats, sample_weight: Any = None, groups: Any = None, window: int | None = 0
     ) -> Index:
         return Index.of(
             points,
@@ -286,7 +302,7 @@ class RankEstimator(NeighbourEstimator):
         kernel: KernelLike = None,
         ties: str = "auto",
         copies: str = "auto",
-        window: int = 0,
+        window: int | None = None,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
         period: PeriodLike = None,
@@ -321,7 +337,7 @@ class RankEstimator(NeighbourEstimator):
         weighting = Weighting(
             self.weights, self.kernel, settled_ties(self.ties, index, targets), index.dimension
         )
-        self._copies = as_choice(self.copies, "copies", ("auto", "keep"))
+        self._copies = as_copies(self.copies)
         self.selection_ = scorer = None
         if weighting.fixed_k is not None:
             k = index.check_k(weighting.fixed_k, False, "len(weights)")
@@ -331,16 +347,37 @@ class RankEstimator(NeighbourEstimator):
             k = index.check_k(weighting.least_k, False, "n_neighbors")
         else:
             posed = problem()
-            scorer = posed.on(posed.without_copies(index, self._copies))
+            scorer = posed.on(posed.apart(index, self._copies, self.window))
             self.selection_ = choose_k(scorer, weighting)
             k = self.selection_.k
+        self._notes = (
+            [describe_rows(index.n, index.weights, index.left_out)]
+            if scorer is None
+            else scorer.problem.notes
+        )
+        self._use(weighting, k)
+        return scorer
+
+    def _use(self, weighting: Weighting, k: int) -> None:
         self.n_neighbors_ = k
         self._weighting = (weighting.fixed_at(k), self.kernel, weighting.ties)
-        return scorer
+
+    def _choices(self) -> list[str]:
+        return [] if self.selection_ is None else self.selection_._summary()
+
+    def _describe_neighbours(self) -> str:
+        ties = "share their weight" if self.ties_ == "average" else "go by row"
+        return (
+            f"the {self.n_neighbors_:,} nearest rows, among which ties {ties} "
+            "(n_neighbors= and ties= override this)"
+        )
 
     def _compile(self, index: Index) -> None:
         self._rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
         self._intervals: list[Intervals] = []  # Filled on first use.
+
+    def _targets(self) -> Any:
+        raise NotImplementedError
 
     def _interval_responses(self) -> Floats:
         raise NotImplementedError
@@ -353,7 +390,16 @@ class RankEstimator(NeighbourEstimator):
         if not self._intervals:
             y = self._interval_responses()
             self._intervals.append(
-                Intervals(self._index, y, self._rule, self.n_neighbors_, self.ties_, self._copies)
+                Intervals(
+                    self._index,
+                    y,
+                    self._rule,
+                    self.n_neighbors_,
+                    self.ties_,
+                    self._targets(),
+                    self._copies,
+                    self.window,
+                )
             )
         return self._intervals[0].bounds(
             None if X is None else self._read(X, "X", reset=False), queries, tail, target

@@ -18,8 +18,8 @@ from nearstat._inputs.targets import (
     with_class_weights,
 )
 from nearstat._search.index import Index, Queries, taken
+from nearstat._selection.calibration import choose_votes, class_priors, log_probabilities
 from nearstat._selection.risk import Classification
-from nearstat._selection.smoothing import choose_smoothing, class_priors
 from nearstat._storage import Fields
 from nearstat._types import (
     ClassWeightLike,
@@ -37,12 +37,15 @@ class KNNClassifier(Classifier, RankEstimator):
 
     A tied vote goes to the first class in ``classes_``. The other parameters are those of
     `KNNRegressor`, and ``n_neighbors="auto"`` minimises the leave-one-out Brier score.
+    The votes are then calibrated, which corrects for classes that differ in spread, and k is raised
+    if calibrated votes gain by it. A given k gives the plain vote.
 
     Parameters
     ----------
     smoothing : float or "auto"
         This many rows' worth of the classes' priors join each vote. ``"auto"`` is 0 if k or the
-        weights are given, and is otherwise chosen by the leave-one-out log-loss.
+        weights are given, and is otherwise chosen by the leave-one-out log-loss. A number
+        also switches the calibration off.
     class_weight : "balanced" or dict, optional
         It multiplies the weights of each class's rows. ``"balanced"`` gives all classes the same
         total. With several outputs, pass a list of dicts.
@@ -68,6 +71,7 @@ class KNNClassifier(Classifier, RankEstimator):
         "codes": "_codes",
         "classes": "classes_",
         "smoothing": "smoothing_",
+        "calibrations": "_calibrations",
     }
     _derived = ("_labels", "_smoothings")
 
@@ -81,7 +85,7 @@ class KNNClassifier(Classifier, RankEstimator):
         copies: str = "auto",
         smoothing: float | str = "auto",
         class_weight: ClassWeightLike = None,
-        window: int = 0,
+        window: int | None = None,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
         period: PeriodLike = None,
@@ -134,16 +138,28 @@ class KNNClassifier(Classifier, RankEstimator):
         scorer = self._settle_weights(
             index, self._codes, lambda: Classification(self._class_lists(), self._codes, "brier")
         )
-        self.smoothing_ = stated or 0.0
-        if stated is None and scorer is not None:
-            rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
-            self.smoothing_ = choose_smoothing(
-                scorer,
-                rule,
-                self.n_neighbors_,
-                self._priors(index),
-                self._weighting[2] == "average",
+        self.smoothing_, self._calibrations = stated or 0.0, None
+        if stated is None and scorer is not None and self.selection_ is not None:
+            weighting = Weighting(self.weights, self.kernel, self._weighting[2], index.dimension)
+            self.selection_, votes = choose_votes(
+                scorer, weighting, self.selection_, self._priors(index)
             )
+            self.smoothing_, self._calibrations = votes.smoothing, votes.calibrations
+            self._use(weighting, self.selection_.k)
+
+    def _choices(self) -> list[str]:
+        lines = [
+            f"Each class is voted on by {self._describe_neighbours()} (Biau and Devroye, §17.4)."
+        ]
+        if self.smoothing_:
+            calibrated = ", and was calibrated on the rows left out" * (
+                self._calibrations is not None
+            )
+            lines.append(
+                f"The vote has {self.smoothing_:g} rows' worth of the priors{calibrated} "
+                "(smoothing= overrides this)."
+            )
+        return [*super()._choices(), *lines]
 
     def _class_lists(self) -> list[NDArray[Any]]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
@@ -164,13 +180,22 @@ class KNNClassifier(Classifier, RankEstimator):
     def _votes(self, queries: Queries, shares: bool) -> list[NDArray[Any]]:
         """For each output, the winners' numbers or the probabilities."""
 
-        def vote(labels: _core.Labels, smoothing: _core.Smoothing) -> NDArray[Any]:
+        def vote(labels: _core.Labels, smoothing: _core.Smoothing, shares: bool) -> NDArray[Any]:
             return self._index.answer(
                 queries,
                 lambda part: _core.classify(part, labels, self._rule, smoothing, shares)[shares],
             )
 
-        return list(map(vote, self._labels, self._smoothings))
+        if self._calibrations is None:
+            return [
+                vote(*pair, shares) for pair in zip(self._labels, self._smoothings, strict=True)
+            ]
+        outputs = zip(self._labels, self._smoothings, self._calibrations, strict=True)
+        tables = [
+            np.exp(log_probabilities(vote(labels, smoothing, True), own))
+            for labels, smoothing, own in outputs
+        ]
+        return tables if shares else [table.argmax(axis=1) for table in tables]
 
     def predict(self, X: ArrayLike | None = None) -> NDArray[Any]:
         """Classify each row of X, or each training row left out if X is None."""
@@ -214,6 +239,9 @@ class KNNClassifier(Classifier, RankEstimator):
             for table in (np.minimum(lower, estimates), np.maximum(upper, estimates))
         ]
         return tuple(parts if len(ends) else parts[0] for parts in tables)
+
+    def _targets(self) -> NDArray[Any]:
+        return np.column_stack(self._codes)
 
     def _interval_responses(self) -> Floats:
         sizes = list(map(len, self._class_lists()))

@@ -11,25 +11,28 @@ from scipy.special import betaincinv, factorial, ndtri
 
 from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator
+from nearstat._inference.extrapolation import COARSER
+from nearstat._inference.variance import shared_noise
+from nearstat._information.sample import Sample
 from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats, require_finite
 from nearstat._inputs.pairing import pairs_rows
-from nearstat._inputs.targets import as_row_weights
-from nearstat._samples.rounding import Spread, as_steps, noise_source
-from nearstat._samples.scores import effective_size
+from nearstat._rows.rows import Statements, effective_size
 from nearstat._search.index import Index, Queries, taken
 from nearstat._search.runtime import Host
-from nearstat._search.space import Space
-from nearstat._selection.density_k import edges_of, least_error_k
+from nearstat._selection.density_k import (
+    choose_correction,
+    corrected_densities,
+    edges_of,
+    least_error_k,
+)
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike, Seed, WeightsLike
 from nearstat.weights._moments import least_norm_weights
 from nearstat.weights._rules import is_vector, rank_weights
 
-_LAST_RANK = "(bias_order + 1) * n_neighbors"
-# The default interval comes from this many times fewer neighbours.
-_FINER = 4
-# The tails hold down the k of least error. This much more costs them little, and helps elsewhere.
+# Points in the tails make the k of least error too small for dense regions, so it is raised this
+# much.
 _FOR_THE_BULK = 1.5
 
 
@@ -47,7 +50,7 @@ class KNNDensity(IndexedEstimator):
     ----------
     n_neighbors : int or "auto"
         ``"auto"`` minimises an estimate of the mean squared error of log f_k at the sample points.
-        It also allows for the edges of the data, and counts copies of a row as its weight.
+        It also allows for the edges of the data or, in many columns, for their overall shape.
     weights : str, array_like or callable, optional
         A probability vector v over the ranks, given as for `KNNRegressor`. The estimate is then
         (Σ v_j f_j^power)^(1/power) (§5.1).
@@ -59,8 +62,9 @@ class KNNDensity(IndexedEstimator):
     bias_method : {"linear", "nonlinear"}
         A power mean of those ranks' estimates (§6.3 to 6.5), or the leading term of a series fitted
         to their balls' masses (§6.6).
-    resolution, random_state
-        As for `entropy`. With ``resolution=0``, the density at a repeated row can be infinite.
+    copies, window, resolution, random_state
+        As for `entropy`. Copies and a window are found only if k is. With ``resolution=0``, the
+        density at a repeated row can be infinite.
     metric, p, period, n_jobs
         As for `KDTree`.
 
@@ -84,7 +88,10 @@ class KNNDensity(IndexedEstimator):
         "weights": "_weights",
         "power": "_power",
         "nonlinear": "_nonlinear",
+        "automatic": "_automatic",
         "allows_for_edges": "_allows_for_edges",
+        "curved_edges": "_curved",
+        "normal_start": "_start",
         "kinds": "_kinds",
     }
     _derived = ("_volume", "_log_unit", "_edges")
@@ -95,6 +102,9 @@ class KNNDensity(IndexedEstimator):
     _power: float
     _nonlinear: bool
 
+    _automatic: bool
+    _curved: bool
+    _start: dict[str, Floats] | None
     _allows_for_edges: bool
     _kinds: Integers | None
 
@@ -106,6 +116,8 @@ class KNNDensity(IndexedEstimator):
         power: float = 1,
         bias_order: int = 0,
         bias_method: str = "linear",
+        copies: str = "auto",
+        window: int | None = None,
         resolution: ArrayLike | str = "auto",
         random_state: Seed = 0,
         metric: MetricLike = "minkowski",
@@ -118,6 +130,8 @@ class KNNDensity(IndexedEstimator):
         self.power = power
         self.bias_order = bias_order
         self.bias_method = bias_method
+        self.copies = copies
+        self.window = window
         self.resolution = resolution
         self.random_state = random_state
         self.metric = metric
@@ -132,27 +146,38 @@ class KNNDensity(IndexedEstimator):
 
     @pairs_rows
     def fit(
-        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "KNNDensity":
         """Index the sample X, of shape (n, d)."""
         points = require_finite(as_floats(self._begin_fit(X), "X"), "X")
-        automatic = is_auto(self.n_neighbors) and not is_vector(self.weights)
-        host, d = Host(self.n_jobs), points.shape[1]
-        space = Space.parse(self.metric, self.p, self.period, d, self._columns)
-        space.map(points, "X", host)  # It refuses what is not in the space.
-        row_weights = as_row_weights(sample_weight, len(points))
-        steps = as_steps(self.resolution, d, self._columns)
-        spread = Spread.of(
-            space.wrapped(points, host),
-            row_weights,
-            steps,
-            noise_source(self.random_state),
-            host,
-            automatic,
+        host, keywords = Host(self.n_jobs), (self.metric, self.p, self.period)
+        stated = Statements(sample_weight, groups, self.window, self.copies)
+        stated = (
+            stated
+            if is_auto(self.n_neighbors) and not is_vector(self.weights)
+            else stated.literally()
         )
-        index = Index(space.kept_inside(spread.points), space, host, weights=spread.weights)
-        space.ball_volume(d)  # It refuses a space without one.
-        self.resolution_, self._kinds = spread.steps, spread.copies and spread.copies.kinds
+        sample = Sample.of(
+            points, stated, keywords, self.resolution, self.random_state, host, names=self._columns
+        )
+        sample.space.ball_volume(points.shape[1])  # It refuses a space without one.
+        rows, spread = sample.rows, sample.spread() * sample.units
+        self.resolution_, self._kinds, self._notes = sample.steps, rows.places, rows.notes
+        weights, left_out = rows.weights, rows.left_out
+        if rows.places is not None and (absent := rows.places < 0).any():
+            # Rows of no weight follow the others, so that X=None has an estimate for them too.
+            self._kinds = np.where(absent, rows.n + np.cumsum(absent) - 1, rows.places)
+            spread = np.vstack([spread, points[absent]])
+            weights = np.append(
+                np.ones(rows.n) if weights is None else weights, np.zeros(absent.sum())
+            )
+            if left_out.groups is not None:
+                left_out = left_out._replace(groups=np.append(left_out.groups, self._kinds[absent]))
+        index = Index(spread, sample.space, host, None, weights, left_out)
         self._tune(index)
         self._finish_fit(index)
         return self
@@ -164,7 +189,8 @@ class KNNDensity(IndexedEstimator):
             raise ValueError(f"power must be a finite number, not {self.power!r}.")
         if order > 0 and self.weights is not None:
             raise ValueError("Pass either weights or bias_order: each sets all the weights.")
-        self._allows_for_edges = is_auto(self.n_neighbors) and order == 0 and self.weights is None
+        self._automatic = is_auto(self.n_neighbors) and order == 0 and self.weights is None
+        self._allows_for_edges, self._curved, self._start = False, False, None
         k = self._settle_k(index, order)
         if self.weights is None:
             multiples = np.arange(1, order + 2)
@@ -176,7 +202,12 @@ class KNNDensity(IndexedEstimator):
                 raise ValueError("A density's weights cannot be negative. Use bias_order instead.")
             ranks = np.flatnonzero(weights) + 1
             weights = weights[ranks - 1] / weights.sum()
-        as_k(int(ranks[-1]), index.n, False, _LAST_RANK if order else "n_neighbors")
+        as_k(
+            int(ranks[-1]),
+            index.n,
+            False,
+            "(bias_order + 1) * n_neighbors" if order else "n_neighbors",
+        )
 
         self.n_neighbors_ = k
         self._ranks, self._weights, self._power = ranks, weights, float(self.power)
@@ -187,31 +218,54 @@ class KNNDensity(IndexedEstimator):
             return len(rank_weights(self.weights, 1, index.dimension))
         if not is_auto(self.n_neighbors):
             return as_count(self.n_neighbors, "n_neighbors")
-        k = float(least_error_k(index, edges_of(index) if self._allows_for_edges else None))
+        if self._automatic:
+            least, self._allows_for_edges, self._curved, self._start = choose_correction(index)
+        k = float(least if self._automatic else least_error_k(index)[0])
         # Weights that fall with rank, or spread over all ranks, halve the effective k.
         k *= _FOR_THE_BULK if self.weights is None else 2
         if order > 0:
             # The best share k/n falls like n^(-d/(d+4)), and like n^(-d/(d+4L+4)) at order L.
             share = (k / index.n) ** ((index.dimension + 4) / (index.dimension + 4 * order + 4))
             k = max(k, share * index.n)
-        return max(min(round(k), (index.n - 1) // (order + 1)), 1)
+        return max(min(round(k), index.most_k // (order + 1)), 1)
 
     def _compile(self, index: Index) -> None:
         self._volume, self._log_unit = index.space.ball_volume(index.dimension)
-        self._edges = None
-        if self._allows_for_edges:
-            self._edges = edges_of(index)
+        self._edges = edges_of(index, self._curved) if self._allows_for_edges else None
+
+    def _choices(self) -> list[str]:
+        how = "given"
+        if is_auto(self.n_neighbors):
+            how = "chosen by the estimated error of its logarithm (n_neighbors= overrides this)"
+        lines = [
+            "The density is that of Biau and Devroye, Definition 3.1, at k = "
+            f"{self.n_neighbors_:,}, which was {how}."
+        ]
+        lines += [
+            "Near the edges of the data it is a local likelihood fit (Loader, 1996)."
+        ] * self._allows_for_edges
+        return lines + [
+            "Within each ball it varies as a fitted normal law does (Hjort and Glad, 1995)."
+        ] * bool(self._start)
 
     def _at(self, X: ArrayLike | None, search: Callable[[Queries], Any]) -> tuple[Any, Any]:
         """What the search finds, and the log of the total weight times the unit of volume."""
         queries, index = self._queries(X), self._index
-        name = "n_neighbors" if self._ranks[-1] <= self.n_neighbors_ else _LAST_RANK
+        name = (
+            "n_neighbors"
+            if self._ranks[-1] <= self.n_neighbors_
+            else "(bias_order + 1) * n_neighbors"
+        )
         index.check_k(int(self._ranks[-1]), X is None, name)
         found = index.answer(queries, search)
         total: Any = index.n if index.weights is None else index.weights.sum()
         if X is None:
             own = np.ones(index.n) if index.weights is None else index.weights
-            total = np.maximum(total - np.nan_to_num(index.by_row_given(own)), total * 2.0**-52)
+            groups = taken(index.left_out.groups, index.present)
+            hidden = (
+                own if groups is None else np.bincount(groups, own)[groups]
+            ) + 2 * index.left_out.window * own.mean()
+            total = np.maximum(total - np.nan_to_num(index.by_row_given(hidden)), total * 2.0**-52)
             total = taken(total, self._kinds)
             found = (
                 tuple(taken(part, self._kinds) for part in found)
@@ -222,12 +276,10 @@ class KNNDensity(IndexedEstimator):
 
     def _near_edges(self, X: ArrayLike | None, k: int) -> tuple[Floats, Floats]:
         """The logarithm of the estimate at this k, and its mean squared error where that shows."""
-        (logs, variances, slopes), scale = self._at(
-            X,
-            lambda part: _core.edge_densities(
-                part, self._volume, self._index.row_weights, self._edges, k
-            ),
+        found, scale = self._at(
+            X, lambda part: corrected_densities(self._index, part, k, self._edges, self._start)
         )
+        logs, variances, slopes = found.T
         return logs - scale, variances + slopes**2
 
     def _expansions(self, X: ArrayLike | None) -> tuple[Floats, Floats]:
@@ -242,7 +294,7 @@ class KNNDensity(IndexedEstimator):
     def score_samples(self, X: ArrayLike | None = None) -> Floats:
         """The logarithm of the estimate at each row of X. It stays finite in high dimension."""
         self._require_current()
-        if self._allows_for_edges:
+        if self._automatic:
             return self._near_edges(X, self.n_neighbors_)[0]
         if self._nonlinear:
             return self._expansions(X)[0]
@@ -273,21 +325,24 @@ class KNNDensity(IndexedEstimator):
         """
         tail = tail_probability(confidence)
         logs = self.score_samples(X)
-        if self._allows_for_edges:
-            finer, variances = self._near_edges(X, max(self.n_neighbors_ // _FINER, 1))
+        sharing = shared_noise(self._index, self._ranks[-1] // (COARSER if self._automatic else 1))
+        if self._automatic:
+            finer, variances = self._near_edges(X, max(self.n_neighbors_ // COARSER, 1))
             with np.errstate(invalid="ignore"):
                 beyond = np.nan_to_num(finer - logs) / (
-                    _FINER ** min(2 / self._index.dimension, 1) - 1
+                    COARSER ** min(2 / self._index.dimension, 1) - 1
                 )
-            reach = -ndtri(tail) * np.sqrt(variances)
+            reach = -ndtri(tail) * np.sqrt(variances * sharing)
             lower = finer + np.minimum(2 * beyond, 0) - reach
-            upper = finer + np.maximum(2 * beyond, 0) + reach
+            # Outside the data a fitted slope has next to no precision, but can only lower the
+            # estimate.
+            upper = finer + np.maximum(2 * beyond, 0) + np.minimum(reach, -2 * ndtri(tail))
             return _exp(np.minimum(lower, logs)), _exp(np.maximum(upper, logs))
         n = self._index.n - (X is None)
         # The relative errors of f_i and f_j have covariance 1 / max(i, j).
         earlier = np.cumsum(self._weights) - self._weights
         k = 1 / np.sum(self._weights * (self._weights + 2 * earlier) / self._ranks)
-        k *= effective_size(self._index.weights, self._index.n) / self._index.n
+        k *= effective_size(self._index.weights, self._index.n) / self._index.n / sharing
         with np.errstate(divide="ignore"):
             lower, upper = np.log(betaincinv(k, n + 1 - k, [tail, 1 - tail]) * n / k)
         return _exp(logs + lower), _exp(logs + upper)

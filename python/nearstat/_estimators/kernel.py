@@ -1,15 +1,20 @@
 """Kernel regression and classification."""
 
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from nearstat import _core
 from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, SmoothingRegressor
+from nearstat._inference.minimiser import best_of, walk
 from nearstat._inputs.arguments import as_choice, as_positive, is_auto
+from nearstat._rows.cells import TOLERANCE
+from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index, Queries, taken
-from nearstat._selection.ladder import ALWAYS_SCORED, choose_k
-from nearstat._selection.risk import Regression, first_least, uniform_rule
+from nearstat._selection.ladder import choose_k
+from nearstat._selection.risk import Regression, uniform_rule
+from nearstat._selection.rows import held_apart
 from nearstat._selection.ties import settled_ties
 from nearstat._storage import Fields
 from nearstat._types import Floats, MetricLike, PeriodLike
@@ -18,7 +23,6 @@ from nearstat.weights._rules import Weighting
 # A bandwidth is scored on as many rows as make this many pairs for each row of X, or on at least
 # this many rows, so the work grows like n.
 _PAIRS_PER_ROW = 500
-_MOST_PAIRS = ALWAYS_SCORED**2
 
 
 class _KernelRule(Smoother):
@@ -31,7 +35,7 @@ class _KernelRule(Smoother):
         *,
         kernel: str = "epanechnikov",
         copies: str = "auto",
-        window: int = 0,
+        window: int | None = None,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
         period: PeriodLike = None,
@@ -49,9 +53,18 @@ class _KernelRule(Smoother):
     def _tune(self, index: Index) -> None:
         self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
         if is_auto(self.bandwidth):
-            self.bandwidth_ = _choose_bandwidth(index, self._y, self._kernel, self.copies)
+            scored, _, self._notes = held_apart(index, self._targets(), self.copies, self.window)
+            self.bandwidth_ = _choose_bandwidth(scored, self._y, self._kernel)
         else:
             self.bandwidth_ = as_positive(self.bandwidth, "bandwidth")
+
+    def _choices(self) -> list[str]:
+        chosen = ", which has the least leave-one-out risk" * is_auto(self.bandwidth)
+        return [
+            f"Rows are weighted by the {self._kernel} kernel (Biau and Devroye, §10.2), at the "
+            "bandwidth "
+            f"{self.bandwidth_:.4g}{chosen} (bandwidth= overrides this)."
+        ]
 
     def _estimates(self, X: Any) -> Floats:
         queries = self._queries(X)
@@ -104,18 +117,16 @@ def _smooth(queries: Queries, y: _core.Responses, kernel: str, bandwidth: float)
     return np.where(empty, _core.regress(queries, y, uniform_rule(1, "average")), estimates)
 
 
-def _choose_bandwidth(index: Index, y: Floats, kernel: str, copies: str) -> float:
+def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
     """Start from the radius of the best k, and walk each way for as long as the risk falls."""
     if index.n < 2:
         return 1.0
     index.check_k(1, True)
-    problem = Regression(y)
-    index = problem.without_copies(index, copies)
-    scorer = problem.on(index)
+    scorer = Regression(y).on(index)
     k = choose_k(
         scorer, Weighting("uniform", None, settled_ties("auto", index, y.T), index.dimension)
     ).k
-    queries = scorer.select(scorer.subset(ALWAYS_SCORED))[0]
+    queries = scorer.select(scorer.subset(SOME_ROWS))[0]
     # Among repeated rows the k-th distance is zero, and says nothing about the scale.
     while not (radii := _core.kth_distances(queries, [k])).any() and k < index.most_k:
         k = min(4 * k, index.most_k)
@@ -134,37 +145,31 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str, copies: str) -> floa
     rows = scorer.subset(
         int(
             np.clip(
-                min(_PAIRS_PER_ROW * index.n, _MOST_PAIRS) / pairs_per_row,
+                min(_PAIRS_PER_ROW * index.n, SOME_ROWS**2) / pairs_per_row,
                 _PAIRS_PER_ROW,
-                ALWAYS_SCORED,
+                SOME_ROWS,
             )
         )
     )
     queries, targets = scorer.select(rows)
     weights = taken(scorer.weights, rows)
     width = np.median(_core.kth_distances(scorer.select(scorer.subset(20))[0], [index.most_k]))
-    losses: dict[int, Floats] = {}
-    risks: dict[int, float] = {}
 
     def bandwidth(step: int) -> float:
         # The small offset keeps the edge of the window off the points of a lattice.
-        return float(start * 1.2**step * 1.001)
+        return float(start * 1.2**step * (1 + TOLERANCE))
 
-    def best_step() -> int:
-        steps = sorted(risks, key=abs)
-        return steps[first_least(np.array([risks[step] for step in steps]))]
+    @cache
+    def losses(step: int) -> Floats:
+        estimates = _smooth(queries, scorer.compiled, kernel, bandwidth(step))
+        squares: Floats = np.mean((estimates - targets) ** 2, axis=1)
+        return squares if weights is None else squares * weights / weights.mean()
 
-    for direction, step in ((1, 0), (-1, -1)):
-        while abs(step) <= 40 and (not risks or direction * (step - best_step()) <= 3):
-            estimates = _smooth(queries, scorer.compiled, kernel, bandwidth(step))
-            losses[step] = np.mean((estimates - targets) ** 2, axis=1)
-            if weights is not None:
-                losses[step] *= weights / weights.mean()
-            # On a subset the start is the better guess, unless a step beats it by more than noise.
-            noise = 0 if rows is None else np.std(losses[step] - losses[0]) / np.sqrt(len(rows))
-            risks[step] = float(losses[step].mean() + 2 * noise)
-            # Past the width of the data, the estimate only creeps towards the mean of y.
-            if direction > 0 and bandwidth(step) > width:
-                break
-            step += direction
-    return bandwidth(best_step())
+    def risk(step: int) -> float:
+        # On a subset the start is the better guess, unless a step beats it by more than noise.
+        noise = 0 if rows is None else np.std(losses(step) - losses(0)) / np.sqrt(len(rows))
+        return float(losses(step).mean() + 2 * noise)
+
+    # Past the width of the data, the estimate only creeps towards the mean of y.
+    wider = [step for step in range(41) if step == 0 or bandwidth(step - 1) <= width]
+    return bandwidth(best_of(walk(wider, risk, 3) | walk(range(0, -41, -1), risk, 3)))

@@ -14,14 +14,15 @@ from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, Smooth
 from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.targets import unit_of
+from nearstat._rows.copies import as_copies
+from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
-from nearstat._selection.copies import copies_among, leaving_out_copies
 from nearstat._selection.local import choose_local_fit, residual_multiple
+from nearstat._selection.rows import held_apart
 from nearstat._selection.ties import settled_ties
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
-_CALIBRATION_ROWS = 3000
 # A penalty on unequal shares, relative to the risk, since the risks are themselves noisy.
 _TOWARDS_EQUAL = 0.1
 
@@ -42,7 +43,7 @@ class _LocalLinear(Smoother, NeighbourEstimator):
         ridge: float | str = "auto",
         ties: str = "auto",
         copies: str = "auto",
-        window: int = 0,
+        window: int | None = None,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
         period: PeriodLike = None,
@@ -63,21 +64,29 @@ class _LocalLinear(Smoother, NeighbourEstimator):
         if ridge is not None and not (isinstance(ridge, Real) and float(ridge) >= 0):
             raise ValueError(f"ridge must be 'auto' or a number of 0 or more, not {ridge!r}.")
         self.ties_ = settled_ties(self.ties, index, self._y.T)
-        self._copies = as_choice(self.copies, "copies", ("auto", "keep"))
+        self._copies = as_copies(self.copies)
         given = self.n_neighbors
         k = None if is_auto(given) else index.check_k(given, False, "n_neighbors")
         if index.n > 1 and (k is None or ridge is None):
             index.check_k(1, True, "n_neighbors")
+        if k is None or ridge is None:
+            index, _, self._notes = held_apart(index, self._targets(), self._copies, self.window)
         self.n_neighbors_, self.ridge_ = choose_local_fit(
-            self._scored(index) if k is None or ridge is None else index,
+            index,
             self._y,
             k,
             None if ridge is None else float(ridge),
             self.ties_ == "average",
         )
 
-    def _scored(self, index: Index) -> Index:
-        return leaving_out_copies(index, copies_among(index, self._y, self._copies))
+    def _choices(self) -> list[str]:
+        return [
+            f"A plane is fitted to the {self.n_neighbors_:,} nearest rows (Stone, 1977), with the "
+            "ridge "
+            f"{self.ridge_:g} and ties by {self.ties_}. What was 'auto' has the least "
+            "leave-one-out risk "
+            "(n_neighbors=, ridge= and ties= override this)."
+        ]
 
     def _estimates(self, X: Any) -> Floats:
         queries, k, ridge = self._rank_queries(X), self.n_neighbors_, self.ridge_
@@ -156,7 +165,7 @@ class LocalLinearRegressor(SmoothingRegressor, _LocalLinear):
         return shaped_like_y(lower, self._flat), shaped_like_y(upper, self._flat)
 
     def _left_out(self, rows: Integers | None) -> tuple[Floats, ...]:
-        scored = self._scored(self._index)
+        scored = held_apart(self._index, self._y, self._copies, self.window)[0]
         if scored.most_k < 2:
             raise ValueError("An interval takes at least two neighbours. Fit on more rows.")
         return self._details(scored.own_rows(rows), min(self.n_neighbors_, scored.most_k))[:3]
@@ -169,7 +178,7 @@ def best_shares(models: list[LocalLinearRegressor]) -> list[float]:
     index, y, count = models[0]._index, models[0]._y, len(models)
     if index.most_k < 2:
         return [1 / count] * count
-    rows = fixed_rows(_CALIBRATION_ROWS, index.n)
+    rows = fixed_rows(3 * FEW_ROWS, index.n)
     roots = 1 if index.weights is None else np.sqrt(taken(index.weights, rows))[:, None]
     errors = np.array([(model._left_out(rows)[0] - taken(y, rows)) * roots for model in models])
     errors = errors.reshape(count, -1) / unit_of(errors)
@@ -203,7 +212,7 @@ def averaged_bounds(
 
     centres, noises, errors = np.average(list(map(details, models, points)), 0, shares)
     index = models[0]._index
-    rows = fixed_rows(_CALIBRATION_ROWS, index.n)
+    rows = fixed_rows(3 * FEW_ROWS, index.n)
     fits, own_noises, _ = np.average([model._left_out(rows) for model in models], 0, shares)
     residuals, weights = taken(models[0]._y, rows) - fits, taken(index.weights, rows)
     floor, multiple = residual_multiple(residuals, own_noises, weights, confidence)

@@ -11,6 +11,8 @@ from nearstat import _core
 from nearstat._estimators.base import Estimator
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import central_values, moderating_units, require_finite
+from nearstat._rows.ranks import mid_ranks
+from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
 from nearstat._storage import Fields
@@ -20,8 +22,6 @@ from nearstat._types import Floats
 _ROUNDING = 1e-9
 # A group of rows this much thinner than it is wide gives no reliable normal.
 _FLAT = 1e-6
-# Enough to tell the size of a spread.
-_SPREAD_ROWS = 1000
 
 
 def _sorted_columns(values: Floats) -> Floats:
@@ -35,9 +35,7 @@ def _mid_ranks(training: Floats, values: Floats, tolerance: float = 0.0) -> Floa
         # Sorted keys make the bisections share cache lines.
         order = sorting_order(values[:, j], Host(None))
         for rows in np.array_split(order, len(order) // 2**20 + 1):  # Short enough to interrupt.
-            below = np.searchsorted(ordered, values[rows, j] - tolerance, "left")
-            up_to = np.searchsorted(ordered, values[rows, j] + tolerance, "right")
-            ranks[rows, j] = (below + up_to) / 2
+            ranks[rows, j] = mid_ranks(values[rows, j], ordered, tolerance)
     return ranks
 
 
@@ -116,7 +114,7 @@ class AffineRankTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
             normals = np.resize(_normals(inner, wanted), (wanted, rank))
 
         # The typical deviation along each direction becomes one, whatever the outliers.
-        projections = inner[:: len(inner) // _SPREAD_ROWS + 1] @ normals.T
+        projections = inner[:: len(inner) // FEW_ROWS + 1] @ normals.T
         deviations = np.abs(projections - np.median(projections, axis=0))
         spread = np.maximum(np.median(deviations, axis=0), 1e-4 * deviations.mean(axis=0))
         self.directions_ = np.ascontiguousarray(normals @ basis.T / spread[:, None])

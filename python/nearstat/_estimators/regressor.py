@@ -40,11 +40,12 @@ class KNNRegressor(Regressor, RankEstimator):
         ``"index"`` ranks equally distant points by row. ``"average"`` shares the weight of their
         ranks among all of them, so that the order of the rows does not matter (§8.3). ``"auto"`` is
         the first, unless the order of tied rows says more about y than chance would.
-    copies : {"auto", "keep"}
-        ``"auto"`` leaves a row's copies out with it when k or an interval is chosen, if rows repeat
-        more than chance explains.
-    window : int
-        For a time series: the rows within this many positions of a row are left out with it.
+    copies : {"auto", "merge", "keep"}
+        ``"merge"`` leaves a row's copies out with it when k or an interval is chosen. ``"auto"``
+        does so if rows repeat more than chance explains, and raises an error if it cannot tell.
+    window : int, optional
+        For a time series: the rows within this many positions of a row are left out with it. By
+        default one is found for the choice of k and the intervals, if the noise is serial.
     metric, p, period, n_jobs
         As for `KDTree`.
 
@@ -64,6 +65,7 @@ class KNNRegressor(Regressor, RankEstimator):
 
     _fields: ClassVar[Fields] = {"responses": "_y", "flat": "_flat"}
     _derived = ("_responses",)
+    _y: Floats
 
     @pairs_rows
     def fit(
@@ -156,6 +158,16 @@ class KNNRegressor(Regressor, RankEstimator):
             lambda part: _core.quantiles(part, self._responses, self._rule, levels.tolist()),
         )
         return found[:, :, 0] if self._flat else found
+
+    def _choices(self) -> list[str]:
+        return [
+            *super()._choices(),
+            f"Each estimate is a mean of {self._describe_neighbours()} (Biau and Devroye, "
+            "Definition 8.1).",
+        ]
+
+    def _targets(self) -> Floats:
+        return self._y
 
     def _interval_responses(self) -> Floats:
         return as_floats(self._y, "y")

@@ -9,6 +9,7 @@ from nearstat._estimators.base import Classifier, IndexedEstimator, Regressor, s
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
+from nearstat._rows.rows import describe_rows
 from nearstat._search.index import Index, taken
 from nearstat._storage import Fields
 from nearstat._types import Floats
@@ -20,7 +21,7 @@ class Smoother(IndexedEstimator):
     _fields: ClassVar[Fields] = {"responses": "_y", "outputs": "_outputs"}
     _derived: ClassVar[tuple[str, ...]] = ("_responses",)
     _y: Floats
-    window: int
+    window: int | None
 
     @pairs_rows
     def fit(
@@ -36,12 +37,17 @@ class Smoother(IndexedEstimator):
         self._outputs = output_names(y)
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(targets, index.present).copy()
+        self._notes = [describe_rows(index.n, index.weights, index.left_out)]
         self._tune(index)
         self._finish_fit(index)
         return self
 
     def _read_targets(self, y: Any, rows: int) -> Floats:
         raise NotImplementedError
+
+    def _targets(self) -> Any:
+        """What the rows are judged by: the responses, or the class numbers."""
+        return self._y
 
     def _estimates(self, X: Any) -> Floats:
         raise NotImplementedError
@@ -76,6 +82,9 @@ class SmoothingClassifier(Classifier, Smoother):
     def _read_targets(self, y: Any, rows: int) -> Floats:
         self.classes_, indicators = as_indicators(y, rows)
         return indicators
+
+    def _targets(self) -> Any:
+        return self._y.argmax(axis=1)[:, None]
 
     def predict_proba(self, X: ArrayLike | None = None) -> Floats:
         """Give each class's share of the weight, in the order of ``classes_``."""

@@ -14,10 +14,10 @@ from nearstat._inputs.arrays import require_finite
 from nearstat._inputs.frames import as_frame, dense, is_table
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, as_row_weights, holds_text
-from nearstat._samples.standard import centres_and_spreads, standardised
+from nearstat._maps.standard import centres_and_spreads, standardised
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
-from nearstat._selection.copies import with_copies_grouped
+from nearstat._selection.rows import left_out_with
 from nearstat._selection.scales import learn_scales, sample_for_scales
 from nearstat._selection.select_features import select_features
 from nearstat._storage import Fields
@@ -65,7 +65,7 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
         metric: str = "euclidean",
         loss: str | None = None,
         copies: str = "auto",
-        window: int = 0,
+        window: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
@@ -98,12 +98,21 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
         centres, spreads = centres_and_spreads(points if weights is None else points[present])
         sample = standardised(points[rows], centres, spreads)
         responses = targets[rows] if labels else standardised(targets[rows])
-        left_out = with_copies_grouped(left_out, sample, responses, self.copies, host)
+        judged = targets[rows].argmax(axis=1)[:, None] if labels else targets[rows]
+        # The sample is in random order unless a window is given, so none can be found.
+        left_out, self._notes = left_out_with(left_out, points[rows], judged, self.copies, 0, host)
         masses = None if weights is None else weights[rows]
         scales = learn_scales(sample, responses, masses, left_out, p, host) * (spreads < np.inf)
         self.feature_importances_ = scales / (scales.sum() or 1)
         self.scale_ = scales / spreads
         return self
+
+    def _choices(self) -> list[str]:
+        return [
+            "The columns' scales minimise the leave-one-out risk of a soft rule (Biau and Devroye, "
+            "Remark 8.2). Their shares are "
+            f"{np.array2string(self.feature_importances_, precision=2, threshold=20)}."
+        ]
 
     def transform(self, X: ArrayLike) -> Floats:
         """Scale the columns of X."""
@@ -131,7 +140,7 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         weights: WeightsLike = "uniform",
         ties: str = "auto",
         copies: str = "auto",
-        window: int = 0,
+        window: int | None = None,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
         n_jobs: int | None = None,
@@ -172,6 +181,9 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         if not is_table(X, as_frame(X)):
             return super().transform(dense(X, "X") if as_frame(X) is not None else X)
         return self._read(X, "X", reset=False)[:, self.get_support()]
+
+    def _choices(self) -> list[str]:
+        return [*self.selection_.notes, *self.selection_._summary()]
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

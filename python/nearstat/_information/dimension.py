@@ -1,35 +1,60 @@
 """The intrinsic dimension."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nearstat import _core
-from nearstat._information.sample import mean_and_error
+from nearstat._inference.extrapolation import COARSER, extrapolated
+from nearstat._inference.terms import Terms
+from nearstat._inference.variance import error_of_mean, mean_of
+from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import as_count, is_auto
-from nearstat._inputs.arrays import as_points, require_finite
-from nearstat._inputs.frames import column_names
+from nearstat._inputs.pairing import pairs_rows
+from nearstat._methods.levina_bickel import inverse_dimensions
 from nearstat._results import Estimate
-from nearstat._samples.rounding import Spread, as_steps, noise_source
-from nearstat._samples.serial import series_window
-from nearstat._search.index import Index
-from nearstat._search.left_out import LeftOut
+from nearstat._rows.copies import Repeats
+from nearstat._rows.rows import Statements
+from nearstat._rows.simulated import SHARED_IN_DIMENSION
+from nearstat._rows.sizes import FEW_ROWS
+from nearstat._search.index import Index, fixed_rows
 from nearstat._search.runtime import Host
-from nearstat._search.space import Space
 from nearstat._types import MetricLike, PeriodLike, Seed
 
+# As Levina and Bickel advise. Fewer neighbours are noisy, and more see the edges.
 _DEFAULT_K = 10
-# The bias is judged by the change from k to this many times k.
-_COARSER = 4
-# By simulation, neighbours' shared distances make the mean of the terms this much noisier.
-_SHARED_NOISE = 1.25
 
 
+def _finely_rounded(sample: Sample, k: int) -> NDArray[np.bool_]:
+    """Which columns have steps that fit within a neighbourhood.
+
+    The others, such as indicators, keep rows apart, and spreading them would add a dimension.
+    """
+    repeats = Repeats.of(table := sample.rows.table)
+    distinct = table if repeats is None else table[repeats.first]
+    if not sample.steps.any() or len(distinct) <= k or sample.space.kind != "norm":
+        return np.ones(len(sample.steps), bool)
+    index = Index(distinct * sample.units, sample.space, sample.rows.host)
+    reach = np.median(_core.kth_distances(index.own_rows(fixed_rows(FEW_ROWS, index.n)), [k]))
+    scales = 1 if sample.space.scales is None else sample.space.scales
+    return np.asarray(sample.steps * scales <= reach)
+
+
+@pairs_rows
 def intrinsic_dimension(
     X: ArrayLike,
     k: int | str = "auto",
     *,
+    method: str = "auto",
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
-    resolution: ArrayLike | str = "auto",
+    resolution: ArrayLike | Mapping[Any, float] | str = "auto",
     random_state: Seed = 0,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
@@ -46,9 +71,11 @@ def intrinsic_dimension(
     ----------
     X : array_like of shape (n, d) or (n,)
     k : int or "auto"
-        At least 3. ``"auto"`` is 10.
-    serial, resolution, random_state, metric, p, period, n_jobs
+        At least 3. ``"auto"`` is 10, or 4 with ``method="plain"``.
+    method, sample_weight, groups, window, copies, serial, resolution, random_state
         As for `entropy`.
+    metric, p, period, n_jobs
+        As for `KDTree`.
 
     Examples
     --------
@@ -58,43 +85,24 @@ def intrinsic_dimension(
     >>> round(intrinsic_dimension(X / np.linalg.norm(X, axis=1, keepdims=True)), 1)
     2.0
     """
-    points, host = require_finite(as_points(X, "X"), "X"), Host(n_jobs)
-    if 0 in points.shape:
-        raise ValueError(f"X has shape {points.shape}, but needs at least one row and column.")
-    space = Space.parse(metric, p, period, points.shape[1], column_names(X))
-    space.map(points, "X", host)  # It refuses what is not in the space.
-    spread = Spread.of(
-        points,
-        None,
-        as_steps(resolution, points.shape[1], column_names(X)),
-        noise_source(random_state),
-        host,
+    plain, stated = is_plain(method), Statements(sample_weight, groups, window, copies, serial)
+    sample = Sample.of(
+        X, stated, (metric, p, period), resolution, random_state, Host(n_jobs), plain=plain
     )
-    window = series_window(spread.recorded, serial)
-    index = Index(space.kept_inside(spread.points), space, host, left_out=LeftOut(None, window))
-    rank = index.check_k(
-        max(min(_DEFAULT_K, index.most_k), 3) if is_auto(k) else as_count(k, "k", 3), True
-    )
-    power = 2 if space.kind == "cosine" else 1  # That distance is a square.
+    rows, wanted = sample.rows, PLAIN_K if plain else _DEFAULT_K
+    wanted = max(min(wanted, rows.most_k), 3) if is_auto(k) else as_count(k, "k", 3)
+    points = sample.spread(_finely_rounded(sample, wanted)) * (sample.units / sample.units.max())
+    index = Index(points, sample.space, rows.host, left_out=rows.left_out)
+    rank = index.check_k(wanted, True)
     terms, coarser = (
-        _core.dimension_terms(index.own_rows(None), j) / power
-        for j in (rank, min(_COARSER * rank, index.most_k))
+        inverse_dimensions(index, j) for j in (rank, min(COARSER * rank, index.most_k))
     )
-    if not np.isfinite(terms).all() or not terms.any():
-        raise ValueError(
-            "X has rows at distance zero, or all at one distance. Use resolution='auto', or state "
-            "the rounding step."
-        )
-    mean, error = mean_and_error(terms, None, window)
-    bias = abs(1 / coarser.mean() - 1 / mean) / (_COARSER ** min(mean, 1) - 1) / 2
+    value = 1 / float(mean_of(terms, rows))
+    variance = SHARED_IN_DIMENSION * (error_of_mean(terms, rows) * value**2) ** 2
+    bias = extrapolated(value - 1 / float(mean_of(coarser, rows)), min(1 / value, 1)).error
+    note = f"The estimate is that of Levina and Bickel (2004) at k = {rank} (k= overrides this)."
+    found = Terms({"neighbours": value}, rank, [note], variance, bias).estimate(
+        rows, sample.steps, (0, np.inf)
+    )
     with np.errstate(divide="ignore"):
-        own = (rank - 2) / (rank - 1) / terms
-    return Estimate(
-        1 / mean,
-        _SHARED_NOISE * error / mean**2,
-        rank,
-        spread.by_row(own),
-        spread.steps,
-        float(bias),
-        window > 0,
-    )
+        return replace(found, pointwise=rows.by_row_given((rank - 2) / (rank - 1) / terms))

@@ -1,141 +1,176 @@
 """The Kullback–Leibler divergence, in nats."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma
 
 from nearstat import _core
-from nearstat._information.sample import Sample, log_masses, mean_and_error
+from nearstat._inference.extrapolation import COARSER, beyond_noise, extrapolated
+from nearstat._inference.reference import Mixture, draws_for
+from nearstat._inference.terms import Terms
+from nearstat._inference.variance import error_of_mean, mean_of
+from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import is_auto
-from nearstat._inputs.frames import column_names
+from nearstat._inputs.frames import column_names, row_labels
 from nearstat._inputs.names import require_same_columns
+from nearstat._inputs.pairing import require_same_order
+from nearstat._maps.scores import normal_scores
+from nearstat._maps.whitening import Whitening, decorrelated
+from nearstat._methods.wang_kulkarni_verdu import divergence_terms
 from nearstat._results import Estimate
-from nearstat._samples.copies import Repeats
-from nearstat._samples.rounding import noise_source
-from nearstat._samples.scores import effective_size
-from nearstat._samples.whitening import Whitening
+from nearstat._rows.cells import SAME_STEP, Cells
+from nearstat._rows.copies import Repeats, find_copies
+from nearstat._rows.rows import Rows, effective_size, statements_for
+from nearstat._rows.simulated import LEFT_IN_DIVERGENCE, SHARED_IN_DIVERGENCE
+from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
 from nearstat._types import Floats, MetricLike, PeriodLike, Seed
 
-# In the smaller sample: the rank of the estimate, and the one by whose change its bias is judged.
-_RANKS = (4, 16)
-# The normal reference is averaged over samples that have this many rows in all, or over this many.
-_REFERENCE_ROWS = 10_000
-_MOST_REFERENCES = 4
-# The allowance for bias, as a share of the reference's correction.
-_OF_REFERENCE = 0.25
-# How often each row of Y is a neighbour is counted out to this rank.
-_COUNTED_RANK = 20
-_COUNTING_ROWS = 100_000
-# Of the reference's mean, in units of the spread: further rows count as this far.
-_FARTHEST = 4
+Ranks = tuple[list[int], list[int]]
 
 
-def _shared_rows(first: Sample, second: Sample) -> NDArray[np.bool_]:
+def _shared_rows(first: Rows, second: Rows, copies: Any) -> NDArray[np.bool_] | None:
     """Which rows of X are in Y as well, and not by the chance of rounding."""
-    table = np.vstack([first.spread.recorded, second.spread.recorded])
-    n, repeats = len(first.spread.recorded), Repeats.of(table)
-    if repeats is None or repeats.are_real(table, first.host):
-        return np.zeros(n, bool)
-    return np.isin(repeats.kinds[:n], repeats.kinds[n:])
+    table = np.vstack([first.table, second.table])
+    try:
+        found = find_copies(table, "keep" if copies == "keep" else "auto", first.host)[0]
+    except ValueError:  # A few values that both samples keep taking are point masses.
+        return None
+    if (
+        found is None
+        or not (shared := np.isin(found.kinds[: first.n], found.kinds[first.n :])).any()
+    ):
+        return None
+    return shared
 
 
-def _terms(
-    own: Index,
-    other: Index,
-    points: Floats,
-    shared: NDArray[np.bool_],
-    ranks: tuple[list[int], list[int]],
-) -> Floats:
-    """log f − log g at each row of X, for each pair of ranks. A shared row is left out of Y too."""
-    each = np.eye(len(ranks[0]))
-    terms: Floats = (
-        digamma(ranks[0])
-        - digamma(ranks[1])
-        - log_masses(own, ranks[0], each)
-        + math.log(own.n / (own.n - 1))
+def _rounded_apart(first: Sample, second: Sample) -> NDArray[np.bool_]:
+    """Which columns have a stated step, or were rounded differently in the two samples."""
+    pairs = zip(first.rows.cells, second.rows.cells, strict=True)
+    on_grid = [any(cells and cells.on_grid for cells in pair) for pair in pairs]
+    varies = (np.ptp(first.rows.table, axis=0) > 0) & (np.ptp(second.rows.table, axis=0) > 0)
+    finer, coarser = np.sort([first.steps, second.steps], axis=0)
+    return np.asarray(
+        (coarser > SAME_STEP * finer) & on_grid & varies | ~np.isnan(first.stated_steps)
     )
-    volume, log_unit = other.space.ball_volume(other.d)
-    total = other.n if other.weights is None else other.weights.sum()
-    for twin in (0, 1):
-        if (rows := shared == twin).any():
-            logs = _core.log_volumes(
-                other.queries(points[rows]),
-                volume,
-                other.row_weights,
-                [k + twin for k in ranks[1]],
-                each,
+
+
+def _pooled_scores(first: Sample, second: Sample) -> Floats:
+    """Both samples' rows, through one increasing map of each column. That keeps the divergence.
+
+    So does putting ties in random order, which makes each point mass a stratum with an even
+    density. Only samples that were rounded differently are first spread over their own cells.
+    """
+    apart = _rounded_apart(first, second)
+    pooled, rows = np.vstack([first.spread(apart), second.spread(apart)]), first.rows
+    columns, rounding = [], list(map(Cells.of, pooled.T))
+    if (
+        len(
+            exact := np.flatnonzero(
+                [cells is None for cells in rounding] & (np.ptp(pooled, axis=0) > 0)
             )
-            terms[rows] += logs + log_unit + math.log(total * (1 - twin / other.n))
-    if not np.isfinite(terms).all():
-        raise ValueError(
-            "A row of X is at distance zero from its neighbour in Y. Use resolution='auto', or "
-            "state the rounding step."
         )
-    return terms
+        > 1
+    ):
+        Whitening.of(
+            pooled[:, exact], "X", first.names, exact
+        )  # It refuses columns that lie in a flat.
+    for column, cells in zip(pooled.T, rounding, strict=True):
+        untied = (
+            column if cells is None else cells.locate(column) + rows.rng.random(len(column)) / 2
+        )
+        columns += [normal_scores(untied, None, rows.host)] * bool(np.ptp(column) > 0)
+    return np.column_stack(columns or [rows.rng.standard_normal(len(pooled))])
 
 
-def _ranks_in_proportion(own: Index, other: Index) -> tuple[list[int], list[int]]:
+def _count_point_masses(first: Sample, second: Sample, found: Floats) -> float:
+    """Replaces the terms of rows that both samples repeat often with the ratio of their counts.
+
+    That is less noisy than a few of them in random order. Returns the share of such rows.
+    """
+    p, q = first.rows, second.rows
+    if (
+        _rounded_apart(first, second).any()
+        or (repeats := Repeats.of(np.vstack([p.table, q.table]))) is None
+    ):
+        return 0
+    kinds, logs, sizes = np.split(repeats.kinds, [p.n]), [], []
+    for rows, own, extra in zip((p, q), kinds, (0, 1), strict=True):
+        counts, masses = (
+            np.bincount(own, weights, len(repeats.first))[kinds[0]]
+            for weights in (None, rows.weights)
+        )
+        mean_weight = (
+            1
+            if rows.weights is None
+            else np.where(counts, masses / np.maximum(counts, 1) / rows.weights.mean(), 1)
+        )
+        logs.append(digamma(counts + extra) + np.log(mean_weight) - digamma(rows.n + extra))
+        sizes.append(counts)
+    often = (sizes[0] + sizes[1] > 2 * COARSER * PLAIN_K) & (sizes[1] > 0)
+    found[often] = (logs[0] - logs[1])[often, None]
+    return float(mean_of(often, p))
+
+
+def _ranks_in_proportion(own: Index, other: Index) -> Ranks:
     """Then the two balls are about as wide, and their biases cancel where the laws agree."""
     sizes = (own.most_k + 1, other.n)
-    smaller = [max(min(k, min(sizes) // 4), 1) for k in _RANKS]
+    smaller = [max(min(k, min(sizes) // 3), 1) for k in (PLAIN_K, COARSER * PLAIN_K)]
     first, second = (
         [min(round(k * size / min(sizes)), max(size - 1, 1)) for k in smaller] for size in sizes
     )
     return first, second
 
 
-def _normal_errors(
-    x: Floats, y: Floats, ranks: tuple[list[int], list[int]], rng: np.random.Generator, host: Host
-) -> Floats:
-    """By how much each pair of ranks falls short on normal laws with the samples' moments."""
-    (n, d), m = x.shape, len(y)
-    shapes = [Whitening.of(points) for points in (x, y)]
-    inverses = [np.linalg.inv(shape.matrix) for shape in shapes]
-    means = []
-    for points, shape, inverse in zip((x, y), shapes, inverses, strict=True):
-        white = shape(points, host)
-        middle = np.median(white, axis=0)
-        means.append(
-            shape.origin
-            + inverse @ np.clip(white, middle - _FARTHEST, middle + _FARTHEST).mean(axis=0)
-        )
-    # In the frame where X is standard.
-    shift, root = shapes[0].matrix @ (means[1] - means[0]), shapes[0].matrix @ inverses[1]
-    back = np.linalg.inv(root)
-    truth = (np.sum(back**2) + np.sum((back @ shift) ** 2) - d) / 2 + np.linalg.slogdet(root)[1]
-    chance = d * (d + 3) / 4 * (1 / max(n - d, 1) + 1 / max(m - d, 1))
-    if truth <= chance:
-        return np.zeros(len(_RANKS))
-    count = int(np.clip(_REFERENCE_ROWS // n, 1, _MOST_REFERENCES))
-    errors = np.full(len(_RANKS), truth)
-    for _ in range(count):
-        first, second = rng.standard_normal((n, d)), rng.standard_normal((m, d))
-        own = Index(first, Space(), host)
-        # The same draws from one law have the same noise, and no bias.
-        for sign, points in ((-1, second @ root.T + shift), (1, second)):
-            terms = _terms(own, Index(points, Space(), host), first, np.zeros(n, bool), ranks)
-            errors += sign * terms.mean(axis=0) / count
-    scaled: Floats = errors * (1 - chance / truth)
-    return scaled
+def _shortfall(x: Floats, y: Floats, first: Rows, second: Rows, ranks: Ranks) -> float:
+    """By what share of itself the estimate falls short, on mixtures that are fitted to the two
+    samples.
+
+    It is at most one. A fitted law's tails are a guess, on which its divergence depends without
+    bound.
+    """
+    host = first.host
+    p, q = (
+        Mixture.fit(points[rows.thinned(SOME_ROWS // 2)], rows.size, host)
+        for points, rows in ((x, first), (y, second))
+    )
+    found, truth = np.zeros(2)
+    for _ in range(draws := draws_for(first.n)):
+        own, other = p.draw(first.n, first.rng), q.draw(second.n, first.rng)
+        indexes = Index(own, Space(), host), Index(other, Space(), host)
+        found += divergence_terms(*indexes, own, ranks[0][:1], ranks[1][:1]).mean() / draws
+        truth += np.mean(p.log_density(own) - q.log_density(own)) / draws
+    # Fits to two samples of one law differ too, by about this much.
+    truth -= p.parameters / p.sizes.sum() + q.parameters / q.sizes.sum()
+    return float(np.clip(truth / found - 1, 0, 1)) if found > 0 else 0.0
 
 
-def _variance_from_second(second: Sample, other: Index, points: Floats) -> float:
+def _variance_from_second(second: Rows, other: Index, points: Floats) -> float:
     """That of the mean density ratio at the rows of Y, from how often each is a neighbour."""
-    reach = min(_COUNTED_RANK, other.n)
-    points = taken(points, fixed_rows(max(_COUNTING_ROWS, other.n), len(points)))
+    reach = min(COARSER * PLAIN_K, other.n)
+    points = taken(points, fixed_rows(max(ROWS_AT_ONCE, other.n), len(points)))
     unit = other.n / (len(points) * reach)
     ratios = _core.neighbour_counts(other.queries(points), reach).astype(np.float64) * unit
     # Counting adds Poisson noise, which is taken out.
-    independent = max(ratios.var() - unit, 0) / effective_size(other.weights, other.n)
     return max(
-        independent,
-        mean_and_error(ratios, other.weights, second.window)[1] ** 2 if second.window else 0,
+        error_of_mean(ratios, second) ** 2 - unit / effective_size(second.weights, second.n), 0
     )
+
+
+def _for_each_sample(value: Any) -> tuple[Any, Any]:
+    if value is None or not (
+        isinstance(value, tuple)
+        and len(value) == 2
+        and all(part is None or np.ndim(part) for part in value)
+    ):
+        return value, None
+    return value
 
 
 def kl_divergence(
@@ -143,9 +178,14 @@ def kl_divergence(
     Y: ArrayLike,
     k: int | str = "auto",
     *,
+    method: str = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
     whiten: bool = True,
-    resolution: ArrayLike | str = "auto",
+    resolution: ArrayLike | Mapping[Any, float] | str = "auto",
     random_state: Seed = 0,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
@@ -163,43 +203,94 @@ def kl_divergence(
     X, Y : array_like of shape (n, d) and (m, d)
         A row of X that is also in Y is left out of both.
     k : int or "auto"
-        ``"auto"`` takes ranks in proportion to the samples' sizes, and takes out the bias that they
-        have on normal laws.
-    serial, whiten, resolution, random_state, metric, p, period, n_jobs
-        As for `entropy`. Both samples go through the map that whitens X.
+        ``"auto"`` works on the pooled samples' normal scores, with ranks in proportion to their
+        sizes. It takes rounded columns and point masses too.
+    sample_weight, groups : array_like, or a tuple of two
+        Those of X's rows; or a tuple with those of X and those of Y, either of which may be None.
+    method, window, copies, serial, whiten, resolution, random_state, metric, p, period, n_jobs
+        As for `entropy`. With a given k, both samples go through the map that whitens X.
     """
     require_same_columns(Y, column_names(X), "Y")
-    rng = noise_source(random_state)
-    options = ((metric, p, period), None, resolution, serial, rng, Host(n_jobs))
-    first = Sample.of(X, "X", *options)
-    second = Sample.of(Y, "Y", *options, first.units)
-    standardise, space, _ = first.standardising(whiten)
-    x, y = standardise(first.spread.points), standardise(second.spread.points)
-    own = first.index_of(x, space, not is_auto(k))
-    other, shared = second.index_of(y, own.space), _shared_rows(first, second)
-    if not is_auto(k):
-        other.check_k(own.check_k(k, True) + int(shared.any()), False)
-        coarser = min(_RANKS[1] // _RANKS[0] * int(k), own.most_k, other.n - 1)
-        ranks = ([int(k), max(coarser, int(k))],) * 2
+    plain, host = is_plain(method), Host(n_jobs)
+    samples: list[Sample] = []
+    k = PLAIN_K if plain and is_auto(k) else k
+    for name, values, weights, labels in zip(
+        "XY", (X, Y), _for_each_sample(sample_weight), _for_each_sample(groups), strict=True
+    ):
+        require_same_order(
+            **{name: row_labels(values)},
+            sample_weight=row_labels(weights),
+            groups=row_labels(labels),
+        )
+        stated, units = (
+            statements_for(k, weights, labels, window, copies, serial),
+            samples[0].units if samples else None,
+        )
+        sample = Sample.of(
+            values,
+            stated,
+            (metric, p, period),
+            resolution,
+            random_state,
+            host,
+            plain=plain,
+            name=name,
+            units=units,
+        )
+        sample.rows.notes = [f"{name}: {note}" for note in sample.rows.notes]
+        samples.append(sample)
+    first, second = samples
+    second.rows.rng = first.rows.rng  # Equal tables would otherwise get equal noise.
+    return _divergence(first, second, k, whiten, plain, copies)
+
+
+def _divergence(
+    first: Sample, second: Sample, k: Any, whiten: bool, plain: bool, copies: Any
+) -> Estimate:
+    rows = first.rows
+    default = is_auto(k) and whiten and first.space.is_flat
+    if default:
+        pooled, space = _pooled_scores(first, second), Space()
+        x, y = np.vsplit(decorrelated(pooled), [rows.n])
     else:
+        standardise, space, _ = first.standardising(whiten and not plain)
+        x, y = (
+            standardise(sample.spread() if plain else sample.with_density())
+            for sample in (first, second)
+        )
+    own, other = rows.index_of(x, space), second.rows.index_of(y, space)
+    shared = None if plain else _shared_rows(rows, second.rows, copies)
+    if is_auto(k):
+        own.check_k(1, True)
         ranks = _ranks_in_proportion(own, other)
-    terms = _terms(own, other, x, shared, ranks)
-    errors = np.zeros(2)
-    if is_auto(k) and whiten and space.is_flat:
-        errors = _normal_errors(x, y, ranks, rng, first.host)
-    change = np.average(terms @ [1, -1], weights=own.weights) + errors[0] - errors[1]
-    beyond = (
-        abs(change)
-        * (1 + 3 * abs(change))
-        / ((_RANKS[1] / _RANKS[0]) ** min(1 / own.dimension, 0.5) - 1)
-        / 2
+    else:
+        other.check_k(own.check_k(k, True) + (shared is not None), False)
+        ranks = ([int(k), max(min(COARSER * int(k), own.most_k, other.n - 1), int(k))],) * 2
+    found = divergence_terms(own, other, x, *ranks, shared)
+    counted = _count_point_masses(first, second, found) if default and shared is None else 0
+    terms = Terms(
+        {"neighbours": found[:, 0]}, max(ranks[0][0], ranks[1][0]), list(second.rows.notes)
     )
-    value, error = mean_and_error(terms[:, 0] + errors[0], own.weights, first.window)
-    stderr = math.sqrt(error**2 + _variance_from_second(second, other, x))
-    return first.estimate(
-        value,
-        stderr,
-        max(ranks[0][0], ranks[1][0]),
-        terms[:, 0] + errors[0],
-        math.hypot(beyond, _OF_REFERENCE * errors[0]),
+    terms.variance = _variance_from_second(second.rows, other, x)
+    change = found @ [1, -1]
+    terms.allow(
+        extrapolated(
+            float(mean_of(change, rows)),
+            2 / max(own.dimension, 2),
+            2 * error_of_mean(change, rows) ** 2,
+        ).error
     )
+    # Neighbours share their noise, in each of the two samples.
+    terms.variance += (SHARED_IN_DIVERGENCE - 1) * terms.stderr(rows) ** 2
+    clear = max(beyond_noise(terms.value(rows), terms.stderr(rows) ** 2 / SHARED_IN_DIVERGENCE), 0)
+    if default and clear and min(rows.size, second.rows.size) > 2 * own.d:
+        terms.steps["their error on the reference"] = (
+            (1 - counted) * clear * _shortfall(x, y, rows, second.rows, ranks)
+        )
+        terms.allow(terms.steps["their error on the reference"])
+    terms.allow(LEFT_IN_DIVERGENCE * clear**2, own.d / min(rows.n, second.rows.n))
+    terms.notes.append(
+        f"The estimate is that of Wang, Kulkarni and Verdú (2009), at rank {ranks[0][0]} in X and "
+        f"{ranks[1][0]} in Y."
+    )
+    return terms.estimate(rows, first.steps, (0.0, math.inf))

@@ -1,42 +1,46 @@
 """Shannon's and Rényi's entropies, in nats."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import digamma, gammaln, poch, polygamma
+from scipy.special import digamma, logsumexp, poch, polygamma
 
-from nearstat._information.decomposition import MIXED_RANKS, Terms, decomposed_terms, line_terms
-from nearstat._information.sample import Sample, log_masses, mean_and_error
+from nearstat._inference.extrapolation import COARSER, extrapolated
+from nearstat._inference.terms import Terms
+from nearstat._inference.variance import error_of_mean, mean_of
+from nearstat._information.joint import joint_terms
+from nearstat._information.marginal import line_terms
+from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import as_count, is_auto
 from nearstat._inputs.pairing import pairs_rows
+from nearstat._methods.berrett_samworth_yuan import cancelling_weights
+from nearstat._methods.kozachenko_leonenko import KOZACHENKO, entropy_terms
+from nearstat._methods.leonenko_pronzato_savani import renyi_terms
 from nearstat._results import Estimate
-from nearstat._samples.rounding import noise_source
-from nearstat._samples.surface import require_no_surface
+from nearstat._rows.rows import statements_for
+from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._search.runtime import Host
 from nearstat._types import Floats, MetricLike, PeriodLike, Seed, WeightsLike
-from nearstat.weights._moments import least_norm_weights
 from nearstat.weights._rules import is_vector, rank_weights
 
-_RENYI_RANK = 4
+# How many ranks are mixed where no k is given, and no reference can be fitted.
+_MIXED_RANKS = 20
 # Of a mixture of ranks. With more, cancelling a further term of the bias loses more than it gains.
 _MOST_VARIANCE = 0.1
-# Bias is judged by how an estimate on this many rows differs from one on a quarter as many.
-_DRIFT_ROWS = 8000
-_DRIFT_PARTS = 4
 
 
 def _bias_cancelling_weights(k: int, n: int, d: int) -> Floats:
-    """Berrett, Samworth and Yuan's, to the highest order whose noise is under 0.3 nats."""
-    j = np.arange(1, k + 1)
-    covariance = polygamma(1, np.maximum.outer(j, j))
-    moments: Any = poch(j, 2 * np.arange(1, min(max(d // 4, 1), k - 1, 4) + 1)[:, None] / d)
-    weights = least_norm_weights(moments[:1])
-    for order in range(2, len(moments) + 1):
-        finer = least_norm_weights(moments[:order])
+    """To the highest order that the theory asks for and whose noise is bearable."""
+    covariance = polygamma(1, np.maximum.outer(*[np.arange(1, k + 1)] * 2))
+    weights = cancelling_weights(k, d, 1)
+    for order in range(2, min(d // 4, k - 1, COARSER) + 1):
+        finer = cancelling_weights(k, d, order)
         if finer @ covariance @ finer > _MOST_VARIANCE * n:
             break
         weights = finer
@@ -45,58 +49,114 @@ def _bias_cancelling_weights(k: int, n: int, d: int) -> Floats:
 
 def _rank_mixture(k: Any, weights: WeightsLike, index: Index) -> tuple[list[int], Floats]:
     top = (
-        max(min(MIXED_RANKS, (index.most_k + 1) // 5), 1) if is_auto(k) else index.check_k(k, True)
+        max(min(_MIXED_RANKS, (index.most_k + 1) // 5), 1) if is_auto(k) else index.check_k(k, True)
     )
     if not is_auto(weights):
         vector = rank_weights(weights, top, index.dimension)
         if is_vector(weights):
             index.check_k(len(vector), True, "len(weights)")
-    elif is_auto(k) and top >= 4:
+    elif is_auto(k) and top >= PLAIN_K:
         vector = _bias_cancelling_weights(top, index.n, index.dimension)
     else:
         return [top], np.ones((1, 1))
     return (np.flatnonzero(vector) + 1).tolist(), vector[None, vector != 0] / vector.sum()
 
 
-def _bias_by_drift(points: Floats, index: Index, estimate_on: Any, k: int) -> float:
-    """The scale of the bias of `estimate_on(index)`, which falls no slower than n^(−1/d).
-
-    A sample is split into parts, whose estimates have a larger bias by a known factor.
-    """
-    rows = fixed_rows(_DRIFT_ROWS, index.n)
-    n = index.n if rows is None else len(rows)
-    if n < 2 * _DRIFT_PARTS * (k + 1):
-        return math.sqrt(index.dimension * k / n) * index.dimension
-    sample, weights = taken(points, rows), taken(index.weights, rows)
-    parts = np.array_split(np.random.default_rng(0).permutation(n), _DRIFT_PARTS)
-    whole, *each = (
-        estimate_on(Index(taken(sample, part), index.space, index.host, None, taken(weights, part)))
-        for part in (None, *parts)
-    )
-    rate = 1 / index.dimension
-    return float(abs(np.mean(each) - whole) / (_DRIFT_PARTS**rate - 1) * (n / index.n) ** rate / 2)
+def _bias_of(value_at: Any, k: int, index: Index) -> float:
+    """The allowance for value_at(rank, rows) at rank k. At an edge, the bias grows like k^(1/d)."""
+    coarser, rows = min(COARSER * k, index.most_k), fixed_rows(SOME_ROWS, index.n)
+    if coarser < 2 * k:  # The balls already hold most of the rows.
+        return float(index.dimension)
+    rate = math.log(coarser / k, COARSER) / index.dimension
+    return extrapolated(value_at(k, rows) - value_at(coarser, rows), rate).error
 
 
-def _terms_of_ranks(sample: Sample, k: Any, weights: WeightsLike, whiten: bool) -> Terms:
-    standardise, space, log_stretch = sample.standardising(whiten)
-    points = standardise(sample.spread.points)
-    index = sample.index_of(points, space, not (is_auto(k) and is_auto(weights)))
-    if index.dimension == 1 and is_auto(k) and is_auto(weights):
-        terms = line_terms(index, bool(sample.spread.steps.any()))
-        return terms._replace(values=terms.values + log_stretch)
-    ranks, mixture = _rank_mixture(k, weights, index)
+def _index_of(sample: Sample, whiten: bool, plain: bool) -> tuple[Index, float]:
+    """With the log-Jacobian of its map."""
+    standardise, space, log_stretch = sample.standardising(whiten and not plain)
+    return sample.rows.index_of(
+        standardise(sample.spread() if plain else sample.with_density()), space
+    ), log_stretch
 
-    def terms_on(part: Index) -> Floats:
-        values: Floats = log_masses(part, ranks, mixture)[:, 0] - (
-            mixture[0] @ digamma(ranks) - log_stretch
+
+def _shannon(sample: Sample, k: Any, weights: WeightsLike, whiten: bool, plain: bool) -> Terms:
+    rows, default = sample.rows, is_auto(k) and is_auto(weights)
+    if default and whiten and sample.space.is_flat and len(sample.units) > 1:
+        whitening = sample.whitening()
+        terms = joint_terms(sample.with_density(), rows, whitening)
+        terms.steps["units"] = np.log(sample.units).sum()
+        return terms
+    index, log_stretch = _index_of(sample, whiten, plain)
+    if default and index.dimension == 1:
+        terms = line_terms(index)
+        terms.notes.append(
+            f"The estimate of {KOZACHENKO} at the ranks {terms.k // 2 or 1} and {terms.k} was "
+            "extrapolated "
+            "to rank zero (k= or method='plain' overrides this)."
         )
-        return values
+    else:
+        ranks, mixture = _rank_mixture(k, weights, index)
 
-    values = terms_on(index)
-    bias = _bias_by_drift(
-        points, index, lambda part: np.average(terms_on(part), weights=part.weights), ranks[-1]
+        def value_at(rank: int, scored: Any) -> Any:
+            found = entropy_terms(index, [rank], np.ones((1, 1)), scored)[:, 0]
+            return np.average(found, weights=taken(index.weights, scored))
+
+        how = f"at k = {ranks[-1]}" if len(ranks) == 1 else f"over the ranks up to {ranks[-1]}"
+        cancelled = ", with the weights of Berrett, Samworth and Yuan (2019)" * (
+            default and len(ranks) > 1
+        )
+        terms = Terms({"neighbours": entropy_terms(index, ranks, mixture)[:, 0]}, ranks[-1])
+        terms.steps["neighbours"] += (
+            0 if plain else math.log(index.n) - digamma(index.n)
+        )  # As the book has it.
+        terms.notes.append(f"The estimate is that of {KOZACHENKO} {how}{cancelled}.")
+        terms.allow(
+            _bias_of(value_at, ranks[0] if len(ranks) == 1 else min(PLAIN_K, ranks[-1]), index)
+        )
+    terms.steps["linear map"] = log_stretch
+    return terms
+
+
+def _renyi(sample: Sample, q: float, k: Any, whiten: bool, plain: bool) -> Estimate:
+    rows, (index, log_stretch) = sample.rows, _index_of(sample, whiten, plain)
+    if is_auto(k):
+        least = PLAIN_K if index.weights is None else _MIXED_RANKS // 2
+        k = max(min(max(least, math.ceil(5 * (q - 1))), index.most_k), math.floor(2 * q - 1))
+    rank = index.check_k(k, True)
+
+    def value_at(j: int, scored: Any, logs: Any = None) -> Any:
+        logs, weights = (
+            renyi_terms(index, q, j, plain, scored) if logs is None else logs,
+            taken(index.weights, scored),
+        )
+        shares = 1 / len(logs) if weights is None else weights / weights.sum()
+        return logsumexp(logs, b=shares) / (1 - q)
+
+    logs = renyi_terms(index, q, rank, plain)
+    value = value_at(rank, None, logs)
+    ratios = np.exp(logs - value * (1 - q))
+    # A row moves the estimate through its neighbours' terms too, which makes its influence q times
+    # its own term's. The noise of a term given the density is known, and does not scale so.
+    relative = float(mean_of((ratios - 1) ** 2, rows))
+    noise = poch(rank, 2 - 2 * q) / poch(rank, 1 - q) ** 2 - 1 if rank > 2 * q - 2 else 0.0
+    signal = max((1 + relative) / (1 + noise) - 1, 0)
+    error = (
+        error_of_mean(ratios, rows)
+        / abs(1 - q)
+        * math.sqrt(1 + (q * q - 1) * signal / (relative or 1))
     )
-    return Terms(values, bias, ranks[-1])
+    note = f"The estimate is that of Leonenko, Pronzato and Savani (2008) at k = {rank}."
+    terms = Terms(
+        {"neighbours": value, "linear map": log_stretch},
+        rank,
+        [note],
+        error**2,
+        _bias_of(value_at, rank, index),
+    )
+    return replace(
+        terms.estimate(rows, sample.steps),
+        pointwise=rows.by_row_given(logs / (1 - q) + log_stretch),
+    )
 
 
 @pairs_rows
@@ -104,11 +164,15 @@ def entropy(
     X: ArrayLike,
     k: int | str = "auto",
     *,
+    method: str = "auto",
     weights: WeightsLike = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
     whiten: bool = True,
-    resolution: ArrayLike | str = "auto",
+    resolution: ArrayLike | Mapping[Any, float] | str = "auto",
     random_state: Seed = 0,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
@@ -125,15 +189,26 @@ def entropy(
     ----------
     X : array_like of shape (n, d) or (n,)
     k : int or "auto"
+    method : {"auto", "plain"}
+        ``"auto"`` corrects for what it finds in the data, as the result's `report` tells.
+        ``"plain"`` is the published formula on the columns as they are, with ψ(n) for log n, and k
+        = 4 unless it is given.
     weights : "auto", or as for `KNNRegressor`
         A whole number k alone uses that one rank, and weights mix the ranks. With both on
-        ``"auto"``, the columns are made nearly independent, their entropies are added up, and
-        neighbours measure only the dependence that is left.
+        ``"auto"``, the neighbours measure only what a fitted mixture of normal laws misses.
     sample_weight : array_like of shape (n,), optional
-        Copies of a row count as its weight in any case.
+        Only their ratios matter. A row of weight zero is absent.
+    groups : array_like of shape (n,), optional
+        Labels of rows that depend on each other. Those are never each other's neighbours, and the
+        standard error comes from whole groups.
+    window : int, optional
+        The same, for rows within this many positions of each other.
+    copies : {"auto", "merge", "keep"}
+        Whether rows that repeat are one observation, or separate ones that agree. ``"auto"`` merges
+        them if chance does not explain them, and raises an error if it cannot tell.
     serial : "auto" or bool
-        Whether neighbouring rows depend on each other, as in a time series. The error then comes
-        from blocks of rows, and by default they are left out of each other's neighbours.
+        Whether the rows are a time series. If so a window is found, unless one is given, and the
+        standard error comes from long blocks of rows.
     whiten : bool
         Estimate on decorrelated data and add the log-determinant, so that units do not matter.
         Without it, and in a periodic space or on a sphere, ``"auto"`` mixes the ranks up to 20 so
@@ -149,8 +224,8 @@ def entropy(
     Raises
     ------
     ValueError
-        If the data have no density: a column is constant, the rows lie on a surface,
-        or one value is far more frequent than rounding explains.
+        If the data have no density: a column is constant or follows linearly from the others, or
+        one value is frequent in a column that is not rounded.
 
     Examples
     --------
@@ -160,28 +235,13 @@ def entropy(
     >>> round(entropy(rounded).value, 1)
     1.4
     """
-    host = Host(n_jobs)
+    plain = is_plain(method)
+    k = PLAIN_K if plain and is_auto(k) else k
+    stated = statements_for(k, sample_weight, groups, window, copies, serial)
     sample = Sample.of(
-        X,
-        "X",
-        (metric, p, period),
-        sample_weight,
-        resolution,
-        serial,
-        noise_source(random_state),
-        host,
+        X, stated, (metric, p, period), resolution, random_state, Host(n_jobs), plain=plain
     )
-    default = is_auto(k) and is_auto(weights)
-    if default and sample.space.kind == "norm":
-        require_no_surface(sample.spread.points, "X", host)
-    if default and whiten and sample.space.is_flat and len(sample.units) > 1:
-        terms = decomposed_terms(sample)
-    else:
-        terms = _terms_of_ranks(sample, k, weights, whiten)
-    value, error = mean_and_error(terms.values, sample.spread.weights, sample.window)
-    return sample.estimate(
-        value, math.hypot(error, terms.extra_error), terms.k, terms.values, terms.bias
-    )
+    return _shannon(sample, k, weights, whiten, plain).estimate(sample.rows, sample.steps)
 
 
 @pairs_rows
@@ -190,10 +250,14 @@ def renyi_entropy(
     q: float,
     k: int | str = "auto",
     *,
+    method: str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
     whiten: bool = True,
-    resolution: ArrayLike | str = "auto",
+    resolution: ArrayLike | Mapping[Any, float] | str = "auto",
     random_state: Seed = 0,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
@@ -211,66 +275,24 @@ def renyi_entropy(
         At least 0. At 1 this is `entropy`.
     k : int or "auto"
         It must exceed q − 1, and 2(q − 1) for a finite variance. ``"auto"`` sees to both.
-    X, sample_weight, serial, whiten, resolution, random_state, metric, p, period, n_jobs
-        As for `entropy`.
+    X, method, sample_weight, groups, window, copies, serial, whiten, resolution, random_state
+        As for `entropy`. ``method="plain"`` has n − 1 for n, as Leonenko et al. (2008) do.
+    metric, p, period, n_jobs
+        As for `KDTree`.
     """
     if isinstance(q, bool) or not isinstance(q, Real) or not 0 <= q < math.inf:
         raise ValueError(f"q must be a finite number of 0 or more, not {q!r}.")
-    if q == 1:
-        return entropy(
-            X,
-            k,
-            sample_weight=sample_weight,
-            serial=serial,
-            whiten=whiten,
-            resolution=resolution,
-            random_state=random_state,
-            metric=metric,
-            p=p,
-            period=period,
-            n_jobs=n_jobs,
-        )
+    plain = is_plain(method)
+    k = PLAIN_K if plain and is_auto(k) else k
     if not is_auto(k) and q >= as_count(k, "k") + 1:
         raise ValueError(
             f"q={q} needs k >= {math.floor(q)}, not k={k}; for a finite variance, "
             f"k >= {math.floor(2 * q - 1)}."
         )
-    host = Host(n_jobs)
+    stated = statements_for(k, sample_weight, groups, window, copies, serial)
     sample = Sample.of(
-        X,
-        "X",
-        (metric, p, period),
-        sample_weight,
-        resolution,
-        serial,
-        noise_source(random_state),
-        host,
+        X, stated, (metric, p, period), resolution, random_state, Host(n_jobs), plain=plain
     )
-    if is_auto(k) and sample.space.kind == "norm":
-        require_no_surface(sample.spread.points, "X", host)
-    standardise, space, log_stretch = sample.standardising(whiten)
-    points = standardise(sample.spread.points)
-    index = sample.index_of(points, space, not is_auto(k))
-    if is_auto(k):
-        least = _RENYI_RANK if index.weights is None else MIXED_RANKS // 2
-        k = max(min(max(least, math.ceil(5 * (q - 1))), index.most_k), math.floor(2 * q - 1))
-    rank = index.check_k(k, True)
-
-    def terms_on(part: Index) -> tuple[float, Floats, Floats]:
-        """The estimate, and each row's term in ∫ f^q, as a logarithm and over the mean."""
-        masses = log_masses(part, [rank], np.ones((1, 1)))[:, 0] + log_stretch
-        logs = (1 - q) * masses + gammaln(rank) - gammaln(rank + 1 - q)
-        ratios = np.exp(logs - logs.max())
-        mean = np.average(ratios, weights=part.weights)
-        return (logs.max() + math.log(mean)) / (1 - q), logs, ratios / mean
-
-    value, logs, ratios = terms_on(index)
-    # A row moves the estimate through its neighbours' terms too, which makes its influence q times
-    # its own term's. The noise of a term given the density is known, and does not scale so.
-    relative = float(np.average((ratios - 1) ** 2, weights=index.weights))
-    noise = poch(rank, 2 - 2 * q) / poch(rank, 1 - q) ** 2 - 1 if rank > 2 * q - 2 else 0.0
-    signal = max((1 + relative) / (1 + noise) - 1, 0)
-    error = mean_and_error(ratios, index.weights, sample.window)[1] / abs(1 - q)
-    error *= math.sqrt(1 + (q * q - 1) * signal / (relative or 1))
-    bias = _bias_by_drift(points, index, lambda part: terms_on(part)[0], rank)
-    return sample.estimate(value, error, rank, logs / (1 - q), bias)
+    if q == 1:
+        return _shannon(sample, k, "auto", whiten, plain).estimate(sample.rows, sample.steps)
+    return _renyi(sample, q, k, whiten, plain)

@@ -1,171 +1,159 @@
-"""A sample, read for an entropy or a divergence."""
+"""A sample of points, read for an entropy, a divergence, a dimension or a density."""
 
-import math
-from collections.abc import Callable
+import reprlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nearstat import _core
-from nearstat._inputs.arrays import as_points, moderating_units, require_finite
+from nearstat._inputs.arguments import as_choice, is_auto
+from nearstat._inputs.arrays import as_floats, as_points, moderating_units, require_finite
 from nearstat._inputs.frames import column_names
-from nearstat._inputs.names import describe_column
-from nearstat._inputs.targets import as_row_weights
-from nearstat._results import Estimate
-from nearstat._samples.rounding import Spread, as_steps
-from nearstat._samples.serial import error_by_blocks, series_window
-from nearstat._samples.whitening import Whitening, require_full_rank
-from nearstat._search.index import Index, taken
-from nearstat._search.left_out import LeftOut
+from nearstat._inputs.names import describe_column, describe_columns, in_column_order, named_entries
+from nearstat._maps.whitening import NoDensityError, Whitening
+from nearstat._rows.rows import Rows, Statements
+from nearstat._rows.sizes import MANY_ROWS
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
-from nearstat._types import Floats, Integers
+from nearstat._types import Floats, Seed
 
-# The share of a series that is left out on each side of a row. With more, a slow series loses the
-# only rows that it has in a whole range of values, such as those of one summer.
-_MOST_LEFT_OUT = 1 / 500
-
-
-def mean_and_error(terms: Floats, weights: Floats | None, window: int = 0) -> tuple[float, float]:
-    """The weighted mean, and its standard error. `window` is the memory of serial rows, or 0."""
-    n = len(terms)
-    mean = float(np.average(terms, weights=weights))
-    deviations = (terms - mean) * (1 / n if weights is None else weights / weights.sum())
-    error = float(np.sqrt(np.einsum("i,i", deviations, deviations) * n / max(n - 1, 1)))
-    return mean, max(error, error_by_blocks(deviations, window)) if window else error
+# The rank of `method="plain"`, as Kraskov, Stögbauer and Grassberger (2004) advise.
+PLAIN_K = 4
 
 
-def log_masses(index: Index, ranks: list[int], mixtures: Floats, name: str = "X") -> Floats:
-    """For each row, each mixture over the ranks j of log(n V_j), for the j-ball's volume V_j.
+def is_plain(method: Any) -> bool:
+    return as_choice(method, "method", ("auto", "plain")) == "plain"
 
-    With weights, n is the total weight of the other rows over the mean weight in the ball.
-    """
-    volume, log_unit = index.space.ball_volume(index.d)
-    logs = _core.log_volumes(index.own_rows(None), volume, index.row_weights, ranks, mixtures)
-    if not (finite := np.isfinite(logs)).all():
+
+def as_steps(resolution: Any, d: int, names: list[Any] | None) -> Floats:
+    """One step for each column, with NaN for one that is to be found."""
+    if is_auto(resolution):
+        return np.full(d, np.nan)
+    listed = in_column_order(resolution, "resolution", names, d, np.nan)
+    steps = np.array(-1.0) if isinstance(resolution, str) else as_floats(listed, "resolution")
+    unnamed = np.isnan(steps) & (named_entries(resolution) is not None)
+    if steps.shape not in ((), (d,)) or not ((steps >= 0) & (steps < np.inf) | unnamed).all():
         raise ValueError(
-            f"Row {np.argwhere(~finite)[0, 0]} of {name} is at distance zero from its neighbour, "
-            "so the estimate is infinite. Use resolution='auto', or state the rounding step."
+            f"resolution must be 'auto', a step of 0 or more, or one for each of the {d} columns, "
+            f"not {reprlib.repr(resolution)}."
         )
-    seen = (index.most_k + 1) / index.n
-    others: Any = index.n if index.weights is None else _others(index.weights)[:, None]
-    logs += log_unit + np.log(others * seen)
-    return logs
-
-
-def _others(weights: Floats) -> Floats:
-    """As n is for equal rows: the total of the others, times n / (n − 1)."""
-    total = weights.sum()
-    others: Floats = (
-        np.maximum(total - weights, total * 2.0**-52) * len(weights) / (len(weights) - 1)
-    )
-    return others
+    return np.broadcast_to(steps, d).copy()
 
 
 @dataclass
 class Sample:
-    """Rows that have a density, in units in which their squares are in range."""
+    """The rows, in units in which their squares are in range."""
 
-    spread: Spread
+    rows: Rows
     space: Space
-    host: Host
     units: Floats
-    present: Integers | None  # The rows of positive weight, if not all.
-    rows_given: int
-    window: int  # The memory of serial rows, or 0.
+    stated_steps: Floats  # In those units, with NaN where none was stated.
+    name: str
+    names: list[Any] | None
 
     @classmethod
     def of(
         cls,
         X: Any,
-        name: str,
+        stated: Statements,
         space_keywords: tuple[Any, Any, Any],
-        sample_weight: Any,
         resolution: Any,
-        serial: Any,
-        rng: np.random.Generator,
+        random_state: Seed,
         host: Host,
+        *,
+        plain: bool = False,
+        name: str = "X",
+        names: list[Any] | None = None,
         units: Floats | None = None,
     ) -> "Sample":
-        given, names = require_finite(as_points(X, name), name), column_names(X)
-        weights = as_row_weights(sample_weight, len(given))
-        present = None if weights is None or weights.all() else np.flatnonzero(weights)
-        points, weights = taken(given, present), taken(weights, present)
-        if len(points) < 2 or points.shape[1] == 0:
-            raise ValueError(f"{name} has shape {points.shape}, but needs two rows and one column.")
+        """`units` are those of another sample, whose columns this one must have."""
+        points, names = require_finite(as_points(X, name), name), names or column_names(X)
         d = points.shape[1]
+        if 0 in points.shape:
+            raise ValueError(
+                f"{name} has shape {points.shape}, but needs at least one row and column."
+            )
         if units is not None and len(units) != d:
             raise ValueError(
                 f"{name} has {d} columns, but X has {len(units)}. Pass the same columns."
             )
-        space = Space.parse(*space_keywords, d, names)
+        space, steps = Space.parse(*space_keywords, d, names), as_steps(resolution, d, names)
         if space.is_flat:
             units = moderating_units(points) if units is None else units
             points = points if (units == 1).all() else points / units
         else:
             units = np.ones(d)
-            space.map(given, name, host)  # It refuses what is not in the space.
+            space.map(points, name, host)  # It refuses what is not in the space.
             points = space.wrapped(points, host)
-        if space.kind == "norm":
-            require_full_rank(points, name, names)
-        spread = Spread.of(points, weights, as_steps(resolution, d, names) / units, rng, host)
-        spread.points = space.kept_inside(spread.points)
-        _require_no_atom(spread, units, name, names)
-        return cls(
-            spread, space, host, units, present, len(given), series_window(spread.recorded, serial)
-        )
+        as_given = plain or not np.isnan(steps).any()
+        # A stated step accounts for every repeat, so none is taken for a copy.
+        copies = "keep" if as_given and is_auto(stated.copies) else stated.copies
+        stated = stated.literally() if plain else stated._replace(copies=copies)
+        rows = Rows.of(points, stated, random_state, host, as_given=as_given)
+        rows.cells = [
+            cells if np.isnan(step) else None for cells, step in zip(rows.cells, steps, strict=True)
+        ]
+        rows = rows.as_series(stated, list(rows.table.T))
+        return cls(rows, space, units, steps / units, name, names)
 
-    def index_of(self, points: Floats, space: Space, textbook: bool = False) -> Index:
-        """Of a map of the sample's points. A textbook estimate leaves out no window."""
-        return Index(
-            points,
-            space,
-            self.host,
-            None,
-            self.spread.weights,
-            LeftOut(
-                None, 0 if textbook else min(self.window, math.ceil(_MOST_LEFT_OUT * len(points)))
-            ),
-        )
-
-    def standardising(self, whiten: bool) -> tuple[Callable[[Floats], Floats], Space, float]:
-        """The map and the space for an estimate of given ranks, and what to add to its terms."""
-        points, largest = self.spread.points, self.units.max()
-        if whiten and self.space.kind == "norm" and len(self.units) > 1:
-            if not self.space.is_flat:
-                return lambda rows: rows, self.space.evenly_scaled(points), 0.0
-            whitening = Whitening.of(points)
-            log_stretch = float(np.log(self.units).sum()) - whitening.log_determinant
-            return lambda rows: whitening(rows, self.host), self.space, log_stretch
+    @property
+    def steps(self) -> Floats:
+        """The rounding step of each column, in the user's units."""
         return (
-            lambda rows: rows * (self.units / largest),
-            self.space,
-            len(self.units) * float(np.log(largest)),
+            np.where(np.isnan(self.stated_steps), self.rows.steps, self.stated_steps) * self.units
         )
 
-    def estimate(self, value: float, stderr: float, k: int, terms: Floats, bias: float) -> Estimate:
-        pointwise = self.spread.by_row(terms)
-        if self.present is not None:
-            pointwise, kept = np.full(self.rows_given, np.nan), pointwise
-            pointwise[self.present] = kept
-        return Estimate(
-            float(value),
-            float(stderr),
-            k,
-            pointwise,
-            self.spread.steps * self.units,
-            float(bias),
-            self.window > 0,
-        )
-
-
-def _require_no_atom(spread: Spread, units: Floats, name: str, names: list[Any] | None) -> None:
-    for j, cells in enumerate(spread.cells):
-        if cells is not None and (atom := cells.atom()) is not None:
-            raise ValueError(
-                f"{name} has no density: in {describe_column(j, names)}, the value "
-                f"{cells.values[atom] * units[j] + 0:g} occurs {cells.counts[atom]} times in "
-                f"{cells.counts.sum()} rows, far more than rounding explains. Treat those rows "
-                "apart, or state the step with resolution=."
+    def spread(self, columns: Any = True) -> Floats:
+        """The points, with the rounded values of these columns drawn afresh from their cells."""
+        rows, points = self.rows, self.rows.table
+        if len(rounded := np.flatnonzero((self.steps > 0) & columns)) == 0:
+            return points
+        points = points.copy()
+        for j in rounded.tolist():
+            points[:, j] = (
+                rows.spread(j)
+                if rows.cells[j]
+                else points[:, j] + self.stated_steps[j] * (rows.rng.random(rows.n) - 0.5)
             )
+        rows.notes.append(
+            "Rounded values were spread over their cells in "
+            f"{describe_columns(rounded.tolist(), self.names)}, "
+            "with the steps in .resolution (resolution= overrides this)."
+        )
+        return self.space.kept_inside(points)
+
+    def with_density(self) -> Floats:
+        """`spread`, for rows that must have a density."""
+        rows = self.rows
+        if rows.n < 2:
+            raise ValueError(f"{self.name} has shape {rows.table.shape}, but needs two rows.")
+        for j, cells in enumerate(rows.cells):
+            if cells is not None and (top := cells.point_mass()) is not None:
+                raise NoDensityError(
+                    f"{self.name} has no density: in {describe_column(j, self.names)}, the value "
+                    f"{cells.values[top] * self.units[j] + 0:g} occurs {cells.counts[top]} times "
+                    "in "
+                    f"{rows.n} rows, and the others are not rounded. Treat those rows apart, or "
+                    "state "
+                    "the step with resolution=."
+                )
+        return self.spread()
+
+    def whitening(self) -> Whitening:
+        """It is fitted to the recorded values, in which columns that determine each other show."""
+        rows = self.rows.thinned(MANY_ROWS)
+        table = self.rows.table[rows] if len(rows) > 2 * len(self.units) else self.rows.table
+        return Whitening.of(table, self.name, self.names)
+
+    def standardising(self, whiten: bool) -> tuple[Any, Space, float]:
+        """The map and the space for an estimate of given ranks, and what to add to its entropy."""
+        largest = self.units.max()
+        if whiten and self.space.kind == "norm":
+            whitening = self.whitening()
+            if len(self.units) > 1 and self.space.is_flat:
+                log_stretch = float(np.log(self.units).sum()) - whitening.log_determinant
+                return lambda rows: whitening(rows, self.rows.host), self.space, log_stretch
+            if len(self.units) > 1:
+                return lambda rows: rows, self.space.evenly_scaled(self.rows.table), 0.0
+        scales = self.units / largest
+        return (lambda rows: rows * scales), self.space, len(scales) * float(np.log(largest))

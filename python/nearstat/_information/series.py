@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearstat._information.arguments import RawColumn, read_variable
 from nearstat._information.independence import resampling_test
 from nearstat._information.mutual import information_of
-from nearstat._information.variables import RawColumn, read_variable
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import require_rows
 from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.targets import as_row_weights
 from nearstat._results import Estimate, IndependenceTest
+from nearstat._rows.rows import Statements
+from nearstat._search.index import taken
+from nearstat._search.left_out import LeftOut
 from nearstat._types import Integers, Seed
 
 
 def _lagged(
-    source: Any, target: Any, given: Any, lag: int, history: int
-) -> tuple[list[list[RawColumn]], Integers, int]:
-    """The three variables, the times that they describe, and the length of the series."""
+    source: Any, target: Any, given: Any, lag: int, history: int, stated: Statements
+) -> tuple[list[list[RawColumn]], Statements, Integers, int]:
+    """The three variables, what is stated of their rows, the times that those describe, and n."""
     lag, history = as_count(lag, "lag", least=0), as_count(history, "history", least=0)
     sources = read_variable(source, "source", gaps=True)
     targets = read_variable(target, "target", gaps=True)
@@ -35,15 +39,26 @@ def _lagged(
         for back in range(1, history + 1 if first < n else 0)
     ]
     sides = [[(column, lag) for column in sources], [(column, 0) for column in targets], past]
-    times = np.arange(first, n)
+    groups = LeftOut.parse(stated.groups, 0, n).groups
+    order = np.arange(n) if groups is None else np.argsort(groups, kind="stable")
+    times = np.arange(first, n)  # As positions in that order.
+    if groups is not None:
+        times = times[groups[order[times]] == groups[order[times - first]]]
     for column, back in (*sides[0], *sides[1], *past):
-        times = times[~np.isnan(column.values[times - min(back, n)])]
+        times = times[~np.isnan(column.values[order[times - min(back, n)]])]
     if len(times) < 2:
         raise ValueError(
             f"With lag={lag} and history={history}, only {len(times)} of the {n} times have all "
             "the values that they need. Use longer series, or a shorter lag and history."
         )
-    return [[column.rows(times - back) for column, back in side] for side in sides], times, n
+    raw = [[column.rows(order[times - back]) for column, back in side] for side in sides]
+    weights, rows = as_row_weights(stated.sample_weight, n), order[times]
+    return (
+        raw,
+        stated._replace(sample_weight=taken(weights, rows), groups=taken(groups, rows)),
+        rows,
+        n,
+    )
 
 
 @pairs_rows
@@ -54,6 +69,11 @@ def transfer_entropy(
     lag: int = 1,
     history: int = 1,
     given: ArrayLike | None = None,
+    method: str = "auto",
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
     k: int | str = "auto",
     random_state: Seed = 0,
@@ -72,7 +92,9 @@ def transfer_entropy(
     lag, history : int
     given : array_like of shape (n,) or (n, columns), optional
         Further series, whose ``history`` values before t are given too.
-    serial, k, random_state, n_jobs
+    groups : array_like of shape (n,), optional
+        The trial or subject of each time. Each is a series of its own, in the order of its rows.
+    method, sample_weight, window, copies, serial, k, random_state, n_jobs
         As for `mutual_information`.
 
     Examples
@@ -83,8 +105,9 @@ def transfer_entropy(
     >>> round(transfer_entropy(source, 2 * np.roll(source, 1) + noise), 1)  # log(5) / 2
     0.8
     """
-    raw, times, n = _lagged(source, target, given, lag, history)
-    found = information_of(raw, k, None, serial, random_state, n_jobs)
+    stated = Statements(sample_weight, groups, window, copies, serial)
+    raw, stated, times, n = _lagged(source, target, given, lag, history, stated)
+    found = information_of(raw, k, method, stated, random_state, n_jobs)
     pointwise = np.full(n, np.nan)
     pointwise[times] = found.pointwise
     return replace(found, pointwise=pointwise)
@@ -99,6 +122,11 @@ def transfer_entropy_test(
     history: int = 1,
     given: ArrayLike | None = None,
     n_resamples: int = 999,
+    method: str = "auto",
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
     serial: bool | str = "auto",
     k: int | str = "auto",
     random_state: Seed = 0,
@@ -108,11 +136,6 @@ def transfer_entropy_test(
 
     The other parameters are those of `independence_test`.
     """
-    return resampling_test(
-        _lagged(source, target, given, lag, history)[0],
-        k,
-        serial,
-        n_resamples,
-        random_state,
-        n_jobs,
-    )
+    stated = Statements(sample_weight, groups, window, copies, serial)
+    raw, stated, *_ = _lagged(source, target, given, lag, history, stated)
+    return resampling_test(raw, k, method, stated, n_resamples, random_state, n_jobs)

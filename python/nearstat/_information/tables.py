@@ -6,12 +6,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearstat._information.arguments import RawColumn, read_variable, read_variables
 from nearstat._information.mutual import information_of
-from nearstat._information.variables import read_variable, read_variables
 from nearstat._inputs.frames import labelled_like
 from nearstat._inputs.pairing import pairs_rows
-from nearstat._search.runtime import tracked
+from nearstat._inputs.targets import as_row_weights
+from nearstat._rows.copies import find_copies
+from nearstat._rows.rows import Statements
+from nearstat._search.index import taken
+from nearstat._search.left_out import LeftOut
+from nearstat._search.runtime import Host, tracked
 from nearstat._types import Floats, Seed
+
+
+def _without_copies(
+    raw: list[list[RawColumn]], method: str, stated: Statements
+) -> tuple[list[list[RawColumn]], Statements]:
+    """Copies are judged once, on the whole table.
+
+    Two of its columns repeat more often than its rows.
+    """
+    table = np.column_stack([column.values for side in raw for column in side])
+    copies = (stated if method == "auto" else stated.literally()).copies
+    if (found := find_copies(table, copies, Host(None))[0]) is None:
+        return raw, stated._replace(copies="keep")
+    weights, groups = (
+        as_row_weights(stated.sample_weight, len(table)),
+        LeftOut.parse(stated.groups, 0, len(table)).groups,
+    )
+    merged = stated._replace(
+        sample_weight=found.totals(weights), groups=taken(groups, found.first), copies="keep"
+    )
+    return [[column.rows(found.first) for column in side] for side in raw], merged
 
 
 @pairs_rows
@@ -20,9 +46,13 @@ def mutual_information_scores(
     y: ArrayLike,
     *,
     given: ArrayLike | None = None,
-    serial: bool | str = "auto",
+    method: str = "auto",
     k: int | str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
+    serial: bool | str = "auto",
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Floats:
@@ -34,10 +64,15 @@ def mutual_information_scores(
     -------
     ndarray of shape (d,)
     """
-    columns, *rest = read_variables(X, y, given, None)
+    raw, stated = _without_copies(
+        read_variables(X, y, given, None),
+        method,
+        Statements(sample_weight, groups, window, copies, serial),
+    )
+    columns, *rest = raw
     return np.array(
         [
-            information_of([[column], *rest], k, sample_weight, serial, random_state, n_jobs).value
+            information_of([[column], *rest], k, method, stated, random_state, n_jobs).value
             for column in tracked(columns)
         ]
     )
@@ -47,9 +82,13 @@ def mutual_information_scores(
 def pairwise_information(
     X: ArrayLike,
     *,
-    serial: bool | str = "auto",
+    method: str = "auto",
     k: int | str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    window: int | None = None,
+    copies: str = "auto",
+    serial: bool | str = "auto",
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Any:
@@ -60,16 +99,12 @@ def pairwise_information(
     A symmetric d × d table: a frame of X's kind with its names, or else an array. The diagonal has
     each column's information with itself, which is infinite for a continuous one.
     """
-    columns = read_variable(X, "X")
+    (columns,), stated = _without_copies(
+        [read_variable(X, "X")], method, Statements(sample_weight, groups, window, copies, serial)
+    )
     table = np.empty((len(columns), len(columns)))
     for i, j in tracked(list(combinations_with_replacement(range(len(columns)), 2))):
-        found = information_of(
-            [[columns[i]], [columns[j]], []],
-            k if i != j else "auto",
-            sample_weight,
-            serial if i != j else False,
-            random_state,
-            n_jobs,
-        )
+        how = (k, method, stated) if i != j else ("auto", "auto", stated._replace(serial=False))
+        found = information_of([[columns[i]], [columns[j]], []], *how, random_state, n_jobs)
         table[i, j] = table[j, i] = found.value
     return labelled_like(table, X)

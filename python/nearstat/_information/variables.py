@@ -5,267 +5,152 @@ that keep the information and suit the max-norm.
 """
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
+from scipy.special import fdtrc
 
-from nearstat import _core
-from nearstat._inputs.arrays import moderating_units, require_finite, require_rows
-from nearstat._inputs.columns import read_columns
-from nearstat._inputs.frames import column_names
-from nearstat._inputs.labels import encode
-from nearstat._inputs.names import in_column_order, named_entries
-from nearstat._inputs.targets import as_row_weights
-from nearstat._samples.bases import fitted_means, within_strata
-from nearstat._samples.cells import Cells
-from nearstat._samples.copies import Repeats
-from nearstat._samples.scores import normal_scores
-from nearstat._samples.serial import as_serial, is_serial, is_sorted, memory
-from nearstat._search.index import sorting_order, taken
+from nearstat._information.arguments import RawColumn, joint_codes
+from nearstat._inputs.arguments import as_choice, is_auto
+from nearstat._inputs.arrays import moderating_units
+from nearstat._inputs.targets import unit_of
+from nearstat._maps.bases import fitted_means, within_strata
+from nearstat._maps.scores import normal_scores
+from nearstat._maps.whitening import OUTLYING, decorrelated
+from nearstat._methods.kraskov import Side
+from nearstat._rows.ranks import mid_ranks
+from nearstat._rows.rows import Rows, Statements
+from nearstat._rows.serial import STRICT_LEVEL, as_serial, is_sorted
 from nearstat._search.runtime import Host
-from nearstat._search.space import Space, as_periods
-from nearstat._types import Floats, Integers
+from nearstat._search.space import Space
+from nearstat._types import Floats, Integers, Seed
 
 # A numeric column is a stratum if, with the strata so far, all but this share of the rows lie in
-# cells of enough rows. Conditioning on small cells is unbiased. Measuring within them is not.
-_SHARE_IN_SMALL_CELLS = 0.04
-_ENOUGH_GIVEN = 5
-_ENOUGH_MEASURED = 24
-_ENOUGH_COUNTED = 3
-# A column whose extremes lie within this many interquartile ranges has a fair deviation.
-_LIGHT_TAILS = 6
-# Directions this much thinner than the thickest are rounding.
-_RANK_TOLERANCE = 1e-9
+# strata of enough rows. Conditioning on small strata is unbiased, and so is counting. Measuring
+# distances within them is not.
+_SHARE_IN_SMALL_STRATA = 0.04
+_ENOUGH_TO_COUNT, _ENOUGH_TO_MEASURE = 4, 24
+
+# As given; on one scale, for a given k; or also decorrelated, for the default.
+Treatment = Literal["plain", "scaled", "adapted"]
 
 
-class RawColumn(NamedTuple):
-    """Numbers or the codes of labels, with NaN for what is missing."""
-
-    values: Floats
-    is_label: bool
-    period: float = math.inf
-
-    def rows(self, rows: Any) -> "RawColumn":
-        return self._replace(values=taken(self.values, rows))
-
-
-def variable_names(values: Any) -> list[Any] | None:
-    """Those of a table's columns, or that of a series."""
-    name = getattr(values, "name", None)
-    return column_names(values) or ([name] if isinstance(name, str) and name else None)
-
-
-def read_variable(
-    values: Any, name: str, period: Any = None, *, gaps: bool = False
-) -> list[RawColumn]:
-    columns = [column.parsed() for column in read_columns(values, name)]
-    if (not columns and name != "given") or (columns and len(columns[0].values) == 0):
-        raise ValueError(
-            f"{name} is empty. Pass shape (n,) or (n, columns), with at least one row."
-        )
-    periods = as_periods(period, len(columns), variable_names(values))
-    read = []
-    for j, column in enumerate(columns):
-        present = ~(column if gaps else column.require_complete(name)).missing
-        if column.kind == "label" or column.categorical or column.values.dtype == bool:
-            codes = np.full(len(present), np.nan)
-            codes[present] = encode(column.values[present], name)[1]
-            read.append(RawColumn(codes, True))
-            continue
-        numbers = column.offsets()
-        require_finite(np.where(present, numbers, 0) if gaps else numbers, name)
-        if periods is not None and periods[j] < math.inf:
-            read.append(RawColumn(numbers % periods[j] % periods[j], False, periods[j]))
-        else:
-            unit = moderating_units((np.nan_to_num(numbers) if gaps else numbers)[:, None])[0]
-            read.append(RawColumn(numbers if unit == 1 else numbers / unit, False))
-    return read
-
-
-def read_variables(X: Any, Y: Any, given: Any, period: Any) -> list[list[RawColumn]]:
-    if (entries := named_entries(period)) is not None:  # It names columns of any of the three.
-        names = [variable_names(values) or [] for values in (X, Y, given)]
-        every = [name for own in names for name in own]
-        in_column_order(entries, "period", every, len(every), math.inf)
-        period = [{name: entries[name] for name in own if name in entries} or None for own in names]
-    periods = [None] * 3 if period is None else list(period) if np.iterable(period) else []
-    if not 2 + (given is not None) <= len(periods) <= 3:
-        raise ValueError(
-            "period must have an entry for each of X, Y and any given, with None for no period."
-        )
-    named = zip(("X", "Y", "given"), (X, Y, given), [*periods, None], strict=False)
-    sides = [
-        [] if values is None and name == "given" else read_variable(values, name, own)
-        for name, values, own in named
-    ]
-    for name, side in zip(("Y", "given"), sides[1:], strict=True):
-        for column in side:
-            require_rows(len(column.values), len(sides[0][0].values), name)
-    return sides
-
-
-def joint_codes(columns: list[Any], rows: int, host: Host) -> Integers:
-    """Numbered in order of appearance, so that no result depends on the labels' own names."""
-    if not columns:
-        return np.zeros(rows, np.int64)
-    return _core.equal_rows(np.column_stack(columns).astype(np.float64, copy=False), host)[1]
-
-
-@dataclass
-class Side:
-    """One of X, Y and the given, ready to be searched."""
-
-    plain: Floats  # Columns that any linear map may mix.
-    circles: Floats
-    periods: list[float]
-    strata: Integers | None
-    # The plain columns as they were given, unless some had repeats.
-    untied: Floats | None = field(default=None, repr=False)
-
-    @property
-    def continuous(self) -> int:
-        return int(self.plain.shape[1]) + len(self.periods)
-
-    @property
-    def is_empty(self) -> bool:
-        return self.continuous == 0 and self.strata is None
-
-    def compiled(self) -> tuple[Floats, list[float]]:
-        apart = [] if self.strata is None else [self.strata * _core.STRATUM_GAP]
-        table = np.column_stack([self.plain, self.circles, *apart])
-        periods = [math.inf] * self.plain.shape[1] + self.periods + [math.inf] * len(apart)
-        return np.ascontiguousarray(table), periods
+def treatment_for(
+    method: Any, k: Any, methods: tuple[str, ...] = ("auto", "plain", "ksg2")
+) -> Treatment:
+    if as_choice(method, "method", methods) != "auto":
+        return "plain"
+    return "adapted" if is_auto(k) else "scaled"
 
 
 @dataclass
 class Variables:
-    """They have one row for all the copies of a row, and none for a row of no weight."""
-
     x: Side
     y: Side
     z: Side
-    weights: Floats | None
-    # For each row given, its row here or else -1; None if they are the same.
-    places: Integers | None
+    rows: Rows
+    # For X, Y and Z: which columns of the rows' table are its plain ones.
+    numbers: list[list[int]]
     steps: Floats
-    window: int  # The memory of serial rows, or 0.
-    host: Host
 
     @property
-    def n(self) -> int:
-        return len(self.x.plain)
+    def sides(self) -> tuple[Side, Side, Side]:
+        return self.x, self.y, self.z
 
     @property
     def is_stratified(self) -> bool:
-        return any(side.strata is not None for side in (self.x, self.y, self.z))
+        return any(side.strata is not None for side in self.sides)
 
     @property
     def continuous(self) -> int:
-        return self.x.continuous + self.y.continuous + self.z.continuous
-
-    def compiled(self) -> tuple[Any, Any, Any]:
-        return self.x.compiled(), self.y.compiled(), self.z.compiled()
-
-    def of_plain(self, x: Floats, y: Floats) -> "Variables":
-        """With these in place of X and Y, whose strata join the given."""
-        strata = self.codes(self.x, self.y, self.z) if self.is_stratified else None
-        return replace(
-            self,
-            x=replace(self.x, plain=x, strata=None, circles=x[:, :0], periods=[]),
-            y=replace(self.y, plain=y, strata=None, circles=y[:, :0], periods=[]),
-            z=replace(self.z, strata=strata),
-        )
+        return sum(side.continuous for side in self.sides)
 
     def with_plain(self, x: Floats, y: Floats) -> "Variables":
         return replace(self, x=replace(self.x, plain=x), y=replace(self.y, plain=y))
 
-    def by_row(self, terms: Floats) -> Floats:
-        return terms if self.places is None else np.append(terms, np.nan)[self.places]
-
     def codes(self, *sides: Side) -> Integers:
-        return joint_codes(
-            [side.strata for side in sides if side.strata is not None], self.n, self.host
-        )
+        return joint_codes([side.strata for side in sides if side.strata is not None], self.rows.n)
 
     @classmethod
     def of(
         cls,
         raw: list[list[RawColumn]],
-        sample_weight: Any,
-        serial: Any,
-        adapt: bool,
-        rng: np.random.Generator,
+        stated: Statements,
+        treatment: Treatment,
+        random_state: Seed,
         host: Host,
     ) -> "Variables":
-        """Without `adapt`, columns are only brought to one scale, as for the textbook estimate."""
-        stated = as_serial(serial)
-        owners = [i for i, side in enumerate(raw) for _ in side]
         columns = [column for side in raw for column in side]
-        weights, places = as_row_weights(sample_weight, len(columns[0].values)), None
-        if weights is not None and not weights.all():
-            places = np.where(weights > 0, np.cumsum(weights > 0) - 1, -1)
-            columns = [column.rows(weights > 0) for column in columns]
-            weights = weights[weights > 0]
-        profiles = [_Profile.of(column, host) for column in columns]
-        if copies := _copies(profiles, host):
-            places = copies.kinds if places is None else np.append(copies.kinds, -1)[places]
-            profiles = [_Profile.of(column.rows(copies.first), host) for column in columns]
-            weights = copies.totals(weights)
-        if weights is not None and weights.min() == weights.max():
-            weights = None
-
-        n = len(profiles[0].column.values)
+        owners = [i for i, side in enumerate(raw) for _ in side]
+        table, plain = np.array([column.values for column in columns]).T, treatment == "plain"
+        units = np.ones(len(columns))
+        if not plain:
+            units = np.where(
+                [column.period == math.inf for column in columns], moderating_units(table), 1
+            )
+        elif any(column.is_label for column in columns):
+            # One exact factor makes all the numbers small beside the gap between strata.
+            units = np.where([column.is_label for column in columns], 1, unit_of(table))
+        stated = stated.literally() if plain else stated
+        rows = Rows.of(
+            table if (units == 1).all() else table / units,
+            stated,
+            random_state,
+            host,
+            as_given=plain,
+        )
         varying = [
-            (owner, profile)
-            for owner, profile in zip(owners, profiles, strict=True)
-            if profile.varies
+            j
+            for j, column in enumerate(rows.table.T)
+            if (plain or rows.cells[j] or np.ptp(column) > 0)
         ]
-        _choose_strata(varying, n, host)
-        x, y, z = (
-            _side([p for owner, p in varying if owner == i], n, adapt, rng, host) for i in range(3)
-        )
-        variables = cls(
-            x, y, z, weights, places, np.array([profile.step for profile in profiles]), 0, host
-        )
-        if adapt:
+        strata = labels = [j for j in varying if columns[j].is_label]
+        if not plain:
+            strata = _with_numeric_strata(strata, varying, owners, rows)
+        sides, numbers = [], []
+        for owner in range(3):
+            own = [j for j in varying if owners[j] == owner]
+            periods = {j: columns[j].period / units[j] for j in own if j not in strata}
+            sides.append(_side(rows, periods, [j for j in own if j in strata], labels, treatment))
+            numbers.append([j for j, period in periods.items() if period == math.inf])
+        steps = np.where([column.is_label for column in columns], 0, rows.steps * units)
+        variables = cls(sides[0], sides[1], sides[2], rows, numbers, steps)
+        rows.notes += [_describe(len(strata), len(varying), treatment)]
+        if treatment == "adapted":
             variables = variables._decorrelated()
-        unsorted = not any(
-            is_sorted(profile.column.values) for owner, profile in varying if owner < 2
-        )
-        if stated or (
-            stated is None and unsorted and _is_serial(variables.x) and _is_serial(variables.y)
+        # A sorted column makes the other variable drift, which is no memory.
+        if not any(is_sorted(rows.table[:, j]) for j in varying if owners[j] < 2) or as_serial(
+            stated.serial
         ):
-            variables.window = max(_memory(variables.x), _memory(variables.y))
+            variables.rows = rows.as_series(
+                stated, *(series_of(side) for side in variables.sides[:2])
+            )
+        else:
+            variables.rows.is_sorted = True
         return variables
 
     def _decorrelated(self) -> "Variables":
         """Subtracting any function of the given keeps the information, and this one cuts bias."""
-        given = np.column_stack([self.z.plain, *_sines(self.z)])
+        given = within_strata(np.column_stack([self.z.plain, *_sines(self.z)]), self.z.strata)
 
         def residuals(table: Floats) -> Floats:
             table = within_strata(table, self.z.strata)
-            if given.shape[1] == 0 or table.shape[1] == 0:
-                return table
-            return table - fitted_means(within_strata(given, self.z.strata), table)
+            return table - fitted_means(given, table) if given.size and table.size else table
 
-        moved = self.with_plain(
-            whitened(residuals(self.x.plain)), whitened(residuals(self.y.plain))
-        )
-        return replace(moved, z=replace(self.z, plain=whitened(self.z.plain)))
+        moved = self.with_plain(*(decorrelated(residuals(side.plain)) for side in self.sides[:2]))
+        return replace(moved, z=replace(self.z, plain=decorrelated(self.z.plain)))
 
 
-def whitened(table: Floats) -> Floats:
-    """For columns of about unit size. It turns their axes least, and drops what is redundant."""
-    if table.shape[1] == 0:
-        return table
-    centred = table - table.mean(axis=0)
-    _, sizes, axes = np.linalg.svd(
-        np.asarray(np.linalg.qr(centred, "r")) / math.sqrt(len(table)), full_matrices=False
-    )
-    kept = sizes > _RANK_TOLERANCE
-    white: Floats = centred @ (axes[kept].T / sizes[kept])
-    return white @ axes if kept.sum() == table.shape[1] else white
+def _describe(strata: int, columns: int, treatment: Treatment) -> str:
+    how = {
+        "plain": "used as they are",
+        "scaled": "brought to one scale, as normal scores if they have repeats or long tails",
+        "adapted": "replaced with normal scores, with ties in random order, and decorrelated",
+    }[treatment]
+    parts = [f"{strata} column(s) of labels or frequent values form strata"] * (strata > 0)
+    parts += [f"{columns - strata} column(s) of numbers were {how}"] * (columns > strata)
+    return ", and ".join(parts or ["No column varies"]) + "."
 
 
 def _sines(side: Side) -> list[Floats]:
@@ -273,135 +158,109 @@ def _sines(side: Side) -> list[Floats]:
     return [*np.sin(angles).T, *np.cos(angles).T]
 
 
-def _is_serial(side: Side) -> bool:
-    by_label = side.strata is not None and is_serial(side.strata.astype(float), labels=True)
-    return by_label or any(map(is_serial, [*side.plain.T, *_sines(side)]))
+def series_of(side: Side) -> list[Floats]:
+    """Columns in which the side's memory would show."""
+    return [
+        *side.plain.T,
+        *_sines(side),
+        *([] if side.strata is None else [side.strata.astype(np.float64)]),
+    ]
 
 
-def _memory(side: Side) -> int:
-    commonest = (
-        [] if side.strata is None else [1.0 * (side.strata == np.bincount(side.strata).argmax())]
+def _with_numeric_strata(
+    labels: list[int], varying: list[int], owners: list[int], rows: Rows
+) -> list[int]:
+    codes = {
+        j: cells.locate(rows.table[:, j])
+        for j in varying
+        if (cells := rows.cells[j]) and not cells.interleaved
+    }
+    codes |= {j: rows.table[:, j].astype(np.int64) for j in labels}
+
+    def fill(chosen: list[int], enough: int) -> bool:
+        sizes = np.bincount(joint_codes([codes[j] for j in chosen], rows.n))
+        return bool(sizes[sizes < enough].sum() <= _SHARE_IN_SMALL_STRATA * rows.n)
+
+    if len(codes) == len(varying) and fill(varying, _ENOUGH_TO_COUNT):
+        return varying
+    measured = [j for j in varying if owners[j] < 2]
+    strata = (
+        sorted({*labels, *measured})
+        if set(measured) <= set(codes) and fill(measured, _ENOUGH_TO_MEASURE)
+        else list(labels)
     )
-    return memory([*side.plain.T, *_sines(side), *commonest]) if not side.is_empty else 1
+    for j in sorted(set(codes) - set(strata), key=lambda j: (owners[j] < 2, codes[j].max(), j)):
+        others = (rows.table[:, i] for i in varying if owners[i] not in (2, owners[j]))
+        if owners[j] < 2:
+            is_stratum = fill([*strata, j], _ENOUGH_TO_MEASURE)
+        else:
+            is_stratum = fill([*(i for i in strata if owners[i] == 2), j], _ENOUGH_TO_COUNT)
+        # Not on top of other strata, which together would leave most rows alone.
+        if not is_stratum and all(owners[i] != owners[j] for i in strata):
+            is_stratum = any(_acts_as_label(codes[j], column) for column in others)
+        strata += [j] * is_stratum
+    return strata
 
 
-@dataclass
-class _Profile:
-    """A column, and what sorting it shows."""
-
-    column: RawColumn
-    varies: bool
-    light_tailed: bool = False
-    cells: Cells | None = None
-    codes: Integers | None = None  # Of a label, or of a cell.
-    is_stratum: bool = False
-
-    @classmethod
-    def of(cls, column: RawColumn, host: Host) -> "_Profile":
-        if column.is_label:
-            codes = joint_codes([column.values], len(column.values), host)
-            return cls(column, bool(codes.any()), codes=codes, is_stratum=True)
-        ordered = np.sort(column.values)
-        if ordered[0] == ordered[-1]:
-            return cls(column, False)
-        lower, median, upper = ordered[
-            [len(ordered) // 4, len(ordered) // 2, 3 * len(ordered) // 4]
-        ]
-        light = max(ordered[-1] - median, median - ordered[0]) <= _LIGHT_TAILS * (upper - lower)
-        cells = Cells.of(ordered)
-        return cls(
-            column,
-            not cells or len(cells.values) > 1,
-            bool(light),
-            cells,
-            cells.locate(column.values, host) if cells else None,
-        )
-
-    @property
-    def step(self) -> float:
-        return self.cells.step if self.cells else 0.0
-
-    @property
-    def is_discrete(self) -> bool:
-        """Labels, and whole numbers that fill most of their range."""
-        if self.cells is None:
-            return self.column.is_label
-        values = self.cells.values
-        return bool((values % 1 == 0).all() and np.ptp(values) < 2 * len(values))
-
-
-def _copies(profiles: list[_Profile], host: Host) -> Repeats | None:
-    varying = [profile for profile in profiles if profile.varies]
-    if any(p.codes is None for p in varying) or all(p.is_discrete for p in varying):
-        return None
-    table = np.column_stack(
-        [np.asarray(p.cells.positions()[p.codes] if p.cells else p.codes) for p in varying]
-    ).astype(float)
-    repeats = Repeats.of(table)
-    return repeats and repeats.beyond_chance(table, host)
-
-
-def _choose_strata(varying: list[tuple[int, _Profile]], n: int, host: Host) -> None:
-    def fill(profiles: list[_Profile], enough: int) -> bool:
-        sizes = np.bincount(joint_codes([profile.codes for profile in profiles], n, host))
-        return bool(sizes[sizes < enough].sum() <= _SHARE_IN_SMALL_CELLS * n)
-
-    everything = [profile for _, profile in varying]
-    counted = all(profile.codes is not None for profile in everything) and fill(
-        everything, _ENOUGH_COUNTED
-    )
-    rounded = [(owner, len(p.cells.values), p) for owner, p in varying if p.cells is not None]
-    for owner, _, profile in sorted(rounded, key=lambda entry: (entry[0] < 2, entry[1])):
-        so_far = [p for i, p in varying if p.is_stratum and (owner < 2 or i == 2)]
-        profile.is_stratum = counted or fill(
-            [*so_far, profile], _ENOUGH_GIVEN if owner == 2 else _ENOUGH_MEASURED
-        )
+def _acts_as_label(codes: Integers, column: Floats) -> bool:
+    """Whether rows with the next code differ far more than rows with the same, as at numbered
+    sites.
+    """
+    order = np.argsort(codes, kind="stable")
+    same, squares = np.diff(codes[order]) == 0, np.diff(mid_ranks(column)[order]) ** 2
+    if 3 * same.sum() < len(same) or (~same).sum() < _ENOUGH_TO_MEASURE:
+        return False
+    within, between = squares[same].mean(), squares[~same].mean()
+    # Successive differences overlap, which halves their degrees of freedom.
+    return bool(fdtrc((~same).sum() / 2, same.sum() / 2, between / max(within, 1)) < STRICT_LEVEL)
 
 
 def _side(
-    profiles: list[_Profile], n: int, adapt: bool, rng: np.random.Generator, host: Host
+    rows: Rows,
+    periods: dict[int, float],
+    strata: list[int],
+    labels: list[int],
+    treatment: Treatment,
 ) -> Side:
-    strata = [profile.codes for profile in profiles if profile.is_stratum]
-    plain = [p for p in profiles if not p.is_stratum and p.column.period == math.inf]
-    circles, periods = [], []
-    for profile in profiles:
-        if not profile.is_stratum and (period := profile.column.period) < math.inf:
-            values = (
-                profile.cells.spread(profile.column.values, rng, host)
-                if profile.cells
-                else profile.column.values
+    plain, circles, scaled_periods = [], [], []
+    for j, period in periods.items():
+        if period == math.inf:
+            plain.append(
+                rows.table[:, j] if treatment == "plain" else _on_standard_scale(rows, j, treatment)
             )
-            space = Space(periods=np.array([period])).evenly_scaled(values[:, None])
-            circles.append(space.map(values[:, None], "X", host))
-            periods.append(float(period * space.scales[0]))  # type: ignore[index]
-    none = np.empty((n, 0))
-    untied = (
-        adapt
-        and not strata
-        and not circles
-        and not any(p.cells and len(p.cells.values) < 0.9 * n for p in plain)
-    )
+            continue
+        space, values = Space(periods=np.array([period])), rows.spread(j)[:, None]
+        space = space if treatment == "plain" else space.evenly_scaled(values)
+        circles.append(space.map(values, "X", rows.host))
+        scaled_periods.append(float(period * (1 if space.scales is None else space.scales[0])))
+    recorded = [
+        cells.locate(rows.table[:, j]) if (cells := rows.cells[j]) else rows.table[:, j]
+        for j in strata
+    ]
+    # One numeric column keeps its order, by which a series of counts can be simulated.
+    codes = recorded[0].astype(np.int64) if len(strata) == 1 else joint_codes(recorded, rows.n)
+    none = np.empty((rows.n, 0))
     return Side(
-        np.column_stack(
-            [none, *(_on_standard_scale(profile, adapt, rng, host) for profile in plain)]
-        ),
+        np.column_stack([none, *plain]),
         np.column_stack([none, *circles]),
-        periods,
-        joint_codes(strata, n, host) if strata else None,
-        np.column_stack([none, *(profile.column.values for profile in plain)]) if untied else None,
+        scaled_periods,
+        codes if strata else None,
+        len(strata) == 1 and strata[0] not in labels,
     )
 
 
-def _on_standard_scale(
-    profile: _Profile, adapt: bool, rng: np.random.Generator, host: Host
-) -> Floats:
-    values, n = profile.column.values, len(profile.column.values)
-    if not adapt and profile.cells is None and profile.light_tailed:
-        scaled = values - values[0]
-        scaled /= math.sqrt(np.einsum("i,i", scaled, scaled) / n - scaled.mean() ** 2)
-        return np.asarray(scaled)
-    # Spreading each value over its cell and then ranking comes to putting ties in random order.
-    order = sorting_order(
-        values if profile.codes is None else profile.codes + rng.random(n) / 2, host
-    )
-    return normal_scores(order)
+def _on_standard_scale(rows: Rows, j: int, treatment: Treatment) -> Floats:
+    values, cells = rows.table[:, j], rows.cells[j]
+    if treatment == "scaled" and cells is None:
+        low, lower, median, upper, high = np.quantile(
+            values, [0, 0.25, 0.5, 0.75, 1], method="nearest"
+        )
+        if max(high - median, median - low) <= OUTLYING * (upper - lower):
+            return np.asarray((values - median) / values.std())
+    if cells is not None:  # Putting ties in random order keeps the information exactly.
+        values = (
+            rows.spread(j)
+            if cells.interleaved
+            else cells.locate(values) + rows.rng.random(rows.n) / 2
+        )
+    return normal_scores(values, None, rows.host)

@@ -48,6 +48,10 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_unstated(value: Any) -> bool:
+    return value is None or is_auto(value)
+
+
 def tail_probability(confidence: float) -> float:
     """What a two-sided interval leaves on each side."""
     if not isinstance(confidence, Real) or not 0 < confidence < 1:

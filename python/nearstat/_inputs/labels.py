@@ -115,7 +115,8 @@ def positions_in(known: Iterable[Any], column: NDArray[Any], name: str = "y") ->
             found = [i for i in matches(_AS_FLOAT32, label) if single in (value, _value(known[i]))]
         if len(found) > 1:
             raise ValueError(
-                f"{name} has the label {spelling(label)}, of the type {type(label).__name__}, which "
+                f"{name} has the label {spelling(label)}, of the type {type(label).__name__}, "
+                "which "
                 f"could be {known[found[0]]!r} or {known[found[1]]!r}. Pass it in the dtype that "
                 "it had in training."
             )

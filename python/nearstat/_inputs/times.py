@@ -1,4 +1,4 @@
-"""The kinds of time. Values can be compared within one kind, whatever their unit, but not across."""
+"""The kinds of time. Values compare within one kind, whatever their unit, and not across."""
 
 import datetime
 from typing import Any, Literal

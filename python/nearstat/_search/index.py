@@ -49,7 +49,7 @@ def fixed_rows(count: int, total: int) -> Integers | None:
     return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
 
 
-def taken(values: Any, rows: Integers | None) -> Any:
+def taken(values: Any, rows: Any) -> Any:
     """These rows, or all. None stays None."""
     return values if values is None or rows is None else values[rows]
 
@@ -104,7 +104,7 @@ class Index:
         n_jobs: int | None,
         sample_weight: Any = None,
         groups: Any = None,
-        window: int = 0,
+        window: int | None = 0,
         may_be_empty: bool = False,
         names: list[Any] | None = None,
     ) -> "Index":

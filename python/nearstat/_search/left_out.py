@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearstat import _core
-from nearstat._inputs.arguments import as_count
+from nearstat._inputs.arguments import as_count, is_unstated
 from nearstat._inputs.labels import encode
 from nearstat._inputs.targets import as_label_columns
 from nearstat._search.runtime import Host
@@ -29,7 +29,7 @@ class LeftOut(NamedTuple):
 
     @classmethod
     def parse(cls, groups: Any, window: Any, rows: int) -> "LeftOut":
-        reach = min(as_count(window, "window", least=0), rows)
+        reach = 0 if is_unstated(window) else min(as_count(window, "window", least=0), rows)
         if groups is None:
             return cls(None, reach)
         labels, *others = as_label_columns(groups, rows, "groups")

@@ -8,25 +8,21 @@ from numpy.typing import ArrayLike
 from nearstat import _core
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import BayesError
+from nearstat._rows.sizes import FEW_ROWS, SOME_ROWS
 from nearstat._search.index import Index, fixed_rows
-from nearstat._selection.copies import copies_among, with_copies_as_weight
 from nearstat._selection.ladder import choose_k
 from nearstat._selection.risk import Classification, Problem, Scorer, uniform_rule
+from nearstat._selection.rows import held_apart, with_copies_as_weight
 from nearstat._selection.ties import settled_ties
 from nearstat._types import MetricLike, PeriodLike
 from nearstat.weights._rules import Weighting
 
 # The error of one neighbour is compared with the mean error of this many, to see where it is going.
 _RANKS = 16
-_DISTANCE_ROWS = 20_000
-# The limit is lowered by this many of its standard errors.
-_MARGIN = 1.5
-# In units of the step from the farther ranks to the first, how far it is extrapolated at most.
-_FURTHEST = 30
 
 
 def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
-    """The one-neighbour error, and a low estimate of its limit at distance zero."""
+    """The one-neighbour error, and its limit at distance zero less two standard errors."""
     index = scorer.index
     (labels,) = scorer.compiled
     truth = np.ascontiguousarray(scorer.problem.targets[:, 0])
@@ -36,14 +32,20 @@ def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
         for j in (1, k)
     )
     distances = np.median(
-        _core.kth_distances(index.own_rows(fixed_rows(_DISTANCE_ROWS, index.n)), range(1, k + 1)),
+        _core.kth_distances(index.own_rows(fixed_rows(SOME_ROWS, index.n)), range(1, k + 1)),
         axis=0,
     )
-    steps = distances[0] / max(distances.mean() - distances[0], distances[0] / _FURTHEST, 1e-300)
+    steps = distances[0] / max(distances.mean() - distances[0], distances[0] / _RANKS, 1e-300)
     error, farther = np.average([near, far], 1, index.weights)
     terms = near - steps * (far - near)
     spread = np.sqrt(np.cov(terms, aweights=index.weights) / index.n)
-    return float(error), float(max(error - steps * max(farther - error, 0) - _MARGIN * spread, 0))
+    limit = max(error - steps * max(farther - error, 0) - 2 * spread, 0)
+    # Once the nearest row is half as far as a typical one, the first ranks say nothing of the
+    # limit.
+    probes = index.own_rows(fixed_rows(FEW_ROWS // 10, index.n))
+    typical = np.median(_core.kth_distances(probes, [max(index.most_k // 2, 1)]))
+    reach = 2 * distances[0] / typical if typical > 0 else 0
+    return float(error), float(limit * max(1 - reach**4, 0))
 
 
 @pairs_rows
@@ -55,7 +57,7 @@ def bayes_error(
     copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    window: int = 0,
+    window: int | None = None,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
     period: PeriodLike = None,
@@ -81,7 +83,8 @@ def bayes_error(
         raise ValueError(
             f"y has {problem.targets.shape[1]} columns. Pass one column of labels at a time."
         )
-    if repeats := copies_among(index, problem.targets, copies):
+    _, repeats, notes = held_apart(index, problem.targets, copies, 0)
+    if repeats:
         index = with_copies_as_weight(index, repeats)
         problem = Problem.of(y, "zero_one", None, index)
     assert isinstance(problem, Classification)
@@ -94,4 +97,4 @@ def bayes_error(
     nn_error, limit = _nearest_errors(scorer, weighting.ties)
     chance = 1 - 1 / len(problem.classes[0])
     lower = chance * (1 - math.sqrt(max(1 - limit / chance, 0))) if chance else 0.0
-    return BayesError(min(lower, upper), upper, nn_error, k)
+    return BayesError(min(lower, upper), upper, nn_error, k, tuple(notes))

@@ -1,26 +1,30 @@
-"""The k of a density estimate, and the edges that it allows for."""
+"""The default density estimate: its corrections, and the k that goes with them."""
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import digamma, polygamma
 
 from nearstat import _core
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._inference.extrapolation import COARSER
+from nearstat._inference.minimiser import best_of, walk
+from nearstat._inference.reference import MOST_SPLIT_COLUMNS
+from nearstat._inputs.arrays import moderating_units
+from nearstat._maps.whitening import THINNEST, principal_axes
+from nearstat._rows.sizes import FEW_ROWS, MANY_ROWS, SOME_ROWS
+from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._selection.screen import FIRST_K
 from nearstat._types import Floats
 
 # An edge lies one gap past the outermost row, and at most this many; that many give the gap's size.
 _EDGE_GAPS = 8
-# The error is a mean over this many rows; over fewer where searching is slow.
-_ROWS = 5000
-_ROWS_IN_HIGH_DIMENSION = 1000
-_HIGH_DIMENSION = 5
-# The ladder has two rungs to a doubling. It ends this many rungs past the best.
-_RUNGS_PAST_BEST = 4
+# From this many columns on, a ball is so wide that the density's overall shape matters within it.
+_MANY_COLUMNS = 5
 
 
-def edges_of(index: Index) -> _core.Edges | None:
+def edges_of(index: Index, curved: bool) -> _core.Edges | None:
     """The box that holds the rows, if the space has edges."""
     if index.space.kind != "norm" or index.n <= 2 * _EDGE_GAPS:
         return None
@@ -37,44 +41,109 @@ def edges_of(index: Index) -> _core.Edges | None:
         [np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf), below, above]
     )
     return _core.Edges(
-        _core.Responses(index.tree, images, index.row_weights, index.host), axes.tolist()
+        _core.Responses(index.tree, images, index.row_weights, index.host), axes.tolist(), curved
     )
 
 
-def least_error_k(index: Index, edges: _core.Edges | None) -> int:
+def fit_normal_start(index: Index) -> dict[str, Floats] | None:
+    """A normal law for the rows, its variances shrunk to their mean (Chen et al., 2010)."""
+    images = taken(index.tree.points(index.host), fixed_rows(MANY_ROWS, index.n))
+    if (moderating_units(images) != 1).any():
+        return None
+    deviations, axes = principal_axes(images)
+    (n, d), variances = images.shape, deviations**2
+    if (mean := variances.sum() / d) == 0:
+        return None
+    squares = np.sum((variances / mean) ** 2)
+    share = min((squares + d * d) / ((n + 1) * max(squares - d, THINNEST)), 1)
+    # The last entry is for all the directions in which the rows do not vary.
+    variances = (1 - share) * np.append(variances, 0) + share * mean
+    return {"mean": images.mean(axis=0), "axes": axes, "variances": variances}
+
+
+def corrected_densities(
+    index: Index,
+    queries: Queries,
+    k: int,
+    edges: _core.Edges | None,
+    start: dict[str, Floats] | None,
+) -> Floats:
+    """For each query: the log of the mass over the volume, its variance, and the bias that shows.
+
+    With a normal start, the density is taken to vary within the ball as that law's does (Hjort and
+    Glad, 1995).
+    """
+    found = _core.edge_densities(
+        queries, index.space.ball_volume(index.d)[0], index.row_weights, edges, k
+    )
+    if start is not None:
+        points = (
+            taken(index.tree.points(index.host), queries.rows)
+            if queries.points is None
+            else queries.points
+        )
+        offsets = points - start["mean"]
+        squares = (offsets @ start["axes"].T) ** 2
+        rest = np.maximum(np.einsum("ij,ij->i", offsets, offsets) - squares.sum(axis=1), 0)
+        dimensions = np.append(np.ones(squares.shape[1]), index.d - squares.shape[1])
+        table = np.column_stack([squares, rest * (dimensions[-1] > 0)])
+        found[:, 0] -= np.nan_to_num(
+            _core.normal_ball_excess(
+                table, start["variances"], dimensions, found[:, 3].copy(), index.host
+            )
+        )
+    return found[:, :3]
+
+
+def least_error_k(
+    index: Index, edges: _core.Edges | None = None, start: Any = None
+) -> tuple[int, float]:
     """Balance the known variance of log f_k against its bias, as seen at the sample points.
 
     log f_k has mean log f + log k − ψ(k) + b_k and variance ψ'(k), or more near an edge. Its
     difference from log f_j, at j = k/4, has the difference of their variances, and the rest of the
     mean square is that of b_k − b_j. b_k grows like k^(2/d) at first, but in the tails, which
-    dominate, no faster than √k.
+    dominate, no faster than √k. Returns k, and its mean squared error.
     """
-    n, d = index.n, index.dimension
-    if n < 8:
-        return max(n // 2, 1)
-    rows = fixed_rows(_ROWS if d < _HIGH_DIMENSION else _ROWS_IN_HIGH_DIMENSION, n)
+    d, most = index.dimension, min(index.n // 2, index.most_k)
+    if most < COARSER:
+        return max(most, 1), math.inf
+    rows = fixed_rows(SOME_ROWS if d < _MANY_COLUMNS else FEW_ROWS, index.n)
     queries, weights = index.own_rows(rows), taken(index.weights, rows)
-    volume = index.space.ball_volume(index.d)[0]
 
     @cache
     def estimates(k: int) -> tuple[Floats, Floats]:
-        logs, variances, _ = _core.edge_densities(queries, volume, index.row_weights, edges, k)
+        logs, variances, _ = corrected_densities(index, queries, k, edges, start).T
         return logs + digamma(k) - math.log(k), variances * k * polygamma(1, k)
 
-    errors: dict[int, float] = {}
-    for k in sorted({round(2 ** (rung / 2)) for rung in range(2, int(2 * math.log2(n / 2)) + 1)}):
-        j = max(round(k / 4), 1)
+    def error_at(k: int) -> float:
+        j = max(round(k / COARSER), 1)
         (logs, variances), (finer, finer_variances) = estimates(k), estimates(j)
         usable = np.flatnonzero(np.isfinite(logs) & np.isfinite(finer))
         if len(usable) == 0:
-            continue
+            return math.inf
         squares = (logs[usable] - finer[usable]) ** 2 - (finer_variances - variances)[usable]
         excess, variance = np.average([squares, variances[usable]], 1, taken(weights, usable))
-        errors[k] = (
-            variance
-            + (math.log(k) - digamma(k)) ** 2
-            + max(excess, 0) / (1 - (j / k) ** min(2 / d, 0.5)) ** 2
-        )
-        if len(errors) - 1 - np.argmin(list(errors.values())) >= _RUNGS_PAST_BEST:
-            break
-    return min(errors, key=errors.__getitem__, default=max(round(math.sqrt(n)), 1))
+        bias = max(excess, 0) / (1 - (j / k) ** min(2 / d, 0.5)) ** 2
+        return float(variance + (math.log(k) - digamma(k)) ** 2 + bias)
+
+    top = most if start is None else min(most, FIRST_K)  # A start that fits has no bias to stop k.
+    errors = walk(
+        sorted({round(2 ** (step / 2)) for step in range(2, int(2 * math.log2(top)) + 1)}),
+        error_at,
+        COARSER,
+    )
+    k = best_of(errors)
+    return k if math.isfinite(errors[k]) else max(round(math.sqrt(index.n)), 1), errors[k]
+
+
+def choose_correction(index: Index) -> tuple[int, bool, bool, Any]:
+    """k; whether to allow for edges; whether for curved ones; and a normal start, or None."""
+    is_round = index.space.is_flat and index.space.p == 2
+    boxed, curved = index.d <= MOST_SPLIT_COLUMNS, is_round and index.d < _MANY_COLUMNS
+    k, error = least_error_k(index, edges_of(index, False) if boxed else None)
+    if is_round and not curved and (start := fit_normal_start(index)):
+        started, least = least_error_k(index, None, start)
+        if least < error:
+            return started, False, False, start
+    return k, boxed, curved, None

@@ -7,18 +7,24 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from nearstat import _core
+from nearstat._inference.conformal import covering_multiple
+from nearstat._inference.minimiser import first_least
+from nearstat._inference.variance import shared_noise
 from nearstat._inputs.targets import unit_of
-from nearstat._samples.bases import held_out_means
+from nearstat._maps.bases import folds_of, held_out_means
+from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
-from nearstat._selection.copies import copies_among, leaving_out_copies, with_copies_as_weight
 from nearstat._selection.noise import noise_terms
-from nearstat._selection.risk import Regression, first_least, uniform_rule
+from nearstat._selection.risk import Regression, uniform_rule
+from nearstat._selection.rows import (
+    held_apart,
+    with_copies_as_weight,
+)
 from nearstat._types import Floats
 from nearstat.weights._rules import Weighting
 
 Bounds = tuple[Floats, Floats]
 
-_CALIBRATION_ROWS = 10_000
 # Debiasing fewer neighbours than this gives an interval too wide to be of use.
 _LEAST_K = 8
 # The local size of the residuals is a mean over one of these numbers of them.
@@ -27,30 +33,38 @@ _SCALE_KS = (30, 60, 120, 250, 500, 1000)
 _LEAST_SCALE = 0.02
 # Debiasing is kept while its variance is at most this many times the estimate's squared error.
 _MOST_INFLATION = 2.5
-# The noise that related rows share is measured around this many rows, out to this rank.
-_PROBES, _MOST_PROBED = 300, 1000
 # A least or greatest response that this share of the rows have is a bound, as for counts.
 _AT_BOUND = 0.02
-_NOISE_RANKS = 10
 
 
 class Intervals:
-    """Around the estimate that `rule` gives. `y` has a row for each row of the tree."""
+    """Around the estimate that `rule` gives.
+
+    `y` has a row for each row of the tree, and so has `targets`, by which the rows are judged: the
+    responses, or the class numbers.
+    """
 
     def __init__(
-        self, index: Index, y: Floats, rule: _core.WeightRule, k: int, ties: str, copies: str
+        self,
+        index: Index,
+        y: Floats,
+        rule: _core.WeightRule,
+        k: int,
+        ties: str,
+        targets: Any,
+        copies: str,
+        window: Any,
     ) -> None:
         self.index, self.rule, self.k, self.ties = index, rule, k, ties
         self.unit = unit_of(y)
         self.y = y / self.unit
         self.responses = _core.Responses(index.tree, self.y, index.row_weights, index.host)
-        self.copies = copies_among(index, y, copies)
-        self.scored = leaving_out_copies(index, self.copies)
+        self.scored, self.copies, _ = held_apart(index, targets, copies, window)
         if self.scored.most_k < 1:
             raise ValueError(
                 "An interval takes rows that can be left out of their neighbours. Fit on more rows."
             )
-        self.rows = fixed_rows(_CALIBRATION_ROWS, index.n)
+        self.rows = fixed_rows(2 * SOME_ROWS, index.n)
         self.weights: Floats | None = taken(index.weights, self.rows)
         # With all the rows as neighbours, or nearly, one fewer stands in.
         left_out = rule if k <= self.scored.most_k else uniform_rule(self.scored.most_k, ties)
@@ -98,15 +112,7 @@ class Intervals:
         scales = index.answer(
             index.queries(X, queries.host), lambda part: _core.regress(part, sizes, rule)
         )
-        weights = np.ones(len(ratios)) if self.weights is None else self.weights
-        order = np.argsort(ratios, axis=0)
-        # As in conformal prediction, the new response counts as one row more.
-        wanted = (1 - 2 * tail) * (weights.sum() + weights.mean())
-        places = np.minimum(
-            (np.cumsum(weights[order], axis=0) < wanted).sum(axis=0), len(ratios) - 1
-        )
-        outputs = np.arange(ratios.shape[1])
-        reach = ratios[order[places, outputs], outputs] * self._floored(scales)
+        reach = covering_multiple(ratios, self.weights, 1 - 2 * tail) * self._floored(scales)
         centre = self.index.answer(
             queries, lambda part: _core.regress(part, self.responses, self.rule)
         )
@@ -117,33 +123,7 @@ class Intervals:
     @cached_property
     def _sharing(self) -> Floats:
         """How many times the variance of a mean of neighbours is that of as many unrelated rows."""
-        left_out, index = self.scored.left_out, self.index
-        if left_out.is_self:
-            return np.ones(self.y.shape[1])
-        k = min(max(self.k, _LEAST_K), _MOST_PROBED, index.n)
-        rows = _core.k_nearest(
-            index.queries(taken(index.points(), fixed_rows(_PROBES, index.n))), k, False
-        )[1]
-        given = taken(np.arange(index.rows_given), index.present)[rows]
-        deviations = self.y[rows] - self.y[rows].mean(axis=1, keepdims=True)
-        factors = [np.ones(self.y.shape[1])]
-        relations = [] if left_out.groups is None else [left_out.groups[given]]
-        if left_out.window > 0:
-            relations.append(given // (2 * left_out.window + 1))
-        for related in relations:
-            kinds = np.unique(
-                related + index.rows_given * np.arange(len(rows))[:, None], return_inverse=True
-            )[1].ravel()
-            sums = np.array(
-                [np.bincount(kinds, column) for column in deviations.reshape(-1, self.y.shape[1]).T]
-            )
-            sizes = np.bincount(kinds)
-            # Deviations from the neighbours' own mean have lost part of what a large kind shares.
-            kept = max(1 - sizes @ sizes / k**2 / len(rows), 1 / k)
-            factors.append(
-                np.sum(sums**2, axis=1) / (np.sum(deviations**2, axis=(0, 1)) + 1e-300) / kept
-            )
-        return np.asarray(np.max(factors, axis=0))
+        return np.asarray(shared_noise(self.scored, max(self.k, _LEAST_K), self.y))
 
     @cached_property
     def _biases(self) -> tuple[Floats, Floats, Floats]:
@@ -156,7 +136,10 @@ class Intervals:
         fitted = held_out_means(
             taken(self.index.points(), self.rows),
             y,
-            taken(taken(self.scored.left_out.groups, self.index.present), self.rows),
+            taken(
+                taken(folds_of(self.scored.left_out, self.index.rows_given), self.index.present),
+                self.rows,
+            ),
         )
         excess = self.residuals**2 - (y - fitted) ** 2
         apart = with_copies_as_weight(self.index, self.copies)
@@ -165,7 +148,7 @@ class Intervals:
         for j, column in enumerate(taken(self.y, kept).T):
             problem = Regression(column[:, None])
             terms, error = noise_terms(
-                problem.on(apart), min(_NOISE_RANKS, apart.most_k), self.ties == "average"
+                problem.on(apart), min(_LEAST_K, apart.most_k), self.ties == "average"
             )
             noise, errors[j] = problem.in_own_units(
                 np.array([np.average(terms, weights=apart.weights), np.sqrt(error)])

@@ -10,34 +10,34 @@ The budget is a formula in n, d and k. No clock and no choice of the search's en
 
 import numpy as np
 
+from nearstat._inference.extrapolation import COARSER
+from nearstat._inference.minimiser import first_least
 from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
+from nearstat._rows.sizes import FEW_ROWS, SOME_ROWS
 from nearstat._search.index import taken
-from nearstat._selection.risk import Scorer, first_least
-from nearstat._selection.screen import FIRST_K, MOST_PROBES, order_could_sway, screen_k
+from nearstat._selection.risk import Scorer
+from nearstat._selection.screen import FIRST_K, order_could_sway, screen_k
 from nearstat._types import Floats, Integers
 from nearstat.weights._rules import Weighting
 
-# A sample up to this size is always scored whole, and one of four times as many is never screened.
-ALWAYS_SCORED = 5000
-_PILOT_ROWS = 2000
-_FIRST_PILOT_K, _LEAST_REACH = 64, 16
+# The pilot starts with a ladder up to this k, and no ladder ends below a quarter of it.
+_FIRST_PILOT_K = 64
 # The ladder ends at the larger of this k and this share of the rows.
 _LARGEST_K, _LARGEST_SHARE = 2**16, 1 / 32
 
 # Work is counted in neighbours listed in one dimension. The budget is this much for each row, and
 # for no fewer rows than this.
-_WORK_PER_ROW, _LEAST_BUDGETED_ROWS = 125, 10**6
-# What each way of scoring may spend of it. Scoring every row is worth more, as it ends all doubt.
-_FOR_ALL_ROWS, _FOR_A_SUBSET, _FOR_CHECKING_A_SCREEN, _FOR_A_SCREEN_RUNG = 2, 0.6, 0.2, 0.06
-_LEAST_PROBES = 1000
+_WORK_PER_ROW, _LEAST_BUDGETED_ROWS = 250, 10**6
+# Scoring every row ends all doubt, and may spend all of it. Scoring a subset, checking a screen and
+# one step of a screen each get this many times less than the one before.
+_CHEAPER = 3.25
 # The work of reaching a query's neighbours, and of weighing one for one candidate.
 _TO_DESCEND, _TO_WEIGH = 25, 0.4
 
-# Ratios between rungs. The risk is flat near its least, so steps of 6% lose under 0.1% of it.
-_FINE_RATIO, _FINE_RATIO_WITH_WEIGHTS = 1.06, 1.12
-_COARSE_RATIO, _COARSE_RATIO_AT_SMALL_K, _RATIO_FAR_BELOW = 1.4, 1.15, 3
-_FAR_BELOW = 16
+# Ratios between successive k. The risk is flat near its least, so steps of 6% lose under 0.1% of
+# it.
+_FINE_RATIO, _COARSE_RATIO = 1.06, 1.4
 # A gap between two risks is clear at this many standard errors.
 _CLEAR = 4
 
@@ -71,6 +71,7 @@ def score_ks(
         rule=rule,
         ties=weighting.ties,
         copies_left_out=scorer.index.left_out.has_copies,
+        notes=tuple(problem.notes),
     )
 
 
@@ -124,7 +125,7 @@ class _Chooser:
 
     def reach(self, limit: int) -> int:
         """The first k past the best whose risk is clearly higher on the pilot's rows."""
-        count = min(_PILOT_ROWS, self.scorer.size)
+        count = min(2 * FEW_ROWS, self.scorer.size)
         rows, top = self.scorer.subset(count, self.order_free), _FIRST_PILOT_K
         while top < limit:
             ks = ladder(self.least, top, 2)
@@ -134,37 +135,35 @@ class _Chooser:
             if (
                 risen := gap > _noise(gap, risk[best], ks[best], count, self.scorer.problem.loss)
             ).any():
-                return min(max(ks[best + int(risen.argmax())], _LEAST_REACH), limit)
+                return min(max(ks[best + int(risen.argmax())], _FIRST_PILOT_K // 4), limit)
             top *= 4
         return limit
 
     def fine_ladder(self, top: int) -> list[int] | None:
         """If every row can be scored on it."""
-        ks = ladder(
-            self.least, top, _FINE_RATIO if self.weighting.is_plain else _FINE_RATIO_WITH_WEIGHTS
-        )
-        return ks if self.affordable(ks, _FOR_ALL_ROWS, ALWAYS_SCORED) == self.scorer.size else None
+        ks = ladder(self.least, top, _FINE_RATIO if self.weighting.is_plain else _FINE_RATIO**2)
+        return ks if self.affordable(ks, 1, SOME_ROWS) == self.scorer.size else None
 
     def coarse_ladder(self, top: int) -> list[int]:
-        knee = max(self.least, top // _FAR_BELOW)
-        ratio = _COARSE_RATIO if top > _FIRST_PILOT_K else _COARSE_RATIO_AT_SMALL_K
-        return ladder(self.least, knee, _RATIO_FAR_BELOW)[:-1] + ladder(knee, top, ratio)
+        knee = max(self.least, top // COARSER**2)
+        ratio = _COARSE_RATIO if top > _FIRST_PILOT_K else _FINE_RATIO**2
+        return ladder(self.least, knee, COARSER)[:-1] + ladder(knee, top, ratio)
 
     def screened_k(self) -> int | None:
         """For uniform weights. None where the screen would leak, or depend on the rows' order."""
-        if not self.scorer.may_pool or self.scorer.size <= 4 * ALWAYS_SCORED:
+        if not self.scorer.may_pool or self.scorer.size <= 4 * SOME_ROWS:
             return None
         # Merging many classes for the screen can hide that each is a small cluster.
         merged = self.scorer.problem.for_screen() is not self.scorer.problem
         if merged and self.reach(min(2 * FIRST_K, self.cap)) < min(FIRST_K, self.cap):
             return FIRST_K
-        probes = self.scorer.probes(MOST_PROBES, self.order_free)
+        probes = self.scorer.probes(2 * SOME_ROWS, self.order_free)
         if self.order_free and order_could_sway(self.scorer, probes):
             return None
 
         def probe_count(k: int) -> int:
-            affordable = int(_FOR_A_SCREEN_RUNG * self.budget / self.work([k], True))
-            return min(max(affordable, _LEAST_PROBES), len(probes))
+            affordable = int(self.budget / _CHEAPER**3 / self.work([k], True))
+            return min(max(affordable, FEW_ROWS), len(probes))
 
         return screen_k(self.scorer, probes, self.cap, probe_count)
 
@@ -192,7 +191,7 @@ def choose_k(scorer: Scorer, weighting: Weighting, rows: int | None = None) -> K
         return chooser.score(fine, scorer.size)
     if not is_large:
         ks = chooser.coarse_ladder(top)
-        return chooser.score(ks, chooser.affordable(ks, _FOR_A_SUBSET, ALWAYS_SCORED))
+        return chooser.score(ks, chooser.affordable(ks, 1 / _CHEAPER, SOME_ROWS))
     around = {proposed // 4, proposed // 2, proposed, min(2 * proposed, chooser.cap)}
-    ks = sorted(around.union(ladder(chooser.least, proposed // 8, _RATIO_FAR_BELOW)))
-    return chooser.score(ks, chooser.affordable(ks, _FOR_CHECKING_A_SCREEN, _PILOT_ROWS), proposed)
+    ks = sorted(around.union(ladder(chooser.least, proposed // 8, COARSER)))
+    return chooser.score(ks, chooser.affordable(ks, _CHEAPER**-2, 2 * FEW_ROWS), proposed)

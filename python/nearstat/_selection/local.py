@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from nearstat import _core
+from nearstat._inference.conformal import covering_multiple
+from nearstat._inference.minimiser import first_least, walk
 from nearstat._inputs.targets import unit_of
+from nearstat._rows.sizes import FEW_ROWS, ROWS_AT_ONCE
 from nearstat._search.index import Index, fixed_rows, taken
-from nearstat._selection.risk import first_least
 from nearstat._types import Floats
 
 # From the weighted mean to nearly least squares. Equal risks go to the smoother.
@@ -16,9 +18,6 @@ RIDGES = [math.inf, 3, 1, 0.3, 0.1, 0.02, 0.001]
 _FIRST_KS = [8, 15, 30, 60, 120, 250]
 # Where the largest k wins the ladder doubles, up to this many entries in a neighbourhood.
 _MOST_ENTRIES = 20_000
-_LEAST_LARGEST_K = 500
-_SCORED_ROWS = 1500
-_MOST_SCORES = 2**22
 
 
 def choose_local_fit(
@@ -29,7 +28,7 @@ def choose_local_fit(
     if index.most_k < 1 or (k is not None and ridge is not None):
         return k or 1, ridges[0]
     y = y / unit_of(y)
-    rows = fixed_rows(min(_SCORED_ROWS, _MOST_SCORES // len(RIDGES) // y.shape[1]), index.n)
+    rows = fixed_rows(min(3 * FEW_ROWS // 2, 8 * ROWS_AT_ONCE // y.shape[1]), index.n)
     responses = _core.Responses(index.tree, y, index.row_weights, index.host)
     targets, weights = taken(y, rows)[:, None, None], taken(index.weights, rows)
 
@@ -39,11 +38,24 @@ def choose_local_fit(
 
     ks = sorted({min(rung, index.most_k) for rung in (_FIRST_KS if k is None else [k])})
     risks = risks_of(ks)
-    largest = min(index.most_k, max(_MOST_ENTRIES // index.d, _LEAST_LARGEST_K))
-    while k is None and ks[-1] < largest and risks[-1].min() < risks[:-1].min(initial=np.inf):
-        ks.append(min(2 * ks[-1], largest))
-        risks = np.vstack([risks, risks_of(ks[-1:])])
-    rung, step = divmod(first_least(risks.ravel()), len(ridges))
+    largest = min(index.most_k, max(_MOST_ENTRIES // index.d, 2 * _FIRST_KS[-1]))
+    known = dict(zip(ks, risks, strict=True))
+
+    def least_at(count: int) -> float:
+        if count not in known:
+            known[count] = risks_of([count])[0]
+        return float(known[count].min())
+
+    if k is None and first_least(risks.min(axis=1)) == len(ks) - 1:
+        walk(
+            sorted(
+                {min(ks[-1] << step, max(largest, ks[-1])) for step in range(largest.bit_length())}
+            ),
+            least_at,
+            1,
+        )
+    rung, step = divmod(first_least(np.ravel(list(known.values()))), len(ridges))
+    ks = list(known)
     return k or ks[rung], float(ridges[step])
 
 
@@ -56,7 +68,4 @@ def residual_multiple(
     """
     sizes = np.abs(residuals)
     floor = np.average(sizes, 0, weights) / 2 + np.finfo(float).tiny
-    # As in conformal prediction, the new response counts as one row more.
-    level = min(confidence * (1 + 1 / len(sizes)), 1)
-    ratios = sizes / (noises + floor)
-    return floor, np.quantile(ratios, level, axis=0, method="inverted_cdf", weights=weights)
+    return floor, covering_multiple(sizes / (noises + floor), weights, confidence)

@@ -6,21 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
+from nearstat._inference.variance import error_of_sum
 from nearstat._inputs.arguments import as_choice, as_count
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
+from nearstat._rows.simulated import SHARED_IN_PRODUCTS
+from nearstat._rows.sizes import MANY_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
-from nearstat._selection.copies import copies_among, with_copies_as_weight
 from nearstat._selection.risk import Regression, Scorer
+from nearstat._selection.rows import held_apart, with_copies_as_weight
 from nearstat._selection.ties import settled_ties
 from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.weights._moments import least_norm_weights
 
-# The mean distance at each rank is known well enough from this many rows.
-_PILOT_ROWS = 20_000
-# Neighbours share noise, which makes the mean of the products vary this much more (by simulation).
-_SHARED_NOISE = 1.3
 # Ranks whose mean squared distances differ by less than this share give no slope.
 _LEAST_SPREAD = 0.01
 
@@ -36,7 +35,7 @@ def residual_variance(
     copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    window: int = 0,
+    window: int | None = None,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
     period: PeriodLike = None,
@@ -60,8 +59,8 @@ def residual_variance(
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     responses = as_responses(y, index.rows_given)
-    repeats = copies_among(index, taken(responses, index.present), copies)
-    given, index = index, with_copies_as_weight(index, repeats)
+    apart, repeats, notes = held_apart(index, taken(responses, index.present), copies, window)
+    given, index = index, with_copies_as_weight(index, repeats) if repeats else apart
     problem = Regression(taken(responses, index.present))
     average = settled_ties(ties, index, problem.targets.T) == "average"
     ranks = {"gamma": max(min(as_count(k, "k"), index.most_k), 1), "difference": 1, "product": 2}
@@ -75,6 +74,12 @@ def residual_variance(
         float(stderr),
         k,
         given.by_row_given(taken(problem.in_own_units(terms), repeats and repeats.kinds)),
+        steps={"neighbours": float(value)},
+        bounds=(0.0, np.inf),
+        notes=(
+            *notes,
+            f"The {method} estimate was taken over {k} neighbour(s) (Biau and Devroye, §9.1).",
+        ),
     )
 
 
@@ -89,7 +94,7 @@ def noise_terms(
     if products:
         terms = _core.product_terms(index.own_rows(None), scorer.compiled, y, average_ties)
     else:
-        pilot = fixed_rows(_PILOT_ROWS, index.n)
+        pilot = fixed_rows(MANY_ROWS, index.n)
         queries, pilot_weights = index.own_rows(pilot), taken(index.weights, pilot)
         mixture = _extrapolation_weights(
             index, _core.kth_distances(queries, range(1, k + 1)), pilot_weights
@@ -110,10 +115,11 @@ def noise_terms(
         )
     own = weights * (terms - np.average(terms, weights=weights))
     influence = own + by_neighbour
-    if (groups := taken(index.left_out.groups, index.present)) is not None:
-        influence = np.bincount(groups, influence)
-    variance = max(influence @ influence - np.sum(counted_twice), own @ own)
-    return terms, float(variance / weights.sum() ** 2) * (_SHARED_NOISE if products else 1)
+    error = error_of_sum(
+        influence, taken(index.left_out.groups, index.present), index.left_out.window
+    )
+    variance = max(error**2 - np.sum(counted_twice), own @ own)
+    return terms, float(variance / weights.sum() ** 2) * (SHARED_IN_PRODUCTS if products else 1)
 
 
 def _extrapolation_weights(index: Index, distances: Floats, weights: Floats | None) -> Floats:

@@ -18,15 +18,16 @@ from nearstat._inputs.targets import (
     known_codes,
     unit_of,
 )
+from nearstat._rows.copies import as_copies
+from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
-from nearstat._selection.copies import copies_among, leaving_out_copies
+from nearstat._selection.rows import held_apart
 from nearstat._types import Floats, Integers
 
 # More classes are merged into this many for the screen, which holds tables of their shares.
 _SCREENED_CLASSES = 16
-# With more classes than this a vote visits every neighbour, so an automatic k stays within this.
-_MANY_CLASSES, _MOST_VISITED = 64, 1024
-_NO_SMOOTHING = _core.Smoothing([], 0)
+# With more classes than this a vote visits every neighbour, so an automatic k stays moderate.
+MANY_CLASSES = 64
 
 
 def uniform_rule(k: int, ties: str = "index") -> _core.WeightRule:
@@ -43,6 +44,7 @@ class Problem:
     targets: Any
     training: Any  # The targets of the training rows.
     held_out: Floats | None = None
+    notes: Sequence[str] = ()
 
     @staticmethod
     def of(y: Any, loss: str | None, validation: Any, index: Index) -> "Problem":
@@ -86,12 +88,13 @@ class Problem:
     def _read_targets(self, y: Any, rows: int) -> Any:
         raise NotImplementedError
 
-    def without_copies(self, index: Index, copies: str) -> Index:
-        """The index on which to score it."""
+    def apart(self, index: Index, copies: str, window: Any) -> Index:
+        """The index on which to score it. `notes` then says what was found about the rows."""
         if self.held_out is not None:
-            as_choice(copies, "copies", ("auto", "keep"))
+            as_copies(copies)
             return index
-        return leaving_out_copies(index, copies_among(index, self.targets, copies))
+        scored, _, self.notes = held_apart(index, self.targets, copies, window)
+        return scored
 
     def on(self, index: Index, columns: Sequence[int] | None = None) -> "Scorer":
         """`columns` are those of X that the index holds, if not all."""
@@ -182,8 +185,8 @@ class Classification(Problem):
         self.loss = loss
         self.classes = classes
         self.codes = codes
-        if max(map(len, classes)) > _MANY_CLASSES:
-            self.most_k = _MOST_VISITED
+        if max(map(len, classes)) > MANY_CLASSES:
+            self.most_k = FEW_ROWS
         self.training = self.targets = np.column_stack(codes)
 
     def _read_targets(self, y: Any, rows: int) -> Integers:
@@ -224,7 +227,7 @@ class Classification(Problem):
 
     def means(self, queries: Queries, compiled: Any, k: int) -> list[Floats]:
         return [
-            _core.classify(queries, labels, uniform_rule(k), _NO_SMOOTHING, True)[1]
+            _core.classify(queries, labels, uniform_rule(k), _core.Smoothing([], 0), True)[1]
             for labels in compiled
         ]
 
@@ -232,11 +235,6 @@ class Classification(Problem):
         if self.loss == "brier":
             return np.asarray(np.sum((truth - estimate) ** 2, axis=1))
         return -np.take_along_axis(truth, estimate.argmax(axis=1)[:, None], 1).ravel()
-
-
-def first_least(risk: Floats) -> int:
-    """The first position of the least risk, counting risks as equal up to rounding."""
-    return int(np.argmax(risk <= risk.min() * (1 + 1e-12) + 1e-27))
 
 
 class Scorer:

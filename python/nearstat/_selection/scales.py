@@ -11,13 +11,13 @@ from nearstat._search.runtime import Host, tracked
 from nearstat._search.space import Space
 from nearstat._types import Floats, Integers
 
-SAMPLE_ROWS = 12_000
-_QUERIES = 3000
+# The rows on which scales are learned. One in four of them is a query.
+_SAMPLE_ROWS = 12_000
 _NEIGHBOURS = 50
 _FIRST_SHARPNESS = 3
 # Adam's steps (Kingma and Ba, 2015). Their fixed number bounds how far a scale can be overfitted.
 _SEARCHES, _STEPS_TO_A_SEARCH, _STEP = 8, 5, 0.15
-_MOMENTUM, _MEMORY = 0.9, 0.999
+_MOMENTUM = 0.9
 
 
 def learn_scales(
@@ -28,7 +28,7 @@ def learn_scales(
     k = min(_NEIGHBOURS, n - left_out.most_lost(n, None))
     if k < 2 or d < 2 or not np.ptp(y, axis=0).any():
         return np.ones(d)
-    rows = fixed_rows(_QUERIES, n)
+    rows = fixed_rows(_SAMPLE_ROWS // 4, n)
     queries = np.arange(n) if rows is None else rows
     masses = np.ones(len(queries)) if weights is None else taken(weights, rows)
     count = masses.sum() ** 2 / (masses @ masses)
@@ -52,8 +52,8 @@ def learn_scales(
             slopes = log_risk(logs, neighbours)[1]
             slopes[:d] += (logs[:d] - logs[:d].mean()) / count
             mean += (1 - _MOMENTUM) * (slopes - mean)
-            square += (1 - _MEMORY) * (slopes**2 - square)
-            size = np.sqrt(square / (1 - _MEMORY**step)) + np.finfo(float).eps
+            square += (slopes**2 - square) / step
+            size = np.sqrt(square) + np.finfo(float).eps
             logs -= _STEP * mean / (1 - _MOMENTUM**step) / size
         neighbours = neighbours_under(logs)
 
@@ -65,12 +65,12 @@ def learn_scales(
 
 
 def sample_for_scales(left_out: LeftOut, rows: Integers) -> tuple[Integers, LeftOut]:
-    """At most SAMPLE_ROWS of these rows, and what each of them leaves out.
+    """A sample of these rows, and what each of them leaves out.
 
     They come in a fixed random order, so that ties favour no end of a sorted file; but a series
     stays in order, in which a window leaves out at least what it did.
     """
-    chosen = np.random.default_rng(0).permutation(rows)[:SAMPLE_ROWS]
+    chosen = np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]
     if left_out.window:
         chosen.sort()
     return chosen, LeftOut.parse(taken(left_out.groups, chosen), left_out.window, len(chosen))

@@ -15,7 +15,6 @@ from nearstat._selection.risk import Scorer
 from nearstat._types import Floats
 
 FIRST_K = 128
-MOST_PROBES = 8000
 _POOL_RATIO = 8
 
 

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearstat._inference.minimiser import first_least
 from nearstat._inputs.arguments import as_choice, as_count
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import FeatureSelection
+from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
-from nearstat._selection.ladder import ALWAYS_SCORED, choose_k, score_ks
-from nearstat._selection.risk import Problem, first_least
+from nearstat._selection.ladder import choose_k, score_ks
+from nearstat._selection.risk import Problem
 from nearstat._selection.select_k import as_candidates
 from nearstat._selection.ties import settled_ties
 from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
@@ -48,7 +50,7 @@ def select_features(
     copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    window: int = 0,
+    window: int | None = None,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
     period: PeriodLike = None,
@@ -81,10 +83,10 @@ def select_features(
     if (1 if size is None else as_count(size, "size")) > d:
         raise ValueError(f"size={size}, but X has only {d} columns.")
     problem = Problem.of(y, loss, validation, whole)
-    whole = problem.without_copies(whole, copies)
+    whole = problem.apart(whole, copies, window)
     # Risks stay in the unit in which they cannot overflow until they have been compared.
     unit, problem.unit = problem.unit, 1.0
-    rows = max(ALWAYS_SCORED, n // 50) if candidates is None else len(problem.targets)
+    rows = max(SOME_ROWS, n // 50) if candidates is None else len(problem.targets)
     search = _settle_search(search, d, size, 2e-3 + 1e-7 * n + 2e-5 * min(rows, n))
     ks = None if candidates is None else list(np.atleast_1d(candidates).tolist())
     trials: dict[Subset, _Trial] = {}
@@ -132,6 +134,7 @@ def select_features(
         subset_risks=risks,
         subset_ks=np.array([trials[subset].k for subset in ranked]),
         columns=columns,
+        notes=tuple(problem.notes),
     )
 
 

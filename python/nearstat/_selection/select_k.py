@@ -29,7 +29,7 @@ def select_k(
     copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    window: int = 0,
+    window: int | None = None,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
     period: PeriodLike = None,
@@ -59,8 +59,9 @@ def select_k(
         It multiplies each neighbour's weight, and each row's loss. A row of weight zero is absent.
     groups : array_like of shape (n,), optional
         Labels. A row's whole group is left out with it.
-    window : int
-        So are the rows within this many positions of it.
+    window : int, optional
+        So are the rows within this many positions of it. By default one is found if the noise is
+        serial.
     metric, p, period, n_jobs
         As for `KDTree`.
 
@@ -79,7 +80,7 @@ def select_k(
         raise ValueError(
             "A vector of weights fixes k. Pass a name or a function, or use select_weights."
         )
-    scorer = problem.on(problem.without_copies(index, copies))
+    scorer = problem.on(problem.apart(index, copies, window))
     if candidates is None:
         return choose_k(scorer, weighting)
     return score_ks(scorer, weighting, as_candidates(candidates, scorer), None)

@@ -8,11 +8,12 @@ from scipy.linalg import eigh
 from scipy.optimize import nnls
 
 from nearstat import _core
+from nearstat._inference.minimiser import first_least
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import WeightSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
-from nearstat._selection.risk import Problem, Scorer, first_least
+from nearstat._selection.risk import Problem, Scorer
 from nearstat._selection.ties import settled_ties
 from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import rank_weights
@@ -34,7 +35,7 @@ def select_weights(
     copies: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    window: int = 0,
+    window: int | None = None,
     metric: MetricLike = "minkowski",
     p: float | None = 2,
     period: PeriodLike = None,
@@ -57,7 +58,7 @@ def select_weights(
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     problem = Problem.of(y, loss, validation, index)
     average = settled_ties(ties, index, problem.training.T) == "average"
-    index = problem.without_copies(index, copies)
+    index = problem.apart(index, copies, window)
     k = index.check_k(k, validation is None)
     if candidates is None:
         if problem.loss != "squared" or k > _LARGEST_K:
@@ -74,7 +75,7 @@ def select_weights(
     risk, _ = problem.on(index).risks([_core.WeightRule.by_rank(v, average) for v in vectors])
     best = first_least(risk)
     risk = problem.in_own_units(risk)
-    return WeightSelection(vectors[best], float(risk[best]), risk)
+    return WeightSelection(vectors[best], float(risk[best]), risk, tuple(problem.notes))
 
 
 def _error_products(scorer: Scorer, k: int, average: bool) -> Floats:
@@ -113,4 +114,9 @@ def _best_monotone(scorer: Scorer, k: int, average: bool) -> WeightSelection:
             best = products.diagonal().argmin() + 1
             weights, least = (np.arange(k) < best) / best, products.diagonal().min()
     risk = scorer.problem.in_own_units(least)
-    return WeightSelection(weights, float(risk), scorer.problem.in_own_units(products.diagonal()))
+    return WeightSelection(
+        weights,
+        float(risk),
+        scorer.problem.in_own_units(products.diagonal()),
+        tuple(scorer.problem.notes),
+    )

@@ -7,10 +7,11 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_choice
+from nearstat._rows.ranks import mid_ranks
+from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._types import Floats, Integers
 
-_PROBES = 1000
 # Ties are looked for out to this rank, and among all the rows that tie there.
 _RANK = 24
 _MOST_OUTPUTS = 3
@@ -24,7 +25,7 @@ def settled_ties(ties: Any, index: Index, targets: Any) -> str:
         return str(ties)
     if not _core.has_ties(index.tree):
         return "index"
-    probes = index.queries(taken(index.points(), fixed_rows(_PROBES, index.n)))
+    probes = index.queries(taken(index.points(), fixed_rows(FEW_ROWS, index.n)))
     rows, sizes = _core.tied_sets(probes, min(_RANK, index.n))
     unfair = len(rows) > 0 and any(
         _order_tells(column[rows], sizes) for column in list(targets)[:_MOST_OUTPUTS]
@@ -39,12 +40,9 @@ def _order_tells(values: Floats, sizes: Integers) -> bool:
     have a known mean and variance (Wald and Wolfowitz, 1943).
     """
     sets, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
-    keys = sets * len(values) + np.unique(values, return_inverse=True)[1]
-    ordered, m = np.sort(keys), sizes.astype(float)
+    keys, m = sets * len(values) + np.unique(values, return_inverse=True)[1], sizes.astype(float)
     # Mid-ranks and positions within the sets, centred, and scaled to at most a half.
-    ranks = (
-        (ordered.searchsorted(keys) + ordered.searchsorted(keys, "right")) / 2 - starts[sets]
-    ) / m[sets] - 0.5
+    ranks = (mid_ranks(keys) - starts[sets]) / m[sets] - 0.5
     places = (np.arange(len(values)) + 0.5 - starts[sets]) / m[sets] - 0.5
     squares, fourths = np.bincount(sets, ranks**2), np.bincount(sets, ranks**4)
     drift = np.bincount(sets, ranks * places)

@@ -117,6 +117,14 @@ def _from_format_2(name: str, fields: _Fields) -> _Fields:
     fitted = dict(fields["fitted"])
     if "coders" in fitted:  # They did not record which kind of value a column held.
         fitted["coders"] = [{**coder, "held": None} for coder in fitted["coders"]]
+    if "columns" in fitted and "column_count" in fitted:
+        fitted["notes"] = []
+    if name == "Estimate":
+        fitted["steps"] = {"estimate": fitted["value"]}
+    if "allows_for_edges" in fitted:
+        fitted.update(automatic=fitted["allows_for_edges"], curved_edges=False, normal_start=None)
+    if "smoothing" in fitted:
+        fitted["calibrations"] = None
     return {**fields, "fitted": fitted}
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from nearstat._inputs.columns import Column
 from nearstat._inputs.labels import distinct, positions_in, require_comparable, spelling
 from nearstat._inputs.times import nanoseconds
-from nearstat._samples.standard import centres_and_spreads, standardised
+from nearstat._maps.bases import FOLDS
+from nearstat._maps.standard import centres_and_spreads, standardised
+from nearstat._rows.ranks import mid_ranks
 from nearstat._types import Floats, Integers
 
 # How a member of the average sees numbers and categories.
@@ -20,7 +22,6 @@ Coder: TypeAlias = dict[str, Any]
 
 # A category's target code is its mean response, with this many rows' worth of the overall mean.
 _PRIOR_ROWS = 10
-FOLDS = 10
 _MOST_CODED_OUTPUTS = 8
 _MOST_INDICATORS = 12
 _KNOTS = 256
@@ -63,7 +64,7 @@ def fit_coder(column: Column, rows: Integers) -> Coder:
     centre, spread = centres_and_spreads(values[:, None])
     ordered = np.sort(standardised(values[:, None], centre, spread)[:, 0])
     knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
-    ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / 2 / len(ordered)
+    ranks = mid_ranks(knots, ordered) / len(ordered)
     scores = np.interp(ordered, knots, ranks)
     return {
         "kind": column.kind,

@@ -17,6 +17,7 @@ from nearstat._estimators.local_linear import (
 from nearstat._inputs.columns import Column, read_columns
 from nearstat._inputs.frames import as_array, as_frame, column_names, dense
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.names import describe_column
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_indicators,
@@ -25,13 +26,14 @@ from nearstat._inputs.targets import (
     output_names,
     single_output,
 )
-from nearstat._samples.standard import standardised
+from nearstat._maps.bases import folds_of
+from nearstat._maps.standard import standardised
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host, tracked
-from nearstat._selection.copies import with_copies_grouped
+from nearstat._selection.rows import left_out_with
 from nearstat._selection.scales import learn_scales, sample_for_scales
 from nearstat._storage import Fields
-from nearstat._tables.encoding import FOLDS, View, encode, fit_coder, fit_target_codes, read_values
+from nearstat._tables.encoding import View, encode, fit_coder, fit_target_codes, read_values
 from nearstat._types import Floats, Integers
 
 # Each member's view of the columns, and its norm.
@@ -40,12 +42,9 @@ _MEMBERS: list[tuple[View, int]] = [("values", 1), ("ranks", 1), ("indicators", 
 _MOST_COLUMNS = 48
 
 
-def _folds(left_out: LeftOut, n: int) -> Integers:
-    """Rows that are left out together fall in one fold, as far as can be."""
-    units = np.arange(n) if left_out.groups is None else left_out.groups
-    if left_out.window:
-        return np.arange(n) * FOLDS // n
-    return np.asarray(np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS)
+def _as_recorded(column: Column, values: Floats) -> Floats:
+    """For telling copies: numbers in their own units, in which whole ones show; else `values`."""
+    return np.nan_to_num(column.floats() if column.kind == "number" else values, nan=-1)
 
 
 class _Table(Estimator):
@@ -59,7 +58,9 @@ class _Table(Estimator):
     # Each has a "view", the "columns" of it that are kept, their "scales", and a "model".
     _members: list[dict[str, Any]]
 
-    def __init__(self, *, copies: str = "auto", window: int = 0, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, *, copies: str = "auto", window: int | None = None, n_jobs: int | None = None
+    ) -> None:
         self.copies = copies
         self.window = window
         self.n_jobs = n_jobs
@@ -99,14 +100,15 @@ class _Table(Estimator):
         self._coders = [fit_coder(column, present) for column in columns]
         values = list(map(read_values, self._coders, columns))
         targets = y if isinstance(self, Classifier) else standardised(y)
-        left_out = with_copies_grouped(
+        left_out, self._notes = left_out_with(
             LeftOut.parse(groups, self.window, n),
-            np.nan_to_num(np.column_stack(values), copy=False),
-            targets,
+            np.column_stack([_as_recorded(*pair) for pair in zip(columns, values, strict=True)]),
+            y.argmax(axis=1)[:, None] if isinstance(self, Classifier) else y,
             self.copies,
+            0,
             host,
         )
-        folds, masses = _folds(left_out, n), np.ones(n) if weights is None else weights
+        folds, masses = folds_of(left_out, n), np.ones(n) if weights is None else weights
         codes = [
             fit_target_codes(coder, column, targets, masses, folds)
             if coder["kind"] == "label"
@@ -126,7 +128,9 @@ class _Table(Estimator):
                 sources[kept], spreads[kept] ** p / (np.sum(spreads[kept] ** p) or 1), len(columns)
             )
             member = {"view": view, "columns": kept, "scales": scales[kept]}
-            model = LocalLinearRegressor(copies="keep", window=self.window, p=p, n_jobs=self.n_jobs)
+            model = LocalLinearRegressor(
+                copies="keep", window=self.window or 0, p=p, n_jobs=self.n_jobs
+            )
             member["model"] = model.fit(_points(member, encoded), y, weights, left_out.groups)
             members.append(member)
             parts.append(part)
@@ -134,6 +138,25 @@ class _Table(Estimator):
         importances = np.average(parts, 0, self._shares)
         self.feature_importances_ = importances / (importances.sum() or 1)
         self._members = members
+
+    def _choices(self) -> list[str]:
+        kinds = {
+            "label": "labels",
+            "number": "numbers",
+            "time": "times",
+            "none": "nothing, since no value recurs",
+        }
+        return [
+            *(
+                f"The {describe_column(j, self._columns)} is read as {kinds[coder['kind']]}, and "
+                f"has {share:.0%} of the distance."
+                for j, (coder, share) in enumerate(
+                    zip(self._coders, self.feature_importances_, strict=True)
+                )
+            ),
+            f"The estimate is a mean of {len(self._members)} local linear fits (Stone, 1977), "
+            "each with scales that were learned for its own view of the columns.",
+        ]
 
     def _encoded(
         self, values: list[Floats], view: View, codes: list[Any] | None = None

@@ -16,6 +16,7 @@ from nearstat._inputs.arguments import as_k
 from nearstat._inputs.labels import positions_in
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_classes
+from nearstat._results import Report
 from nearstat._search.runtime import Host
 from nearstat._storage import Configured, Fields
 from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
@@ -129,6 +130,17 @@ class _ShardedEstimator(_Sharded):
         self._y = shards.aligned(y, self._read_y)
         shards.build(self._y, self._reader())
         self._shards = shards
+
+    def report(self) -> Report:
+        """Say what was fitted."""
+        return Report.of(
+            [
+                f"{self._shards.n:,} rows were used, in {self._shards.count:,} shards. Each "
+                "estimate takes the "
+                f"{self.n_neighbors_:,} nearest, and ties go by row (Biau and Devroye, Definition "
+                "8.1)."
+            ]
+        )
 
     def _search(self, Q: Any) -> Answers:
         if not hasattr(self, "_shards"):

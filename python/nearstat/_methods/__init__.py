@@ -1,0 +1,1 @@
+"""The published estimators, one to a file. They have no thresholds and make no choices."""

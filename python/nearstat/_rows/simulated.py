@@ -1,0 +1,16 @@
+"""Values that no formula gives. `scripts/bench.sh simulate` computes them again."""
+
+# The variance of the median of `serial.is_serial`'s block sums on independent rows, over that of
+# the mean of as many independent signs. Overlapping differences and the median both add to it.
+MEDIAN_OF_SIGNS = 2.0
+# Neighbours share their noise. So a mean of the rows' terms varies this many times as much as the
+# terms' own noise implies.
+SHARED_IN_INFORMATION = 1.6
+SHARED_IN_DIVERGENCE = 2.0
+SHARED_IN_DIMENSION = 1.6
+SHARED_IN_PRODUCTS = 1.3
+# The bias that may be left, as a share of what the neighbours added to the fitted model. It is the
+# least share at which 95% of the intervals cover on the calibration benchmark's random laws.
+LEFT_IN_ENTROPY = 0.5
+LEFT_IN_INFORMATION = 0.7
+LEFT_IN_DIVERGENCE = 0.2
