@@ -15,8 +15,6 @@ constexpr double kOnset = 0.03;
 // A cap is looked for only if the density seems to change by e to this power over the radius. An
 // edge that cuts off a tenth of the ball does that.
 constexpr double kLeastTilt = 0.4;
-// Chance leaves a cap empty that would hold about this many rows.
-constexpr double kRowsInCap = 1;
 // A query may lie this share of the radius behind a curved edge, and still count as on it.
 constexpr double kBehind = 0.05;
 
@@ -97,15 +95,22 @@ Correction correct_cap(const Profile& profile, const Index& index, const double*
                        const Ball& ball, const std::vector<double>& offsets) {
   const double length = std::sqrt(dot(offsets.data(), offsets.data(), offsets.size()));
   if (!(length * static_cast<double>(offsets.size() + 2) > kLeastTilt)) return {};
-  double nearest = 1;  // Where the rearmost neighbour lies along that direction.
+  std::vector<double> places;  // Of the neighbours along that direction.
+  places.reserve(ball.size);
   ball.for_each_slot([&](Slot slot) {
     double along = 0;
     for (std::size_t j = 0; j < offsets.size(); ++j)
       along += (index.coordinate(slot, j) - query[j]) * offsets[j];
-    nearest = std::min(nearest, along / (length * ball.radius));
+    places.push_back(along / (length * ball.radius));
   });
+  // The direction is noisy, and the rearmost few rows depend on it most. So the edge is put where
+  // the rows behind the next one would end, at the density of those before it.
+  const auto behind = static_cast<std::size_t>(std::sqrt(static_cast<double>(ball.size)) / 2);
+  std::nth_element(places.begin(), places.begin() + static_cast<std::ptrdiff_t>(behind),
+                   places.end());
+  const double before = 1 - profile.share_below(std::clamp(places[behind], -1.0, 1.0));
   const double empty =
-      profile.share_below(std::max(nearest, -1.0)) - kRowsInCap / static_cast<double>(ball.size);
+      1 - before * static_cast<double>(ball.size + 1) / static_cast<double>(ball.size - behind);
   if (empty <= 0) return {};
   const double from = profile.position_of(empty);
   Correction cap = correct_axis(profile, std::min(from, 0.0), 1, length);

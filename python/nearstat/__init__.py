@@ -9,7 +9,7 @@ from nearstat._search import runtime as _runtime  # noqa: F401  # Reads NEARSTAT
 # scikit-learn take far longer to load than NumPy.
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
 # Tools that fetch every listed name must not trip over a missing extra.
-_OPTIONAL = ("distributed", "plot")
+_OPTIONAL = ("distributed", "plot", "tigramite")
 __all__ = [name for name in _names if name not in (*_OPTIONAL, "theory", "weights")]
 
 

@@ -1,6 +1,7 @@
 from . import distributed as distributed
 from . import plot as plot
 from . import theory as theory
+from . import tigramite as tigramite
 from . import weights as weights
 from ._estimators.classifier import KNNClassifier as KNNClassifier
 from ._estimators.density import KNNDensity as KNNDensity

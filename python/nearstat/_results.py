@@ -213,7 +213,7 @@ class KSelection(_Record):
         how = {
             "least risk": "has the least risk",
             "calibration": "has the least risk, once each is raised by the noise of its gain",
-            "screen": "was proposed by a screen with less noise, and no other has a clearly lower risk",
+            "screen": "was proposed by a less noisy screen, and no other has a clearly lower risk",
         }[self.rule]
         return [
             f"The {self.loss} loss of {len(self.candidates)} values of k, from "

@@ -136,8 +136,10 @@ def _corrected(variables: Variables) -> Terms:
     change = float(
         mean_of(found - methods[1].terms(variables.sides, rows), rows) - errors @ [1, -1]
     )
-    # Larger balls can only hide information.
-    beyond = extrapolated(max(change, 0), 2 / max(d, 2), noise * (1 + extra))
+    # Larger balls can only hide information, unless they also blur a common cause.
+    beyond = extrapolated(
+        change if variables.z.continuous else max(change, 0), 2 / max(d, 2), noise * (1 + extra)
+    )
     terms.steps |= {
         "their error on the reference": -(
             errors[0] if extra < 1 else beyond_noise(errors[0], noise)

@@ -123,7 +123,7 @@ def _autoregressions(series: Floats) -> Floats:
 
 
 def serial_null(variables: Variables) -> Null:
-    """The side with less memory is resampled, if it is made of numbers, since its model is surer."""
+    """The side with less memory is resampled if it can be, since its model is the surer."""
     x, y, z = variables.sides
 
     def can_be_simulated(side: Side) -> bool:

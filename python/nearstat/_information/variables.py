@@ -17,6 +17,7 @@ from nearstat._inputs.arrays import moderating_units
 from nearstat._inputs.targets import unit_of
 from nearstat._maps.bases import fitted_means, within_strata
 from nearstat._maps.scores import normal_scores
+from nearstat._maps.standard import standardised
 from nearstat._maps.whitening import OUTLYING, decorrelated
 from nearstat._methods.kraskov import Side
 from nearstat._rows.ranks import mid_ranks
@@ -32,8 +33,9 @@ from nearstat._types import Floats, Integers, Seed
 _SHARE_IN_SMALL_STRATA = 0.04
 _ENOUGH_TO_COUNT, _ENOUGH_TO_MEASURE = 4, 24
 
-# As given; on one scale, for a given k; or also decorrelated, for the default.
-Treatment = Literal["plain", "scaled", "adapted"]
+# As given; on one scale, for a given k; or also decorrelated, for the default, whose
+# third variable has a scale of its own.
+Treatment = Literal["plain", "scaled", "adapted", "given"]
 
 
 def treatment_for(
@@ -112,7 +114,15 @@ class Variables:
         for owner in range(3):
             own = [j for j in varying if owners[j] == owner]
             periods = {j: columns[j].period / units[j] for j in own if j not in strata}
-            sides.append(_side(rows, periods, [j for j in own if j in strata], labels, treatment))
+            sides.append(
+                _side(
+                    rows,
+                    periods,
+                    [j for j in own if j in strata],
+                    labels,
+                    "given" if owner == 2 and treatment == "adapted" else treatment,
+                )
+            )
             numbers.append([j for j, period in periods.items() if period == math.inf])
         steps = np.where([column.is_label for column in columns], 0, rows.steps * units)
         variables = cls(sides[0], sides[1], sides[2], rows, numbers, steps)
@@ -263,4 +273,9 @@ def _on_standard_scale(rows: Rows, j: int, treatment: Treatment) -> Floats:
             if cells.interleaved
             else cells.locate(values) + rows.rng.random(rows.n) / 2
         )
-    return normal_scores(values, None, rows.host)
+    scores = normal_scores(values, None, rows.host)
+    if treatment != "given":
+        return scores
+    # Scores alone close the gaps between clusters, and a ball that spans two of them sees a
+    # common cause. So the values lead, and a share of the scores opens up what is crowded.
+    return np.asarray(scores / 4 + np.arcsinh(standardised(rows.table[:, [j]])[:, 0]))

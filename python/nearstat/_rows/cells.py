@@ -62,6 +62,8 @@ class Cells:
         nearest = np.minimum(np.append(np.inf, gaps), np.append(gaps, np.inf))
         usual = np.median(width[np.isfinite(width)]) if np.isfinite(width).any() else np.inf
         width = np.where(np.isfinite(width), width, np.minimum(nearest, usual))
+        if not is_even:  # A few equal values are a coincidence, and tell nothing of the step.
+            width = np.where(counts < 4, gaps.min(), width)
         below, above = (
             np.where(side <= SAME_STEP * width, side, width) / 2 for side in (left, right)
         )

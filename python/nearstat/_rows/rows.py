@@ -231,7 +231,7 @@ class Rows:
         return Index(points, space or Space(), self.host, None, self.weights, self.left_out)
 
     def thinned(self, most: int) -> Integers:
-        """At most so many rows, which as an unweighted sample have nearly the weighted rows' law."""
+        """At most so many rows, which without weights have nearly the weighted rows' law."""
         chosen = np.arange(self.n)
         if self.weights is not None:
             chances = self.weights * self.weights.sum() / (self.weights @ self.weights)
