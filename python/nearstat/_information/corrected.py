@@ -244,11 +244,30 @@ def _moved_towards(terms: Terms, other: Terms, share: float, name: str, rows: Ro
     terms.notes.append(f"It was moved {share:.0%} of the way to an estimate from {name}.")
 
 
+def _average_with_unmapped(terms: Terms, variables: Variables) -> None:
+    """Removing a common cause distorts clusters, and leaving it in blurs it. So take both views,
+    each in inverse proportion to its squared error. The second's shows in its drift with k.
+    """
+    rows, sides = variables.rows, variables.treated("scaled")
+    fine, coarse = (
+        kraskov_for(variables, min(k, rows.most_k), False).terms(sides, rows)
+        for k in (terms.k, COARSER * terms.k)
+    )
+    own, gap = terms.bias**2 + terms.stderr(rows) ** 2, mean_of(fine, rows) - terms.value(rows)
+    other = terms.stderr(rows) ** 2 + (2 * mean_of(fine - coarse, rows)) ** 2
+    share = float(own / (own + other)) if own else 0.0
+    view, bias = Terms({"neighbours": fine}, terms.k, [], terms.variance), terms.bias
+    _moved_towards(terms, view, share, "the unmapped columns", rows)
+    terms.bias = math.hypot(bias, math.sqrt(share * (1 - share)) * gap)
+
+
 def default_terms(variables: Variables) -> Terms:
     rows, only_numbers = variables.rows, variables.continuous == sum(map(len, variables.numbers))
     if _is_smooth_function(variables):
         return Terms({"neighbours": math.inf}, 1, ["Y is a monotone function of X."], bias=math.inf)
     terms = _corrected(variables)
+    if variables.z.continuous:
+        _average_with_unmapped(terms, variables)
     if scored := _by_linear_scores(variables):
         gain, noise = (
             scored.value(rows) - terms.value(rows),

@@ -5,6 +5,7 @@ that keep the information and suit the max-norm.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -55,6 +56,7 @@ class Variables:
     # For X, Y and Z: which columns of the rows' table are its plain ones.
     numbers: list[list[int]]
     steps: Floats
+    treated: Callable[[Treatment], tuple[Side, Side, Side]]
 
     @property
     def sides(self) -> tuple[Side, Side, Side]:
@@ -110,22 +112,22 @@ class Variables:
         strata = labels = [j for j in varying if columns[j].is_label]
         if not plain:
             strata = _with_numeric_strata(strata, varying, owners, rows)
-        sides, numbers = [], []
-        for owner in range(3):
-            own = [j for j in varying if owners[j] == owner]
-            periods = {j: columns[j].period / units[j] for j in own if j not in strata}
-            sides.append(
-                _side(
-                    rows,
-                    periods,
-                    [j for j in own if j in strata],
-                    labels,
-                    "given" if owner == 2 and treatment == "adapted" else treatment,
-                )
+        own = [[j for j in varying if owners[j] == owner] for owner in range(3)]
+        periods = [
+            {j: columns[j].period / units[j] for j in side if j not in strata} for side in own
+        ]
+
+        def sides(treatment: Treatment) -> tuple[Side, Side, Side]:
+            each = (treatment, treatment, "given" if treatment == "adapted" else treatment)
+            x, y, z = (
+                _side(rows, periods[i], [j for j in own[i] if j in strata], labels, each[i])
+                for i in range(3)
             )
-            numbers.append([j for j, period in periods.items() if period == math.inf])
+            return x, y, z
+
+        numbers = [[j for j in side if side[j] == math.inf] for side in periods]
         steps = np.where([column.is_label for column in columns], 0, rows.steps * units)
-        variables = cls(sides[0], sides[1], sides[2], rows, numbers, steps)
+        variables = cls(*sides(treatment), rows, numbers, steps, sides)
         rows.notes += [_describe(len(strata), len(varying), treatment)]
         if treatment == "adapted":
             variables = variables._decorrelated()
