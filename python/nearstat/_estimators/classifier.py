@@ -37,8 +37,8 @@ class KNNClassifier(Classifier, RankEstimator):
 
     A tied vote goes to the first class in ``classes_``. The other parameters are those of
     `KNNRegressor`, and ``n_neighbors="auto"`` minimises the leave-one-out Brier score.
-    The votes are then calibrated, which corrects for classes that differ in spread, and k is raised
-    if calibrated votes gain by it. A given k gives the plain vote.
+    The votes are then calibrated, which corrects for classes that differ in spread, and k is
+    changed if calibrated votes gain by it. A given k gives the plain vote.
 
     Parameters
     ----------

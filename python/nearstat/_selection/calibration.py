@@ -112,9 +112,13 @@ def choose_votes(
         gains = votes[k].losses - votes[selection.k].losses
         return float(votes[k].losses.mean() + gains.std() / np.sqrt(len(gains)))
 
-    # Calibration repairs the bias of large neighbourhoods, so it is only those that can gain.
+    # Calibration repairs the bias of large neighbourhoods, so it is those that can gain. If plain
+    # votes were no better than the priors, k is near n, and smaller ones get their turn.
     top = min(scorer.largest_k, FIRST_K * 2) if few else 0
-    k = best_of(walk(ladder(selection.k, max(top, selection.k), 2), risk_at, 2))
+    others = ladder(selection.k, max(top, selection.k), 2)
+    if few and 2 * selection.k > scorer.largest_k:
+        others = [selection.k, *(max(min(selection.k // part, 4 * top), 1) for part in (3, 9))]
+    k = best_of(walk(others, risk_at, 2))
     if k == selection.k:
         return selection, votes[k]
     losses = np.array([one.losses for one in votes.values()])
