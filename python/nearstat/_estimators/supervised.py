@@ -100,8 +100,10 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
         responses = targets[rows] if labels else standardised(targets[rows])
         judged = targets[rows].argmax(axis=1)[:, None] if labels else targets[rows]
         # The sample is in random order unless a window is given, so none can be found.
-        left_out, self._notes = left_out_with(left_out, points[rows], judged, self.copies, 0, host)
         masses = None if weights is None else weights[rows]
+        left_out, self._notes = left_out_with(
+            left_out, points[rows], judged, masses, self.copies, 0, host
+        )
         scales = learn_scales(sample, responses, masses, left_out, p, host) * (spreads < np.inf)
         self.feature_importances_ = scales / (scales.sum() or 1)
         self.scale_ = scales / spreads

@@ -87,13 +87,20 @@ def held_apart(
 
 
 def left_out_with(
-    left_out: LeftOut, points: Floats, targets: Floats, copies: Any, window: Any, host: Host
+    left_out: LeftOut,
+    points: Floats,
+    targets: Floats,
+    weights: Floats | None,
+    copies: Any,
+    window: Any,
+    host: Host,
 ) -> tuple[LeftOut, list[str]]:
     """`held_apart`, for rows that are not indexed yet."""
+    described = describe_rows(len(points), weights, left_out)
     if Repeats.of(points) is None and not (is_unstated(window) and is_serial(targets[:, 0])):
         as_copies(copies)
-        return left_out, [describe_rows(len(points), None, left_out)]
+        return left_out, [described]
     index, _, notes = held_apart(
         Index(points, Space(), host, left_out=left_out), targets, copies, window
     )
-    return index.left_out, notes
+    return index.left_out, [described, *notes[1:]]

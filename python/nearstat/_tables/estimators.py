@@ -104,6 +104,7 @@ class _Table(Estimator):
             LeftOut.parse(groups, self.window, n),
             np.column_stack([_as_recorded(*pair) for pair in zip(columns, values, strict=True)]),
             y.argmax(axis=1)[:, None] if isinstance(self, Classifier) else y,
+            weights,
             self.copies,
             0,
             host,
