@@ -160,6 +160,8 @@ def _corrected(variables: Variables) -> Terms:
         * d
         / math.sqrt(effective_size(rows.weights, rows.n)),
     )
+    # No estimate can pass log(n / k), and it falls short well before that.
+    terms.allow(2 * fine.k / rows.n * math.expm1(np.clip(missed, 0, math.log(rows.n / fine.k))))
     terms.notes.append(
         "It was corrected by its error on normal rows, and extrapolated (k= or method='plain' "
         "overrides this)."
