@@ -52,14 +52,19 @@ def _roughness(x: Floats, lag: int, margin: int, labels: bool = False) -> Floats
     return np.abs((before - middle) + (after - middle))
 
 
+def median_of_signs(x: Floats, lag: int, labels: bool = False) -> tuple[float, int]:
+    """The surplus of rows that are rougher at this lag than at 1, and how many rows differ."""
+    signs = np.sign(_roughness(x, lag, lag, labels) - _roughness(x, 1, lag, labels))
+    sums = [block.sum() for block in np.array_split(signs, _BLOCKS)]
+    return _BLOCKS * float(np.median(sums)), int(np.count_nonzero(signs))
+
+
 def is_serial(column: Floats, labels: bool = False) -> bool:
     """Whether neighbouring rows are more alike than rows a little further apart."""
     x = column[:MANY_ROWS]
     for far in {round(len(x) ** (1 / 3)), round(len(x) ** 0.5)} if 2 * len(x) >= _BLOCKS**2 else ():
-        signs = np.sign(_roughness(x, far, far, labels) - _roughness(x, 1, far, labels))
-        sums = [block.sum() for block in np.array_split(signs, _BLOCKS)]
-        error = np.sqrt(MEDIAN_OF_SIGNS * np.count_nonzero(signs)) / _BLOCKS
-        if np.median(sums) > -ndtri(STRICT_LEVEL) * error:
+        excess, count = median_of_signs(x, far, labels)
+        if excess > -ndtri(STRICT_LEVEL) * np.sqrt(MEDIAN_OF_SIGNS * count):
             return True
     return False
 

@@ -11,7 +11,6 @@ from nearstat._inputs.arguments import as_choice, as_count
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
-from nearstat._rows.simulated import SHARED_IN_PRODUCTS
 from nearstat._rows.sizes import MANY_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._selection.risk import Regression, Scorer
@@ -119,7 +118,7 @@ def noise_terms(
         influence, taken(index.left_out.groups, index.present), index.left_out.window
     )
     variance = max(error**2 - np.sum(counted_twice), own @ own)
-    return terms, float(variance / weights.sum() ** 2) * (SHARED_IN_PRODUCTS if products else 1)
+    return terms, float(variance / weights.sum() ** 2)
 
 
 def _extrapolation_weights(index: Index, distances: Floats, weights: Floats | None) -> Floats:
