@@ -186,6 +186,8 @@ def series(rng, n, phi):
     return lfilter([np.sqrt(1 - phi**2)], [1, -phi], rng.normal(size=n), zi=[phi * rng.normal()])[0]
 
 
-def covers(estimate, truth):
+def covers(estimate, truth, reach=1):
+    """An interval that reaches further than `reach` each way says nothing, and fails."""
     lower, upper = estimate.interval()
+    assert max((upper - lower) / 2, estimate.bias) <= reach, estimate
     return lower <= truth <= upper
