@@ -157,9 +157,10 @@ def _size_of_observation(
         return 0
     # A row's cell holds one row more than those around it: itself. After a bootstrap it holds two
     # more.
-    excess = np.average(
-        own - np.maximum(corners[:, :3].mean(axis=1).filled(0), by_chance), weights=times
-    )
+    around = corners[:, :3].mean(axis=1).filled(0)
+    # On an uneven grid the corners miss, and the margins tell more.
+    expected = np.where(2 * around < by_chance, by_chance, around)
+    excess = np.average(own - expected, weights=times)
     return 2 if round(excess) == 2 and len(counts) > FEW_ROWS // 2 and not discrete.all() else 1
 
 
