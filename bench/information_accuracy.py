@@ -1,6 +1,6 @@
 """The accuracy of the entropy and the information, and the level and power of the tests.
 
-It writes the tables of docs/information.md. The tasks of Czyż et al. (2023) come from their
+It writes the tables of docs/accuracy.md. The tasks of Czyż et al. (2023) come from their
 package, benchmark-mi, which pins an old JAX: save them with `--save-tasks` from an environment that
 has it.
 """
@@ -8,6 +8,7 @@ has it.
 import argparse
 import pickle
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -61,8 +62,24 @@ def entropies(pool: ProcessPoolExecutor, samples: int) -> None:
     rows.append(["Their mean half-width", *(f"{reach:.3f}" for reach in reaches[ten].mean((0, 2)))])
     rows.append(["Their median time, s", *(f"{s:.2f}" for s in np.median(seconds[ten], (0, 2)))])
     write_table(
-        "information", "entropy", ["Error (coverage)", *(f"d = {d}" for d in DIMENSIONS)], rows
+        "accuracy", "entropy", ["Error (coverage)", *(f"d = {d}" for d in DIMENSIONS)], rows
     )
+
+
+def costs() -> None:
+    def ratio(law: laws.Law, n: int, d: int) -> str:
+        X = laws.mixed(law)(np.random.default_rng(0), n, d)[0]
+        default, fixed = (
+            min(timeit.repeat(partial(nearstat.entropy, X, k), number=1)) for k in ("auto", 4)
+        )
+        return f"{default / fixed:.1f}×"
+
+    chosen = (laws.normal, laws.exponential, laws.mixture)
+    rows = [
+        [f"{n:,} × {d}", *(ratio(law, n, d) for law in chosen)]
+        for n, d in ((500_000, 3), (5000, 6))
+    ]
+    write_table("accuracy", "cost", ["Size", *(law.__name__ for law in chosen)], rows)
 
 
 def informations() -> None:
@@ -86,7 +103,7 @@ def informations() -> None:
         ]
         for name, found in sorted(families.items(), reverse=True)
     ]
-    write_table("information", "tasks", ["Tasks", "Number", "Mean error", "Worst", "Covered"], rows)
+    write_table("accuracy", "tasks", ["Tasks", "Number", "Mean error", "Worst", "Covered"], rows)
 
 
 def save_tasks() -> None:
@@ -129,12 +146,25 @@ def common_cause(columns: int) -> Callable[[np.random.Generator, float], Sample]
     return draw
 
 
+def abrupt_cause(
+    cause: Callable[[Floats], Floats], columns: int
+) -> Callable[[np.random.Generator, float], Sample]:
+    def draw(rng: np.random.Generator, effect: float) -> Sample:
+        Z, (a, b) = rng.normal(size=(400, columns)), 0.3 * rng.normal(size=(2, 400))
+        return cause(Z) + a, cause(Z) + b + effect * a, Z
+
+    return draw
+
+
 CASES = {
     "Independent rows": pairs(lambda rng, n: rng.normal(size=n), 500),
     "Labels": labels,
     "AR(0.99), n = 2,000": pairs(autoregression, 2000),
     "Smoothed noise, n = 2,000": pairs(smoothed, 2000),
     **{f"A common cause in {d} column(s)": common_cause(d) for d in (1, 3, 5)},
+    "step(z₁ + z₂), n = 400": abrupt_cause(lambda Z: 1.0 * (Z.sum(axis=1) > 0), 2),
+    "sin(2z₁z₂), n = 400": abrupt_cause(lambda Z: np.sin(2 * Z.prod(axis=1)), 2),
+    "z₁z₂z₃, n = 400": abrupt_cause(lambda Z: Z.prod(axis=1), 3),
 }
 EFFECT = 0.25
 RESAMPLES = 39
@@ -188,7 +218,7 @@ def tests(pool: ProcessPoolExecutor, samples: int, peer_samples: int) -> None:
         for case in CASES
     ]
     write_table(
-        "information",
+        "accuracy",
         "tests",
         ["Data", "Level", "Transfer entropy's", "CMIknn's level", "Power", "CMIknn's power"],
         rows,
@@ -197,7 +227,7 @@ def tests(pool: ProcessPoolExecutor, samples: int, peer_samples: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["entropy", "tasks", "tests"])
+    parser.add_argument("tables", nargs="*", default=["entropy", "cost", "tasks", "tests"])
     parser.add_argument("--save-tasks", action="store_true")
     options = parser.parse_args()
     if options.save_tasks:
@@ -207,6 +237,8 @@ def main() -> None:
             entropies(pool, 20)
         if "tests" in options.tables:
             tests(pool, 200, 30)
+    if "cost" in options.tables:
+        costs()
     return informations() if "tasks" in options.tables else None
 
 

@@ -1,0 +1,90 @@
+"""Each named step of a default lowers the error, on a law of the kind that it is there for."""
+
+import numpy as np
+import pytest
+from reference import covers
+
+from nearstat import entropy, kl_divergence, mutual_information
+
+NORMAL = np.log(2 * np.pi * np.e) / 2
+
+
+def normal_pairs(n, d, noise):
+    def estimate(rng):
+        X, other = rng.normal(size=(2, n, d))
+        return mutual_information(X, X + noise * other), d / 2 * np.log1p(noise**-2)
+
+    return estimate
+
+
+def sawtooth(n, width):
+    def estimate(rng):
+        x, u = rng.random((2, n))
+        return mutual_information(x, (3 * x + width * u) % 1), -np.log(width)
+
+    return estimate
+
+
+def sparse_labels(rng):
+    return mutual_information(
+        *np.array(list("abcdefghijklmnopqrst"))[rng.integers(0, 20, (2, 200))]
+    ), 0
+
+
+def condition_in_clusters(rng):
+    z, x, noise = rng.normal(size=(3, 400))
+    centres = 8 * rng.normal(size=(5, 3))[rng.integers(0, 5, 400)].T
+    found = mutual_information(x + centres[0], x + noise + centres[1], given=z + 10 * centres[2])
+    return found, np.log(2) / 2
+
+
+def normal_rows(n, d):
+    return lambda rng: (entropy(rng.normal(size=(n, d))), d * NORMAL)
+
+
+def shell(rng):
+    X = rng.normal(size=(600, 3))
+    X *= (1 + 0.03 * rng.normal(size=(600, 1))) / np.linalg.norm(X, axis=1, keepdims=True)
+    return entropy(X), np.log(4 * np.pi * 0.03) + NORMAL
+
+
+def shifted_normals(rng):
+    return kl_divergence(rng.normal(size=(300, 5)), rng.normal(1, size=(300, 5))), 2.5
+
+
+@pytest.mark.parametrize(
+    ("step", "estimate"),
+    [
+        ("their error on the reference", normal_pairs(100, 4, 1)),
+        ("overfitting", normal_pairs(60, 4, 3)),
+        ("shrinkage to the reference", normal_pairs(200, 1, 10)),
+        ("extrapolation", sawtooth(200, 0.1)),
+        ("sparse cells", sparse_labels),
+        ("the unmapped columns", condition_in_clusters),
+        ("their error on the reference", normal_rows(200, 8)),
+        ("overfitting", normal_rows(40, 5)),
+        ("shrinkage to the reference", normal_rows(200, 2)),
+        ("extrapolation", shell),
+        ("their error on the reference", shifted_normals),
+    ],
+)
+def test_a_step_lowers_the_error(step, estimate, rng):
+    trials = [estimate(rng) for _ in range(40)]
+    errors = np.array([found.value - truth for found, truth in trials])
+    without = errors - [found.steps.get(step, 0) for found, _ in trials]
+    assert np.abs(errors).mean() < 0.99 * np.abs(without).mean()
+
+
+def test_an_estimate_near_its_ceiling_has_a_wide_interval(rng):
+    trials = [sawtooth(60, 0.1)(rng) for _ in range(40)]
+    assert np.mean([covers(found, truth, 1.5) for found, truth in trials]) >= 0.8
+
+
+def test_the_edges_of_a_line_cancel(rng):
+    assert abs(np.mean([entropy(rng.random(400)).value for _ in range(50)])) < 0.008
+
+
+def test_a_common_cause_in_many_columns_is_taken_out(rng):
+    z = rng.normal(size=(1000, 6))
+    x, y = (z**2).sum(axis=1) + 0.3 * rng.normal(size=(2, 1000))
+    assert abs(mutual_information(x, y, given=z).value) < 0.2
