@@ -31,6 +31,7 @@ nav:
   - index.md
   - Guide:
       - tables.md
+      - rows.md
       - search.md
       - regression.md
       - classification.md
@@ -45,6 +46,7 @@ nav:
   - Reference:
       - api.md
       - theorems.md
+      - accuracy.md
       - benchmarks.md
       - changelog.md
   - Development:

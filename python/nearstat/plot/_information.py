@@ -77,7 +77,7 @@ def null_distribution(test: IndependenceTest, ax: Axes | None = None) -> Axes:
         test.null_distribution,
         bins=30,
         color="0.7",
-        label="shifted in time" if test.serial else "permuted",
+        label="unrelated series" if test.serial else "permuted",
     )
     ax.axvline(test.statistic, color="C1", label=f"observed, p = {test.pvalue:.3g}")
     ax.set(xlabel="information, nats", ylabel="resamples")
