@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from reference import covers
 
 from nearstat import entropy, kl_divergence, mutual_information
+from reference import covers
 
 NORMAL = np.log(2 * np.pi * np.e) / 2
 
