@@ -65,7 +65,9 @@ class Clusters:
             stats.multivariate_normal(centre[columns], covariance[np.ix_(columns, columns)])
             for centre, covariance in zip(self.centres, self.covariances, strict=True)
         )
-        return np.array([law.logpdf(X[:, columns]) for law in laws]) + np.log(self.shares)[:, None]
+        return np.asarray(
+            np.array([law.logpdf(X[:, columns]) for law in laws]) + np.log(self.shares)[:, None]
+        )
 
     def log_density(self, X: Floats, columns: Any = None) -> Any:
         return logsumexp(
@@ -163,7 +165,9 @@ def skewed_divergence(rng: Generator, n: int) -> Case:
     p, q = (stats.gamma(rng.uniform(1, 3), scale=rng.uniform(1, 2)) for _ in range(2))
     x = p.rvs(TRUTH_ROWS, random_state=rng)
     return Case(
-        "kl_divergence", (x[:n], q.rvs(n, random_state=rng)), np.mean(p.logpdf(x) - q.logpdf(x))
+        "kl_divergence",
+        (x[:n], q.rvs(n, random_state=rng)),
+        float(np.mean(p.logpdf(x) - q.logpdf(x))),
     )
 
 

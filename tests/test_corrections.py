@@ -17,10 +17,10 @@ def normal_pairs(n, d, noise):
     return estimate
 
 
-def sawtooth(n, width):
+def sawtooth(n, teeth, width):
     def estimate(rng):
         x, u = rng.random((2, n))
-        return mutual_information(x, (3 * x + width * u) % 1), -np.log(width)
+        return mutual_information(x, (teeth * x + width * u) % 1), -np.log(width)
 
     return estimate
 
@@ -58,7 +58,7 @@ def shifted_normals(rng):
         ("their error on the reference", normal_pairs(100, 4, 1)),
         ("overfitting", normal_pairs(60, 4, 3)),
         ("shrinkage to the reference", normal_pairs(200, 1, 10)),
-        ("extrapolation", sawtooth(200, 0.1)),
+        ("extrapolation", sawtooth(200, 3, 0.1)),
         ("sparse cells", sparse_labels),
         ("the unmapped columns", condition_in_clusters),
         ("their error on the reference", normal_rows(200, 8)),
@@ -76,8 +76,8 @@ def test_a_step_lowers_the_error(step, estimate, rng):
 
 
 def test_an_estimate_near_its_ceiling_has_a_wide_interval(rng):
-    trials = [sawtooth(60, 0.1)(rng) for _ in range(40)]
-    assert np.mean([covers(found, truth, 1.5) for found, truth in trials]) >= 0.8
+    trials = [sawtooth(25, 1, 0.05)(rng) for _ in range(40)]
+    assert np.mean([covers(found, truth, 1.5) for found, truth in trials]) >= 0.9
 
 
 def test_the_edges_of_a_line_cancel(rng):

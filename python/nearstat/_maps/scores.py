@@ -1,5 +1,6 @@
 """Normal scores: the increasing map that gives a column the standard normal law."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +11,7 @@ from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
 
-NORMAL_ENTROPY = float(np.log(2 * np.pi * np.e)) / 2
+NORMAL_ENTROPY = float(np.log(2 * np.pi * math.e)) / 2
 
 
 @lru_cache(maxsize=2)
