@@ -202,7 +202,7 @@ void mixture_log_densities(const Matrix& points, const Components& components, d
                            double* shares, Runtime& runtime) {
   const std::size_t d = points.columns;
   const std::size_t count = components.means.rows;
-  const auto cost = static_cast<double>(count * (d * d / 2 + 10));
+  const auto cost = static_cast<double>(count * (d * d + 20)) / 2;
   runtime.for_pieces(points.rows, cost, [&](std::size_t begin, std::size_t end) {
     Values offset(d);
     Values own(count);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "estimators/weights.hpp"
 
@@ -28,10 +29,20 @@ Rows all_rows(std::size_t n) {
   return rows;
 }
 
+// Sorts rows by a key, and equal keys by their present order.
+template <class KeyOf>
+void sort_stably(Rows& rows, KeyOf key_of) {
+  std::vector<std::tuple<decltype(key_of(Row{})), std::size_t, Row>> keyed;
+  keyed.reserve(rows.size());
+  for (const Row row : rows) keyed.emplace_back(key_of(row), keyed.size(), row);
+  std::sort(keyed.begin(), keyed.end());
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = std::get<2>(keyed[i]);
+}
+
 // The rows of each label, ascending.
 std::vector<Rows> members_of(const std::vector<std::int64_t>& labels) {
   Rows rows = all_rows(labels.size());
-  std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return labels[a] < labels[b]; });
+  sort_stably(rows, [&](Row row) { return labels[row]; });
   std::vector<Rows> members;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (i == 0 || labels[rows[i]] != labels[rows[i - 1]]) members.emplace_back();
@@ -113,8 +124,7 @@ Resampler permuting_groups(const std::vector<std::int64_t>& groups) {
   return by_whole_rows(groups.size(), [members = members_of(groups)](Random& random, Rows& rows) {
     Rows takers = all_rows(members.size());
     shuffle(takers.data(), takers.size(), random);
-    std::stable_sort(takers.begin(), takers.end(),
-                     [&](Row a, Row b) { return members[a].size() < members[b].size(); });
+    sort_stably(takers, [&](Row group) { return members[group].size(); });
     Rows givers = takers;
     const std::size_t pools = std::max<std::size_t>(givers.size() / kGroupsOfOneSize, 1);
     for (std::size_t pool = 0; pool < pools; ++pool) {

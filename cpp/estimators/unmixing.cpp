@@ -153,7 +153,7 @@ std::vector<double> unmixing_matrix(const Matrix& white, Runtime& runtime) {
   Sources best = trial;
   best.move(trial, Values(d * d), 0);
   const double least_gain =
-      kLeastGain * static_cast<double>(d * (d - 1) / 2) / static_cast<double>(n);
+      kLeastGain * static_cast<double>(d * (d - 1)) / static_cast<double>(2 * n);
   for (const double bandwidth : kBandwidths) {
     best.assess(bandwidth, runtime);
     for (int steps = 0; steps < kMostSteps; ++steps) {
