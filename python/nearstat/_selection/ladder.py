@@ -130,7 +130,11 @@ class _Chooser:
         while top < limit:
             ks = ladder(self.least, top, 2)
             risk, _ = self.scorer.risks([self.weighting.rule(k) for k in ks], rows)
-            best = first_least(risk)
+            # Equal risks come from one set of averaged ties, as steady as the last k among them.
+            best = len(risk) - 1 - first_least(risk[::-1])
+            # If every rung averaged the same rows, more could lower the risk by only 1/top of it.
+            if top >= FEW_ROWS and best == len(risk) - 1 and first_least(risk) == 0:
+                return top
             gap = risk[best:] - risk[best]
             if (
                 risen := gap > _noise(gap, risk[best], ks[best], count, self.scorer.problem.loss)
