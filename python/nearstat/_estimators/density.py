@@ -329,7 +329,7 @@ class KNNDensity(IndexedEstimator):
         if self._automatic:
             finer, variances = self._near_edges(X, max(self.n_neighbors_ // COARSER, 1))
             with np.errstate(invalid="ignore"):
-                beyond = np.nan_to_num(finer - logs) / (
+                beyond = np.nan_to_num(finer - logs, posinf=0, neginf=0) / (
                     COARSER ** min(2 / self._index.dimension, 1) - 1
                 )
             reach = -ndtri(tail) * np.sqrt(variances * sharing)
