@@ -96,6 +96,12 @@ def test_curves_are_straightened(rng):
     assert is_right(entropy(X), 4 * NORMAL - 2 * np.log(50), 0.15)
 
 
+def test_a_varying_spread_is_evened_out(rng):
+    X = rng.normal(size=(5000, 10))
+    ball = (X / np.linalg.norm(X, axis=1, keepdims=True))[:, :8]
+    assert is_right(entropy(ball), np.log(np.pi**4 / 24), 0.15)
+
+
 def test_far_clusters_have_a_reference_of_their_own(rng):
     X = rng.normal(size=(3000, 6)) + 20 * rng.normal(size=(4, 6))[rng.integers(0, 4, 3000)]
     assert is_right(entropy(X), 6 * NORMAL + np.log(4), 0.1)

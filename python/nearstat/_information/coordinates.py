@@ -4,6 +4,7 @@ Every candidate is a map of known Jacobian, so each gives the same entropy. They
 the likelihood of the rows, less a price for every parameter that was fitted.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearstat._inference.reference import MOST_SPLIT_COLUMNS, Mixture, price_of_
 from nearstat._maps.bends import Bend, bent, copula_entropy, fit_bends, spacing_entropies
 from nearstat._maps.components import unmixing
 from nearstat._maps.scores import log_normal_density, score_table
+from nearstat._maps.stretches import Stretch, fit_stretches, stretched
 from nearstat._maps.whitening import Whitening
 from nearstat._rows.cells import TOLERANCE
 from nearstat._rows.rows import Rows
@@ -24,10 +26,11 @@ _MOST_MIXED_COLUMNS = 50
 
 
 class Coordinates(NamedTuple):
-    """A linear map and then bends, and a mixture that was fitted to the rows' images."""
+    """A linear map, then bends or stretches, and a mixture that was fitted to the rows' images."""
 
     linear: Whitening | None
     bends: list[Bend]
+    stretches: list[Stretch]
     # Whether each column then becomes its normal scores. Its own entropy is estimated apart.
     ranked: bool
     parameters: int  # Of the map, beyond those of a covariance.
@@ -38,6 +41,7 @@ class Coordinates(NamedTuple):
             return "The columns were whitened."
         axes = "The columns" if self.linear is None else "Linear combinations of the columns"
         curves = f", less {len(self.bends)} curve(s) in each other," * bool(self.bends)
+        curves += ", divided by their fitted spreads," * bool(self.stretches)
         return f"{axes}{curves} became normal scores, and their own entropies were estimated apart."
 
 
@@ -59,15 +63,18 @@ class _Candidate(NamedTuple):
     bends: list[Bend]
     images: Floats
     parameters: int
+    stretches: Sequence[Stretch] = ()
+    log_stretch: float = 0.0
 
     def cost(self, price: float) -> float:
-        return price * self.parameters - (self.linear.log_determinant if self.linear else 0)
+        log_determinant = self.linear.log_determinant if self.linear else 0
+        return price * self.parameters - log_determinant + self.log_stretch
 
 
 def _candidates(
     sample: Floats, whitening: Whitening, size: float, price: float, host: Host
 ) -> list[_Candidate]:
-    """The given axes, the principal axes and independent components; straight, and bent."""
+    """The given axes, the principal axes and independent components, and curved maps of them."""
     d, white = sample.shape[1], whitening(sample, host)
 
     def turned(matrix: Floats, parameters: int) -> _Candidate:
@@ -85,10 +92,14 @@ def _candidates(
 
 def _with_bends(axes: list[_Candidate], price: float) -> list[_Candidate]:
     found = []
-    for linear, _, images, parameters in axes:
+    for linear, _, images, parameters, *_ in axes:
         if images.shape[1] <= MOST_SPLIT_COLUMNS and (bends := fit_bends(images, price)):
             own = sum(len(bend.coefficients) - 1 for bend in bends)
             found.append(_Candidate(linear, bends, bent(images, bends), parameters + own))
+        if images.shape[1] <= MOST_SPLIT_COLUMNS and (stretches := fit_stretches(images, price)):
+            own = sum(len(stretch.spread) - 1 for stretch in stretches)
+            even, logs = stretched(images, stretches)
+            found.append(_Candidate(linear, [], even, parameters + own, stretches, logs.mean()))
     return found
 
 
@@ -104,7 +115,7 @@ def choose_coordinates(points: Floats, rows: Rows, whitening: Whitening) -> Coor
         return model, price * model.parameters - float(model.log_density(images).mean())
 
     model, least = fitted(whitening(sample, host))
-    best, least = Coordinates(whitening, [], False, 0, model), least - whitening.log_determinant
+    best, least = Coordinates(whitening, [], [], False, 0, model), least - whitening.log_determinant
     candidates = _candidates(sample, whitening, size, price, host)
     candidates.sort(key=lambda one: copula_entropy(one.images, host) + one.cost(price))
     for candidate in candidates[:2]:
@@ -114,7 +125,14 @@ def choose_coordinates(points: Floats, rows: Rows, whitening: Whitening) -> Coor
         # A column's own law is worth two parameters more than its mean and its variance.
         if (misfit := misfit + candidate.cost(price) + 2 * d * price) < least:
             best, least = (
-                Coordinates(candidate.linear, candidate.bends, True, candidate.parameters, model),
+                Coordinates(
+                    candidate.linear,
+                    candidate.bends,
+                    list(candidate.stretches),
+                    True,
+                    candidate.parameters,
+                    model,
+                ),
                 misfit,
             )
         if len(model.shares) == 1:  # Then `copula_entropy` has told all.

@@ -18,6 +18,7 @@ from nearstat._information.marginal import line_terms
 from nearstat._information.sample import PLAIN_K
 from nearstat._maps.bends import bent
 from nearstat._maps.scores import log_normal_density
+from nearstat._maps.stretches import stretched
 from nearstat._maps.whitening import Whitening
 from nearstat._methods.kozachenko_leonenko import KOZACHENKO, entropy_terms
 from nearstat._rows.rows import Rows, effective_size
@@ -76,7 +77,8 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
         {"neighbours": 0.0, "linear map": -frame.linear.log_determinant if frame.linear else 0.0}, 1
     )
     if frame.ranked:
-        images = _own_entropies(bent(images, frame.bends), rows, terms)
+        images, terms.steps["stretches"] = stretched(bent(images, frame.bends), frame.stretches)
+        images = _own_entropies(images, rows, terms)
     fitted, scored = (
         fixed_rows(max(MANY_ROWS, ROWS_PER_PARAMETER * d), n),
         fixed_rows(max(MANY_ROWS, n // 8), n),
@@ -124,7 +126,9 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     terms.variance += noise / (1 + draws)
     # Coordinates that won by chance look better than they are, by up to their price.
     by_choice = frame.ranked * d * price_of_parameter(rows.size) / rows.size
-    terms.allow(kept, overfitting, by_choice, LEFT_IN_ENTROPY * error[0])
+    terms.allow(kept, beyond.error, overfitting, by_choice, LEFT_IN_ENTROPY * error[0])
+    # A fitted spread blurs a sharp edge, on too fine a scale for the neighbours to see.
+    terms.allow(sum(stretch.gain for stretch in frame.stretches) / 4)
     terms.notes += [
         frame.describe(),
         f"The estimate of {KOZACHENKO}, at the ranks up to {ranks[-1]}, was corrected by its "
