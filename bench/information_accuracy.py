@@ -156,15 +156,18 @@ def abrupt_cause(
     return draw
 
 
+ABRUPT = {
+    "step(z₁ + z₂), n = 400": abrupt_cause(lambda Z: 1.0 * (Z.sum(axis=1) > 0), 2),
+    "sin(2z₁z₂), n = 400": abrupt_cause(lambda Z: np.sin(2 * Z.prod(axis=1)), 2),
+    "z₁z₂z₃, n = 400": abrupt_cause(lambda Z: Z.prod(axis=1), 3),
+}
 CASES = {
     "Independent rows": pairs(lambda rng, n: rng.normal(size=n), 500),
     "Labels": labels,
     "AR(0.99), n = 2,000": pairs(autoregression, 2000),
     "Smoothed noise, n = 2,000": pairs(smoothed, 2000),
     **{f"A common cause in {d} column(s)": common_cause(d) for d in (1, 3, 5)},
-    "step(z₁ + z₂), n = 400": abrupt_cause(lambda Z: 1.0 * (Z.sum(axis=1) > 0), 2),
-    "sin(2z₁z₂), n = 400": abrupt_cause(lambda Z: np.sin(2 * Z.prod(axis=1)), 2),
-    "z₁z₂z₃, n = 400": abrupt_cause(lambda Z: Z.prod(axis=1), 3),
+    **ABRUPT,
 }
 EFFECT = 0.25
 RESAMPLES = 39
@@ -201,33 +204,25 @@ def rejects(library: str, case: str, effect: float, seed: int) -> bool:
     )
 
 
-def tests(pool: ProcessPoolExecutor, samples: int, peer_samples: int) -> None:
-    def rate(library: str, case: str, effect: float, count: int) -> str:
-        outcomes = pool.map(partial(rejects, library, case, effect), range(count))
+def tests(pool: ProcessPoolExecutor, samples: int, peer: bool) -> None:
+    def rate(library: str, case: str, effect: float) -> str:
+        outcomes = pool.map(partial(rejects, library, case, effect), range(samples))
         return f"{np.mean(list(outcomes)):.0%}"
 
+    own = "CMIknn" if peer else "independence"
+    columns = {"Level": (own, 0.0), "Power": (own, EFFECT)}
+    columns |= {} if peer else {"Transfer entropy's level": ("transfer", 0.0)}
     rows = [
-        [
-            case,
-            rate("independence", case, 0, samples),
-            rate("transfer", case, 0, samples),
-            rate("CMIknn", case, 0, peer_samples),
-            rate("independence", case, EFFECT, peer_samples),
-            rate("CMIknn", case, EFFECT, peer_samples),
-        ]
+        [case, *(rate(library, case, effect) for library, effect in columns.values())]
         for case in CASES
+        if not (peer and case in ABRUPT)
     ]
-    write_table(
-        "accuracy",
-        "tests",
-        ["Data", "Level", "Transfer entropy's", "CMIknn's level", "Power", "CMIknn's power"],
-        rows,
-    )
+    write_table("accuracy", "peer" if peer else "tests", ["Data", *columns], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["entropy", "cost", "tasks", "tests"])
+    parser.add_argument("tables", nargs="*", default=["entropy", "cost", "tasks", "tests", "peer"])
     parser.add_argument("--save-tasks", action="store_true")
     options = parser.parse_args()
     if options.save_tasks:
@@ -236,7 +231,9 @@ def main() -> None:
         if "entropy" in options.tables:
             entropies(pool, 20)
         if "tests" in options.tables:
-            tests(pool, 200, 30)
+            tests(pool, 100, False)
+        if "peer" in options.tables:
+            tests(pool, 30, True)
     if "cost" in options.tables:
         costs()
     return informations() if "tasks" in options.tables else None
