@@ -42,10 +42,9 @@ def normal_rows(n, d):
     return lambda rng: (entropy(rng.normal(size=(n, d))), d * NORMAL)
 
 
-def shell(rng):
-    X = rng.normal(size=(600, 3))
-    X *= (1 + 0.03 * rng.normal(size=(600, 1))) / np.linalg.norm(X, axis=1, keepdims=True)
-    return entropy(X), np.log(4 * np.pi * 0.03) + NORMAL
+def winding_tube(rng):
+    t, u, v = rng.random((3, 400))
+    return entropy(np.c_[t, (3 * t + u / 10) % 1, (2 * t + v / 10) % 1]), 2 * np.log(0.1)
 
 
 def shifted_normals(rng):
@@ -64,7 +63,7 @@ def shifted_normals(rng):
         ("their error on the reference", normal_rows(200, 8)),
         ("overfitting", normal_rows(40, 5)),
         ("shrinkage to the reference", normal_rows(200, 2)),
-        ("extrapolation", shell),
+        ("extrapolation", winding_tube),
         ("their error on the reference", shifted_normals),
     ],
 )
