@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 # The coarser estimate takes this many times as many neighbours.
 COARSER = 4
-
-
+# A gap between two estimates is clear at this many standard errors.
+CLEAR = 4
 # For a standard normal z, the mean of max(z − 1/z if z > 0, −_FLOOR) is zero.
 _FLOOR = 0.157
 

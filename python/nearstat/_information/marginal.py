@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 
+from nearstat._inference.extrapolation import CLEAR
 from nearstat._inference.terms import Terms
 from nearstat._methods.kozachenko_leonenko import entropy_terms
 from nearstat._rows.rows import effective_size
 from nearstat._rows.sizes import MANY_ROWS, ROWS_AT_ONCE
 from nearstat._search.index import Index, fixed_rows, taken
-
-# A rank is given up once a smaller one finds this many standard errors less entropy.
-_FINER_STRUCTURE = 4
 
 
 def line_terms(index: Index) -> Terms:
@@ -33,8 +31,8 @@ def line_terms(index: Index) -> Terms:
     terms = entropy_terms(index, ranks, np.eye(len(ranks)), scored)
     plain = np.average(terms, 0, taken(index.weights, scored))
     size = effective_size(index.weights, index.n)
-    # Rank k adds a variance of about 2 / (k n).
-    limits = plain + _FINER_STRUCTURE * np.sqrt(2 / np.array(ranks) / min(size, len(terms)))
+    # A rank is given up once a smaller one finds clearly less. Rank k adds a variance of 2 / (k n).
+    limits = plain + CLEAR * np.sqrt(2 / np.array(ranks) / min(size, len(terms)))
     step = 0
     while step + 2 < len(ranks) and plain[step + 2] < limits[: step + 2].min():
         step += 1

@@ -10,7 +10,7 @@ The budget is a formula in n, d and k. No clock and no choice of the search's en
 
 import numpy as np
 
-from nearstat._inference.extrapolation import COARSER
+from nearstat._inference.extrapolation import CLEAR, COARSER
 from nearstat._inference.minimiser import first_least
 from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
@@ -38,8 +38,6 @@ _TO_DESCEND, _TO_WEIGH = 25, 0.4
 # Ratios between successive k. The risk is flat near its least, so steps of 6% lose under 0.1% of
 # it.
 _FINE_RATIO, _COARSE_RATIO = 1.06, 1.4
-# A gap between two risks is clear at this many standard errors.
-_CLEAR = 4
 
 
 def score_ks(
@@ -86,7 +84,7 @@ def _noise(gap: Floats, risk: Floats | float, k: Integers | int, rows: int, loss
         if loss == "zero_one"
         else 4 * risk * (np.abs(gap) + risk / k)
     )
-    return np.asarray(_CLEAR * np.sqrt(variance / rows))
+    return np.asarray(CLEAR * np.sqrt(variance / rows))
 
 
 def ladder(least: int, top: int, ratio: float) -> list[int]:
