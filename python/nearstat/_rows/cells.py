@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nearstat._rows.sizes import FEW_ROWS
+from nearstat._rows.sizes import FEW_ROWS, ROWS_AT_ONCE
 from nearstat._types import Floats, Integers
 
 # Gaps are the noise of arithmetic if the real gaps are this many times as wide.
@@ -77,7 +77,9 @@ class Cells:
         return float(np.quantile(widths, share, method="inverted_cdf", weights=self.counts - 1))
 
     def locate(self, column: Floats) -> Integers:
-        return self.values.searchsorted(column, "right") - 1
+        # In parts, between which Ctrl-C is heard.
+        parts = np.array_split(column, len(column) // ROWS_AT_ONCE + 1)
+        return np.concatenate([self.values.searchsorted(part, "right") - 1 for part in parts])
 
     def spread(self, column: Floats, rng: np.random.Generator) -> Floats:
         """Each value drawn afresh from its cell. Off a grid, a lone value needs no spreading."""

@@ -94,7 +94,8 @@ def _beyond_chance(repeats: Repeats, distinct: Floats, host: Host) -> Repeats | 
     stacked = np.gcd.reduce(counts) if len(counts) > _NEIGHBOURS**2 and np.ptp(counts) else 1
     sizes = np.array([len(np.unique(column)) for column in distinct.T])
     spans = distinct.max(axis=0) / 2 - distinct.min(axis=0) / 2
-    discrete = (distinct % 1 == 0).all(axis=0) & (spans < sizes)
+    whole = np.array([(column == np.floor(column)).all() for column in distinct.T], bool)
+    discrete = whole & (spans < sizes)
     if size := _size_of_observation(distinct, counts // stacked, ordinary, discrete, host):
         return repeats.split(-(-counts // (size * stacked))) if size * stacked > 1 else None
 
@@ -148,7 +149,7 @@ def _size_of_observation(
     n, own = counts.sum(), counts[probes]
     by_chance = np.full(len(probes), float(n))
     for column in distinct.T:
-        codes = np.unique(column, return_inverse=True)[1]
+        codes = _core.equal_rows(np.ascontiguousarray(column[:, None]), host)[1]
         by_chance *= (np.bincount(codes, counts)[codes[probes]] - own) / (n - own)
 
     corners = _corner_counts(distinct[:, :width], counts, probes, host)
