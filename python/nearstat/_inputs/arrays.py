@@ -191,3 +191,11 @@ def central_values(points: Floats) -> Floats:
     sample = np.sort(origin_sample(points), axis=0)
     origin: Floats = sample[len(sample) // 2].copy()
     return origin
+
+
+def as_levels(q: Any) -> Floats:
+    """Of quantiles."""
+    levels = np.atleast_1d(as_floats(q, "q"))
+    if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"q must list shares from 0 to 1, such as [0.1, 0.5, 0.9], not {q!r}.")
+    return levels

@@ -90,6 +90,12 @@ class Column(NamedTuple):
         """What it holds, in words. Two columns can be compared if these are equal."""
         return self.times or f"{self.kind}s"
 
+    def take(self, rows: Any) -> "Column":
+        """These rows, or all for None."""
+        if rows is None:
+            return self
+        return self._replace(values=self.values[rows], missing=self.missing[rows])
+
     def require_complete(self, name: str, first_row: int = 0) -> "Column":
         if self.missing.any():
             where = f"in row {first_row + self.missing.argmax()}{self.place}"
@@ -179,16 +185,35 @@ def _column_of_series(series: Any, name: str, place: str) -> Column:
     return column._replace(times="times with a zone") if is_zoned else column
 
 
-def read_columns(values: Any, name: str) -> list[Column]:
-    """Of a frame, a series, a structured array, or anything of shape (n,) or (n, columns)."""
+def _column_of_pandas(series: Any, name: str, place: str) -> Column:
+    """The common dtypes need no narwhals, which takes most of the time of predicting one row."""
+    dtype, array = series.dtype, series.array
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return Column.of(series.to_numpy(), name, place)
+    if dtype.name in ("object", "str", "string"):
+        return Column.of(np.asarray(array, object), name, place, np.asarray(array.isna()))
+    return _column_of_series(as_frame(series), name, place)
+
+
+def read_columns(values: Any, name: str, positions: list[int] | None = None) -> list[Column]:
+    """Of a frame, a series, a structured array, or anything of shape (n,) or (n, columns).
+
+    Of a table with names, it can read only the columns at `positions`.
+    """
     frame, names = as_frame(values, name), column_names(values)
     if names is not None:
-        places = [f", {describe_column(j, names)}" for j in range(len(names))]
+        chosen = range(len(names)) if positions is None else positions
+        places = [f", {describe_column(j, names)}" for j in chosen]
+        if frame is not None and frame.implementation.is_pandas():
+            held = [series for _, series in values.items()]
+            return [
+                _column_of_pandas(held[j], name, p) for j, p in zip(chosen, places, strict=True)
+            ]
         if frame is not None:
-            columns = zip(frame.iter_columns(), places, strict=True)
+            columns = zip(map(list(frame.iter_columns()).__getitem__, chosen), places, strict=True)
             return [_column_of_series(series, name, place) for series, place in columns]
         refuse_masked(values, name)
-        arrays = [np.asarray(values[field]) for field in names]
+        arrays = [np.asarray(values[names[j]]) for j in chosen]
         if any(array.ndim != 1 for array in arrays):
             raise ValueError(f"{name} is a structured array, and needs one value a field and row.")
     elif is_table(values, frame):
@@ -199,7 +224,7 @@ def read_columns(values: Any, name: str) -> list[Column]:
             raise ValueError(f"{name} has shape {table.shape}. Pass shape (n,) or (n, columns).")
         if isinstance(values, list | tuple) and _may_have_lost_values(table):
             arrays = [
-                _narrowed(column) for column in np.array(values, object).reshape(len(table), -1).T
+                narrowed(column) for column in np.array(values, object).reshape(len(table), -1).T
             ]
         else:
             arrays = [table] if table.ndim == 1 else list(table.T)
@@ -215,10 +240,10 @@ def _may_have_lost_values(table: NDArray[Any]) -> bool:
     return code == "U" or (code == "f" and bool((np.abs(table) >= LARGEST_EXACT).any()))
 
 
-def _narrowed(objects: NDArray[Any]) -> NDArray[Any]:
+def narrowed(objects: NDArray[Any]) -> NDArray[Any]:
     """In NumPy's dtype for them if they are all of one type."""
     kinds = set(map(type, objects))
-    if len(kinds) > 1:
+    if len(kinds) > 1 or (kinds != {str} and any(map(np.iterable, objects[:1]))):
         return objects
-    narrowed = np.array(objects.tolist())
-    return objects if kinds == {int} and narrowed.dtype.kind == "f" else narrowed
+    held = np.array(objects.tolist())
+    return objects if kinds == {int} and held.dtype.kind == "f" else held

@@ -14,7 +14,7 @@ from nearstat._inputs.columns import Column
 from nearstat._inputs.times import TimeKind, nanoseconds, time_kind
 from nearstat._types import Integers
 
-_TRUTHS = {"true": 1, "false": 0}
+TRUTHS = {"true": 1, "false": 0}
 
 
 def encode(column: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], Integers]:
@@ -54,11 +54,16 @@ def spelling(label: Any) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
+def folded(text: str) -> str:
+    """Without its letter case and its stray spaces."""
+    return " ".join(text.casefold().split())
+
+
 def _value(label: Any) -> Any:
     """The number that a label is or spells, with a time in nanoseconds; or else the label."""
     if isinstance(label, str):
         with suppress(InvalidOperation):
-            label = Decimal(_TRUTHS.get(label.lower(), label))
+            label = Decimal(TRUTHS.get(label.lower(), label))
     if isinstance(label, str):
         with suppress(ValueError):
             label = datetime.datetime.fromisoformat(label)
@@ -91,39 +96,60 @@ def _keys_for(label: Any) -> list[Callable[[Any], Any]]:
 _AS_FLOAT32, _AS_FLOAT64 = _rounded_to(np.float32), _rounded_to(np.float64)
 
 
-def positions_in(known: Iterable[Any], column: NDArray[Any], name: str = "y") -> Integers:
-    """Each label's position among the known ones, or -1.
+def _stripped(label: Any) -> str:
+    return spelling(label).strip()
+
+
+def _loosely(label: Any) -> str:
+    return folded(spelling(label))
+
+
+class KnownLabels:
+    """Finds labels among the known ones.
 
     They match by value: True is 1, "01100" is 1100, a date is the same in any unit, and a number is
-    the same after a trip through float32. A label that would match two is refused.
+    the same after a trip through float32. A label that would match two is refused. If `loosely`,
+    text also matches across letter case and stray spaces, where only one label does.
     """
-    known = list(known)
-    tables: dict[Any, dict[Any, list[int]]] = {}
 
-    def matches(key: Callable[[Any], Any], label: Any) -> list[int]:
-        if key not in tables:
-            tables[key] = {}
-            for i, other in enumerate(known):
-                tables[key].setdefault(key(other), []).append(i)
-        return tables[key].get(key(label), [])
+    def __init__(self, known: Iterable[Any], loosely: bool = False) -> None:
+        self._known, self._loose_keys = list(known), [_stripped, _loosely] * loosely
+        self._tables: dict[Any, dict[Any, list[int]]] = {}
 
-    def position(label: Any) -> int:
-        found = next(filter(None, (matches(key, label) for key in _keys_for(label))), [])
+    def _matches(self, key: Callable[[Any], Any], label: Any) -> list[int]:
+        if key not in self._tables:
+            table: dict[Any, list[int]] = {}
+            for i, other in enumerate(self._known):
+                table.setdefault(key(other), []).append(i)
+            self._tables[key] = table
+        return self._tables[key].get(key(label), [])
+
+    def _position(self, label: Any, name: str) -> int:
+        for key in (spelling, *self._loose_keys) if isinstance(label, str) else ():
+            if len(found := self._matches(key, label)) == 1:
+                return found[0]
+        found = next(filter(None, (self._matches(key, label) for key in _keys_for(label))), [])
         if not found and isinstance(value := _value(label), float):
             # One of the two may have been widened from float32, and so hold exactly its value.
-            single = _AS_FLOAT32(label)
-            found = [i for i in matches(_AS_FLOAT32, label) if single in (value, _value(known[i]))]
+            single, near = _AS_FLOAT32(label), self._matches(_AS_FLOAT32, label)
+            found = [i for i in near if single in (value, _value(self._known[i]))]
         if len(found) > 1:
+            first, second = (self._known[i] for i in found[:2])
             raise ValueError(
                 f"{name} has the label {spelling(label)}, of the type {type(label).__name__}, "
-                "which "
-                f"could be {known[found[0]]!r} or {known[found[1]]!r}. Pass it in the dtype that "
-                "it had in training."
+                f"which could be {first!r} or {second!r}. Pass it in the dtype that it had in "
+                "training."
             )
         return found[0] if found else -1
 
-    labels, codes = distinct(column)
-    return np.array(list(map(position, labels)), np.int64)[codes]
+    def positions(self, column: NDArray[Any], name: str = "y") -> Integers:
+        """Each label's position among the known ones, or -1."""
+        labels, codes = distinct(column)
+        return np.array([self._position(label, name) for label in labels], np.int64)[codes]
+
+
+def positions_in(known: Iterable[Any], column: NDArray[Any], name: str = "y") -> Integers:
+    return KnownLabels(known).positions(column, name)
 
 
 def require_comparable(column: Column, held: str, positions: Integers, name: str) -> None:

@@ -13,6 +13,9 @@ TimeKind = Literal["times with a zone", "dates or times with no zone", "duration
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_DAY = 86_400
+# What repeats in a time, with its period in seconds.
+CIRCLES = {"hour": _DAY, "weekday": 7 * _DAY, "season": 365 * _DAY}
 
 
 def time_kind(value: Any) -> TimeKind | None:
@@ -54,3 +57,17 @@ def seconds(times: NDArray[Any]) -> Floats:
         return np.array([nanoseconds(value) / _NANOSECONDS_IN["s"] for value in times], float)
     spans = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
     return np.asarray(spans / np.timedelta64(1, "s"))
+
+
+def phases(times: Floats, circle: str) -> Floats:
+    """Where times in `seconds` lie on one of the `CIRCLES`, in [0, 1). NaN stays NaN."""
+    days, rest = np.divmod(times, _DAY)
+    if circle == "hour":
+        return np.asarray(rest / _DAY)
+    if circle == "weekday":
+        return np.asarray(days % 7 / 7)
+    # Each month gets 31 places, so that a holiday has the same phase in a leap year.
+    dates = np.where(np.isnan(days), 0, days).astype("M8[D]")
+    months = dates.astype("M8[M]")
+    places = months.view(np.int64) % 12 * 31 + (dates - months).view(np.int64)
+    return np.asarray(places / (12 * 31) + 0 * days)
