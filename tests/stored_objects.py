@@ -1,6 +1,6 @@
 """One small fitted object of each class, and what each must answer after loading.
 
-Run this file to add the pickles of a new format. Those of earlier formats are never written again.
+Run this file to add the pickles that the current format lacks. None is ever written again.
 """
 
 import pickle
@@ -89,6 +89,10 @@ OBJECTS = {
         lambda: nearstat.TableRegressor().fit(with_text(X), y),
         lambda o: o.predict(with_text(Q)),
     ),
+    "Explanation": (
+        lambda: nearstat.TableRegressor().fit(X, y).explain(Q, 3),
+        fields("rows", "weights"),
+    ),
     "ShardedTree": (lambda: distributed.ShardedTree(X), lambda o: o.query(Q, 3)[1].compute()),
     "ShardedRegressor": (
         lambda: distributed.ShardedRegressor(3).fit(X, y),
@@ -102,8 +106,10 @@ OBJECTS = {
 
 if __name__ == "__main__":
     folder = FOLDER / f"format-{FORMAT}"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, (make, answer) in OBJECTS.items():
+        if (folder / f"{name}.pickle").exists():
+            continue
         fitted = make()
         pair = fitted, np.asarray(answer(fitted)).tolist()
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(pair, protocol=4))

@@ -45,7 +45,8 @@ def test_estimator_checks(estimator):
         )
     results = check_estimator(estimator, on_skip=None, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 30
-    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+    if not type(estimator).__name__.startswith("Table"):  # They match columns by name.
+        check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
 def test_grid_search_in_worker_processes():

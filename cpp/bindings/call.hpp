@@ -97,6 +97,7 @@ void register_weights(py::module_& module);
 void register_regression(py::module_& module);
 void register_classification(py::module_& module);
 void register_local_fits(py::module_& module);
+void register_tables(py::module_& module);
 void register_density(py::module_& module);
 void register_information(py::module_& module);
 void register_models(py::module_& module);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/wide.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -111,7 +113,9 @@ std::vector<double> soft_risk(const SoftRule& rule, const std::vector<double>& l
   runtime.for_each(kTasks, cost, [&](std::size_t task) {
     SoftQuery query(rule, factors);
     std::vector<double> sums(logs.size() + 2);
-    for (std::size_t i = task; i < rule.query_count; i += kTasks) query.add(i, sums.data());
+    with_wide_vectors([&] {
+      for (std::size_t i = task; i < rule.query_count; i += kTasks) query.add(i, sums.data());
+    });
     parts[task] = std::move(sums);
   });
   std::vector<double> totals(logs.size() + 2);

@@ -28,6 +28,7 @@ from ._information.tables import mutual_information_scores as mutual_information
 from ._information.tables import pairwise_information as pairwise_information
 from ._results import BayesError as BayesError
 from ._results import Estimate as Estimate
+from ._results import Explanation as Explanation
 from ._results import FeatureSelection as FeatureSelection
 from ._results import IndependenceTest as IndependenceTest
 from ._results import KSelection as KSelection

@@ -272,3 +272,53 @@ def soft_risk(
     host: Host,
     /,
 ) -> list[float]: ...
+
+TREND_LAYERS: int
+_Texts: TypeAlias = Sequence[tuple[Integers, Integers]]
+_Terms: TypeAlias = tuple[Integers, Integers, Floats]
+
+class Curves:
+    def __init__(self, curves: Sequence[tuple[int, Floats, Floats, float, float]], /) -> None: ...
+    def apply(self, features: Floats, host: Host, /) -> Floats: ...
+
+class Dictionary:
+    def __init__(
+        self, curves: Curves, factors: Sequence[tuple[int, int, int, bool]], /
+    ) -> None: ...
+    def fit(
+        self,
+        features: Floats,
+        texts: _Texts,
+        responses: Floats,
+        weights: Floats,
+        folds: Integers,
+        logistic: bool,
+        host: Host,
+        /,
+    ) -> _Terms: ...
+
+class Trend:
+    def __init__(self, dictionary: Dictionary, terms: _Terms, outputs: int, /) -> None: ...
+    def sums(self, features: Floats, texts: _Texts, host: Host, /) -> Floats: ...
+
+def adjusted_fits(
+    queries: Queries,
+    weights: RowWeights | None,
+    responses: Floats,
+    trends: Floats,
+    layers: Integers | None,
+    decay: float,
+    ks: list[int],
+    ridges: list[float],
+    average_ties: bool,
+    /,
+) -> Floats: ...
+def neighbour_shares(
+    queries: Queries,
+    weights: RowWeights | None,
+    decay: float,
+    ks: list[int],
+    ridge: float,
+    average_ties: bool,
+    /,
+) -> tuple[Integers, Integers, Floats]: ...

@@ -338,3 +338,25 @@ class BayesError(_Record):
             "1967), "
             f"and the upper end is the leave-one-out error at k = {self.k:,}."
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(_Record):
+    """The result of a table estimator's ``explain``.
+
+    Attributes
+    ----------
+    rows : ndarray of int64, of shape (m, n_rows)
+        For each prediction, the training rows that weigh most in it, the heaviest first.
+    weights : ndarray of shape (m, n_rows)
+        Their weights. Those of all the training rows sum to one, and a few may be negative.
+    """
+
+    rows: Integers
+    weights: Floats
+
+    def _summary(self) -> list[str]:
+        return [
+            f"For each of {len(self.rows):,} prediction(s), the {self.rows.shape[1]:,} heaviest "
+            f"rows carry {self.weights.sum(axis=1).mean():.0%} of the weight on average."
+        ]

@@ -12,6 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearstat._estimators.sparse import as_graph, is_distance_mode
+from nearstat._inference.conformal import least_probability
 from nearstat._inputs.arguments import is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import as_frame, column_names, dense, is_table, refuse_masked
@@ -66,9 +67,8 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
         self._require_current()
         return Report.of([*self._notes, *self._choices()])
 
-    def _match_columns(self, X: Any, name: str, *, reset: bool) -> None:
-        """Keep or compare X's names, and warn as scikit-learn does if only one side has them."""
-        names = column_names(X)
+    def _match_names(self, names: list[Any] | None, name: str, *, reset: bool) -> None:
+        """Keep X's names, or warn as scikit-learn does if only one side has them."""
         is_named = names is not None and all(isinstance(label, str) for label in names)
         if reset:
             self._columns = names
@@ -82,6 +82,9 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
                 "names",
                 stacklevel=2,
             )
+
+    def _match_columns(self, X: Any, name: str, *, reset: bool) -> None:
+        self._match_names(column_names(X), name, reset=reset)
         try:
             require_same_columns(X, self._columns, name)
         except ValueError as ours:
@@ -128,6 +131,29 @@ class Regressor(RegressorMixin):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin):  # type: ignore[misc]
+    def _left_out_votes(self) -> tuple[list[Floats], Floats | None]:
+        """For each output, what some rows left out gave their own class; and their weights."""
+        raise NotImplementedError
+
+    def predict_set(self, X: Any = None, confidence: float = 0.9) -> Any:
+        """Mark the classes that a row may belong to, so that the true one is marked this often.
+
+        A class is marked if its probability is one that training rows, left out, gave their own
+        class (Sadinle, Lei and Wasserman, 2019). So a set can be empty where no class is likely.
+
+        Returns
+        -------
+        ndarray of bool, of shape (m, classes), or a list of them for several outputs
+        """
+        tail_probability(confidence)
+        tables = self.predict_proba(X)
+        votes, weights = self._left_out_votes()
+        sets = [
+            table >= least_probability(own, weights, confidence)
+            for table, own in zip(tables if len(votes) > 1 else [tables], votes, strict=True)
+        ]
+        return sets if len(sets) > 1 else sets[0]
+
     @pairs_rows
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the share of the rows whose labels are all predicted right."""

@@ -17,9 +17,11 @@ from nearstat._inputs.targets import (
     side_by_side,
     with_class_weights,
 )
-from nearstat._search.index import Index, Queries, taken
+from nearstat._rows.sizes import SOME_ROWS
+from nearstat._search.index import Index, Queries, some_rows, taken
 from nearstat._selection.calibration import choose_votes, class_priors, log_probabilities
 from nearstat._selection.risk import Classification
+from nearstat._selection.rows import held_apart
 from nearstat._storage import Fields
 from nearstat._types import (
     ClassWeightLike,
@@ -30,6 +32,9 @@ from nearstat._types import (
     WeightsLike,
 )
 from nearstat.weights._rules import Weighting
+
+# The most entries in the table of votes from which prediction sets are calibrated.
+_MOST_VOTES = 2**25
 
 
 class KNNClassifier(Classifier, RankEstimator):
@@ -239,6 +244,15 @@ class KNNClassifier(Classifier, RankEstimator):
             for table in (np.minimum(lower, estimates), np.maximum(upper, estimates))
         ]
         return tuple(parts if len(ends) else parts[0] for parts in tables)
+
+    def _left_out_votes(self) -> tuple[list[Floats], Floats | None]:
+        index = held_apart(self._index, self._targets(), self._copies, self.window)[0]
+        index = index if index.most_k >= self.n_neighbors_ else self._index
+        index.check_k(self.n_neighbors_, True, "n_neighbors")
+        rows = some_rows(min(SOME_ROWS, _MOST_VOTES // sum(map(len, self._class_lists()))), index.n)
+        tables = zip(self._votes(index.own_rows(rows), True), self._codes, strict=True)
+        own = [table[np.arange(len(rows)), codes[rows]] for table, codes in tables]
+        return own, taken(index.weights, rows)
 
     def _targets(self) -> NDArray[Any]:
         return np.column_stack(self._codes)

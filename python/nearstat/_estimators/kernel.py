@@ -1,7 +1,7 @@
 """Kernel regression and classification."""
 
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class _KernelRule(Smoother):
         self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
         if is_auto(self.bandwidth):
             scored, _, self._notes = held_apart(index, self._targets(), self.copies, self.window)
-            self.bandwidth_ = _choose_bandwidth(scored, self._y, self._kernel)
+            self.bandwidth_ = _choose_bandwidth(scored, self._judged(), self._kernel)
         else:
             self.bandwidth_ = as_positive(self.bandwidth, "bandwidth")
 
@@ -66,9 +66,8 @@ class _KernelRule(Smoother):
             f"{self.bandwidth_:.4g}{chosen} (bandwidth= overrides this)."
         ]
 
-    def _estimates(self, X: Any) -> Floats:
-        queries = self._queries(X)
-        self._index.check_k(1, X is None)
+    def _estimates_at(self, queries: Queries) -> Floats:
+        self._index.check_k(1, queries.points is None)
         return self._index.answer(
             queries, lambda part: _smooth(part, self._responses, self._kernel, self.bandwidth_)
         )

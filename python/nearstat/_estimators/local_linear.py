@@ -13,7 +13,6 @@ from nearstat._estimators.base import NeighbourEstimator, shaped_like_y
 from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, SmoothingRegressor
 from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.memory import require_memory
-from nearstat._inputs.targets import unit_of
 from nearstat._rows.copies import as_copies
 from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
@@ -22,9 +21,6 @@ from nearstat._selection.rows import held_apart
 from nearstat._selection.ties import settled_ties
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
-
-# A penalty on unequal shares, relative to the risk, since the risks are themselves noisy.
-_TOWARDS_EQUAL = 0.1
 
 
 class _LocalLinear(Smoother, NeighbourEstimator):
@@ -73,7 +69,7 @@ class _LocalLinear(Smoother, NeighbourEstimator):
             index, _, self._notes = held_apart(index, self._targets(), self._copies, self.window)
         self.n_neighbors_, self.ridge_ = choose_local_fit(
             index,
-            self._y,
+            self._judged(),
             k,
             None if ridge is None else float(ridge),
             self.ties_ == "average",
@@ -82,14 +78,13 @@ class _LocalLinear(Smoother, NeighbourEstimator):
     def _choices(self) -> list[str]:
         return [
             f"A plane is fitted to the {self.n_neighbors_:,} nearest rows (Stone, 1977), with the "
-            "ridge "
-            f"{self.ridge_:g} and ties by {self.ties_}. What was 'auto' has the least "
-            "leave-one-out risk "
-            "(n_neighbors=, ridge= and ties= override this)."
+            f"ridge {self.ridge_:g} and ties by {self.ties_}. What was 'auto' has the least "
+            "leave-one-out risk (n_neighbors=, ridge= and ties= override this)."
         ]
 
-    def _estimates(self, X: Any) -> Floats:
-        queries, k, ridge = self._rank_queries(X), self.n_neighbors_, self.ridge_
+    def _estimates_at(self, queries: Queries) -> Floats:
+        k = self._index.check_k(self.n_neighbors_, queries.points is None, "n_neighbors")
+        ridge = self.ridge_
         require_memory(self._index.count(queries), self._y.shape[1], 8, "Predict in parts.")
         average = self.ties_ == "average"
         return self._index.answer(
@@ -161,71 +156,34 @@ class LocalLinearRegressor(SmoothingRegressor, _LocalLinear):
         -------
         lower, upper : ndarray
         """
-        lower, upper = averaged_bounds([self], [X], [1], confidence, target)
-        return shaped_like_y(lower, self._flat), shaped_like_y(upper, self._flat)
+        tail = tail_probability(confidence)
+        as_choice(target, "target", ("mean", "response"))
+        queries, index, k = self._rank_queries(X), self._index, self.n_neighbors_
+        centres, noises, errors = index.answer(queries, lambda part: self._details(part, k)[:3])
+        rows = fixed_rows(3 * FEW_ROWS, index.n)
+        fits, own_noises, _ = self._left_out(rows)
+        residuals, weights = taken(self._y, rows) - fits, taken(index.weights, rows)
+        floor, multiple = residual_multiple(residuals, own_noises, weights, confidence)
+        reach = multiple * (noises + floor)
+        if target == "mean":
+            # The spread about a plane understates the noise, by the share of it that was fitted.
+            sizes = np.average(np.abs([residuals / floor, own_noises / floor]) ** 2, 1, weights)
+            unfitted = np.sqrt(sizes[0] / np.maximum(sizes[1], sizes[0] / index.n + 1e-300))
+            levers = np.divide(errors, noises, out=np.ones_like(errors), where=noises > 0)
+            # At the best k, a plane's squared bias is about d/4 times its variance, and a k that
+            # was chosen from the data adds about as much as the variance again.
+            allowance = math.sqrt(2 + index.dimension / 4)
+            spread = np.maximum(errors * unfitted, floor * levers)
+            reach = np.minimum(reach, -ndtri(tail) * allowance * spread)
+        least = np.where(self._y.min(axis=0) >= 0, 0, -np.inf)
+        lower = np.maximum(centres - reach, least)
+        return shaped_like_y(lower, self._flat), shaped_like_y(centres + reach, self._flat)
 
     def _left_out(self, rows: Integers | None) -> tuple[Floats, ...]:
         scored = held_apart(self._index, self._y, self._copies, self.window)[0]
         if scored.most_k < 2:
             raise ValueError("An interval takes at least two neighbours. Fit on more rows.")
         return self._details(scored.own_rows(rows), min(self.n_neighbors_, scored.most_k))[:3]
-
-
-def best_shares(models: list[LocalLinearRegressor]) -> list[float]:
-    """The weights of models of the same rows whose mean has the least leave-one-out risk."""
-    from scipy.optimize import nnls
-
-    index, y, count = models[0]._index, models[0]._y, len(models)
-    if index.most_k < 2:
-        return [1 / count] * count
-    rows = fixed_rows(3 * FEW_ROWS, index.n)
-    roots = 1 if index.weights is None else np.sqrt(taken(index.weights, rows))[:, None]
-    errors = np.array([(model._left_out(rows)[0] - taken(y, rows)) * roots for model in models])
-    errors = errors.reshape(count, -1) / unit_of(errors)
-    products = errors @ errors.T
-    products = products / (products.diagonal().mean() or 1) + _TOWARDS_EQUAL * np.eye(count)
-    factor = np.linalg.cholesky(products)
-    shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
-    return [float(share) for share in shares / shares.sum()]
-
-
-def averaged_bounds(
-    models: list[LocalLinearRegressor],
-    points: list[Any],
-    shares: list[float],
-    confidence: float,
-    target: str,
-) -> tuple[Floats, Floats]:
-    """Around a weighted mean of models of the same rows, each at its own image of the queries.
-
-    Both intervals are calibrated on leave-one-out residuals. At the best k, a plane's squared bias
-    is about d/4 times its variance, and a k that was chosen from the data adds about as much as the
-    variance again. The interval for the mean allows for both.
-    """
-    tail = tail_probability(confidence)
-    as_choice(target, "target", ("mean", "response"))
-
-    def details(model: LocalLinearRegressor, X: Any) -> Any:
-        return model._index.answer(
-            model._rank_queries(X), lambda part: model._details(part, model.n_neighbors_)[:3]
-        )
-
-    centres, noises, errors = np.average(list(map(details, models, points)), 0, shares)
-    index = models[0]._index
-    rows = fixed_rows(3 * FEW_ROWS, index.n)
-    fits, own_noises, _ = np.average([model._left_out(rows) for model in models], 0, shares)
-    residuals, weights = taken(models[0]._y, rows) - fits, taken(index.weights, rows)
-    floor, multiple = residual_multiple(residuals, own_noises, weights, confidence)
-    reach = multiple * (noises + floor)
-    if target == "mean":
-        # The spread about a plane understates the noise, by the share of it that was fitted.
-        sizes = np.average(np.abs([residuals / floor, own_noises / floor]) ** 2, 1, weights)
-        unfitted = np.sqrt(sizes[0] / np.maximum(sizes[1], sizes[0] / index.n + 1e-300))
-        levers = np.divide(errors, noises, out=np.ones_like(errors), where=noises > 0)
-        allowance = math.sqrt(2 + index.dimension / 4)
-        spread = np.maximum(errors * unfitted, floor * levers)
-        reach = np.minimum(reach, -ndtri(tail) * allowance * spread)
-    return centres - reach, centres + reach
 
 
 class LocalLinearClassifier(SmoothingClassifier, _LocalLinear):
@@ -242,13 +200,7 @@ class LocalLinearClassifier(SmoothingClassifier, _LocalLinear):
     ties_ : str
     """
 
-    def predict_proba(self, X: ArrayLike | None = None) -> Floats:
-        """Give each class's probability, in the order of ``classes_``."""
-        return as_probabilities(self._estimates(X), self)
-
-
-def as_probabilities(estimates: Floats, model: _LocalLinear) -> Floats:
-    """From a model's estimates of the classes' indicators."""
-    priors = np.average(model._y, 0, model._index.weights)
-    shares = estimates + priors / (2 * model.n_neighbors_)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    def _probabilities(self, estimates: Floats) -> Floats:
+        priors = np.average(self._y, 0, self._index.weights)
+        shares = estimates + priors / (2 * self.n_neighbors_)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))

@@ -2,13 +2,12 @@
 
 from typing import ClassVar, Literal, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._estimators.base import RankEstimator, Regressor, shaped_like_y
 from nearstat._inputs.arguments import as_choice
-from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.arrays import as_floats, as_levels
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, is_flat, output_names
@@ -89,7 +88,7 @@ class KNNRegressor(Regressor, RankEstimator):
         return self
 
     def _tune(self, index: Index) -> None:
-        self._settle_weights(index, self._y.T, lambda: Regression(self._y))
+        self._settle_weights(index, self._y.T, lambda: Regression(self._y, tames=True))
 
     def _compile(self, index: Index) -> None:
         super()._compile(index)
@@ -146,10 +145,7 @@ class KNNRegressor(Regressor, RankEstimator):
         -------
         ndarray of shape (m, len(q)), or (m, len(q), outputs)
         """
-        levels = np.atleast_1d(as_floats(q, "q"))
-        if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"q must list shares from 0 to 1, such as [0.1, 0.5, 0.9], not {q!r}.")
-        queries = self._rank_queries(X)
+        levels, queries = as_levels(q), self._rank_queries(X)
         require_memory(
             self._index.count(queries), len(levels) * self._y.shape[1], 8, "Predict in parts."
         )

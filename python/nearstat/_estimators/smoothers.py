@@ -9,8 +9,11 @@ from nearstat._estimators.base import Classifier, IndexedEstimator, Regressor, s
 from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
+from nearstat._maps.standard import tamed
 from nearstat._rows.rows import describe_rows
-from nearstat._search.index import Index, taken
+from nearstat._rows.sizes import SOME_ROWS
+from nearstat._search.index import Index, Queries, some_rows, taken
+from nearstat._selection.rows import held_apart
 from nearstat._storage import Fields
 from nearstat._types import Floats
 
@@ -21,6 +24,7 @@ class Smoother(IndexedEstimator):
     _fields: ClassVar[Fields] = {"responses": "_y", "outputs": "_outputs"}
     _derived: ClassVar[tuple[str, ...]] = ("_responses",)
     _y: Floats
+    copies: str
     window: int | None
 
     @pairs_rows
@@ -49,8 +53,15 @@ class Smoother(IndexedEstimator):
         """What the rows are judged by: the responses, or the class numbers."""
         return self._y
 
-    def _estimates(self, X: Any) -> Floats:
+    def _judged(self) -> Floats:
+        """The responses on which settings are scored."""
+        return self._y
+
+    def _estimates_at(self, queries: Queries) -> Floats:
         raise NotImplementedError
+
+    def _estimates(self, X: Any) -> Floats:
+        return self._estimates_at(self._queries(X))
 
     def _compile(self, index: Index) -> None:
         self._responses = _core.Responses(
@@ -71,6 +82,9 @@ class SmoothingRegressor(Regressor, Smoother):
         self._flat = is_flat(y)
         return responses
 
+    def _judged(self) -> Floats:
+        return tamed(self._y)
+
     def predict(self, X: ArrayLike | None = None) -> Floats:
         """Estimate at each row of X, or at each training row left out if X is None."""
         return shaped_like_y(self._estimates(X), self._flat)
@@ -88,7 +102,16 @@ class SmoothingClassifier(Classifier, Smoother):
 
     def predict_proba(self, X: ArrayLike | None = None) -> Floats:
         """Give each class's share of the weight, in the order of ``classes_``."""
-        return self._estimates(X)
+        return self._probabilities(self._estimates(X))
+
+    def _probabilities(self, estimates: Floats) -> Floats:
+        return estimates
+
+    def _left_out_votes(self) -> tuple[list[Floats], Floats | None]:
+        index = held_apart(self._index, self._targets(), self.copies, self.window)[0]
+        rows = some_rows(SOME_ROWS, index.n)
+        table = self._probabilities(self._estimates_at(index.own_rows(rows)))
+        return [(table * self._y[rows]).sum(axis=1)], taken(index.weights, rows)
 
     def predict(self, X: ArrayLike | None = None) -> Any:
         """Take the most probable class, or the first of those that tie."""

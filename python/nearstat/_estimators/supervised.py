@@ -14,7 +14,7 @@ from nearstat._inputs.arrays import require_finite
 from nearstat._inputs.frames import as_frame, dense, is_table
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, as_row_weights, holds_text
-from nearstat._maps.standard import centres_and_spreads, standardised
+from nearstat._maps.standard import centres_and_spreads, standardised, tamed
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._selection.rows import left_out_with
@@ -37,7 +37,7 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
     """Multiplies each column by the scale under which neighbours predict y best.
 
     From standardised columns, it follows the gradient of a soft rule's leave-one-out risk, on at
-    most 12,000 rows. Scales that gain no more than chance would are drawn back to equal.
+    most 12,000 rows. The fewer the rows, the more the scales are drawn towards equal.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
         rows, left_out = sample_for_scales(LeftOut.parse(groups, self.window, n), present)
         centres, spreads = centres_and_spreads(points if weights is None else points[present])
         sample = standardised(points[rows], centres, spreads)
-        responses = targets[rows] if labels else standardised(targets[rows])
+        responses = targets[rows] if labels else standardised(tamed(targets[rows]))
         judged = targets[rows].argmax(axis=1)[:, None] if labels else targets[rows]
         # The sample is in random order unless a window is given, so none can be found.
         masses = None if weights is None else weights[rows]

@@ -88,12 +88,12 @@ def fitted_means(given: Floats, table: Floats) -> Floats:
     return np.asarray(means, np.float64)
 
 
-def folds_of(left_out: LeftOut, n: int) -> Integers:
+def folds_of(left_out: LeftOut, n: int, count: int = FOLDS) -> Integers:
     """Rows that are left out together fall in one fold, as far as can be."""
     units = np.arange(n) if left_out.groups is None else left_out.groups
     if left_out.window:
-        return np.arange(n) * FOLDS // n
-    return np.asarray(np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS)
+        return np.arange(n) * count // n
+    return np.asarray(np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % count)
 
 
 def cross_fitted(terms: Floats, table: Floats, folds: Integers, ridge: float = 0) -> Floats:

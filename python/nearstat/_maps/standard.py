@@ -3,12 +3,15 @@
 import numpy as np
 
 from nearstat._inputs.arrays import moderating_units
+from nearstat._rows.sizes import ROWS_PER_PARAMETER
 from nearstat._types import Floats
 
 # A spread ignores how far beyond these quantiles a value lies.
 _TAIL = 0.005
 # A standardised value is cut off here, so that sums of its square stay in range.
 _FARTHEST = 1e6
+# In widths of the middle 98% of the values. For a normal law it is 12 standard deviations out.
+_WILD = 2
 
 
 def centres_and_spreads(points: Floats) -> tuple[Floats, Floats]:
@@ -29,3 +32,23 @@ def standardised(
         centres, spreads = centres_and_spreads(points)
     with np.errstate(over="ignore"):
         return np.asarray(np.clip((points / 2 - centres / 2) / spreads * 2, -_FARTHEST, _FARTHEST))
+
+
+def tamed(responses: Floats) -> Floats:
+    """With each wild value replaced by the nearest ordinary one, so that it decides no choice.
+
+    A value is wild if it lies far outside the bulk of its column.
+    """
+    n = len(responses)
+    outer = max(int(n * 2 * _TAIL), 1)
+    if n < ROWS_PER_PARAMETER:
+        return responses
+    ends = np.partition(responses, [outer, n - 1 - outer], axis=0)
+    low, high = ends[outer], ends[n - 1 - outer]
+    with np.errstate(over="ignore"):
+        reach = np.where(low < high, _WILD * (high - low), np.inf)
+        wild = (responses < low - reach) | (responses > high + reach)
+    if not wild.any():
+        return responses
+    ordinary = np.where(wild, low, responses)
+    return np.asarray(responses.clip(ordinary.min(axis=0), ordinary.max(axis=0)))

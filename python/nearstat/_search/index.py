@@ -49,6 +49,12 @@ def fixed_rows(count: int, total: int) -> Integers | None:
     return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
 
 
+def some_rows(count: int, total: int) -> Integers:
+    """As `fixed_rows`, but always a list."""
+    rows = fixed_rows(count, total)
+    return np.arange(total) if rows is None else rows
+
+
 def taken(values: Any, rows: Any) -> Any:
     """These rows, or all. None stays None."""
     return values if values is None or rows is None else values[rows]
@@ -122,6 +128,24 @@ class Index:
             left_out,
             may_be_empty,
         )
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "points": self.stored_points(),
+            "space": self.space.stored(),
+            "names": self.names,
+            "weights": self.given_weights,
+            "groups": self.left_out.groups,
+            "window": self.left_out.window,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any], host: Host) -> "Index":
+        points = as_floats(stored["points"], "X", keep_float32=True)
+        space = Space.from_stored(stored["space"])
+        weights = as_row_weights(stored["weights"], len(points))
+        left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
+        return cls(points, space, host, stored["names"], weights, left_out, True)
 
     def leaving_out(self, left_out: LeftOut) -> "Index":
         """It shares the tree."""
@@ -197,17 +221,36 @@ class Index:
     def answer(self, queries: Queries, search: Callable[[Queries], _Answer]) -> _Answer:
         """search(queries), an array or a tuple of them; for training rows, with the absent ones."""
         found: Any = self._once_each(queries, search)
-        if queries.points is not None or self.present is None:
+        if queries.points is not None or queries.rows is not None or self.present is None:
             return found  # type: ignore[no-any-return]
         absent = self._absent()
         visitors = self.queries(self.given_points()[absent], queries.host)
         others: Any = search(
             visitors if self.left_out.is_self else visitors._replace(masks=self._masks)
         )
-        order = np.argsort(np.concatenate([self.present, absent]))
         if isinstance(found, tuple):
-            return tuple(np.concatenate(pair)[order] for pair in zip(found, others, strict=True))  # type: ignore[return-value]
-        return np.concatenate([found, others])[order]  # type: ignore[return-value]
+            return tuple(map(self.with_absent, found, others))  # type: ignore[return-value]
+        return self.with_absent(found, others)  # type: ignore[no-any-return]
+
+    def with_absent(self, of_tree: Any, of_absent: Any) -> Any:
+        """One array for the rows as they were given."""
+        if self.present is None:
+            return of_tree
+        order = np.argsort(np.concatenate([self.present, self._absent()]))
+        return np.concatenate([of_tree, of_absent])[order]
+
+    def given(self, rows: Integers) -> Integers:
+        """The numbers that these rows of the tree were given under."""
+        return rows if self.present is None else self.present[rows]
+
+    def in_place_of(self, queries: Queries, rows: Integers) -> Queries:
+        """Each of the queries' points leaves out what one of these rows, as given, does."""
+        everyone = np.arange(self.rows_given)
+        left_out = (
+            self.left_out._replace(groups=everyone) if self.left_out.is_self else self.left_out
+        )
+        masks = left_out.compiled(self.tree, taken(everyone, self.present), rows, queries.host)
+        return queries._replace(masks=masks)
 
     @cached_property
     def _is_heavily_tied(self) -> bool:
@@ -298,24 +341,11 @@ class HoldsIndex(Stored):
     def _dump(self) -> dict[str, Any]:
         fields = super()._dump()
         if index := vars(self).get("_index"):
-            fields["index"] = {
-                "points": index.stored_points(),
-                "space": index.space.stored(),
-                "names": index.names,
-                "weights": index.given_weights,
-                "groups": index.left_out.groups,
-                "window": index.left_out.window,
-            }
+            fields["index"] = index.stored()
         return fields
 
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if stored := fields.get("index"):
-            points = as_floats(stored["points"], "X", keep_float32=True)
-            space = Space.from_stored(stored["space"])
-            weights = as_row_weights(stored["weights"], len(points))
-            left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
-            self._index = Index(
-                points, space, Host(self.n_jobs), stored["names"], weights, left_out, True
-            )
+            self._index = Index.from_stored(stored, Host(self.n_jobs))
             self._compile(self._index)

@@ -18,6 +18,7 @@ from nearstat._inputs.targets import (
     known_codes,
     unit_of,
 )
+from nearstat._maps.standard import tamed
 from nearstat._rows.copies import as_copies
 from nearstat._rows.sizes import FEW_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
@@ -45,15 +46,19 @@ class Problem:
     training: Any  # The targets of the training rows.
     held_out: Floats | None = None
     notes: Sequence[str] = ()
+    _wild_notes: Sequence[str] = ()
 
     @staticmethod
-    def of(y: Any, loss: str | None, validation: Any, index: Index) -> "Problem":
+    def of(
+        y: Any, loss: str | None, validation: Any, index: Index, tames: bool = False
+    ) -> "Problem":
         """`index` is that of X, with all its columns."""
         problem: Problem
         if loss is None:
             loss = "brier" if holds_text(y) else "squared"
         if as_choice(loss, "loss", ("squared", *_core.LabelLoss.__members__)) == "squared":
-            problem = Regression(taken(as_responses(y, index.rows_given), index.present))
+            responses = taken(as_responses(y, index.rows_given), index.present)
+            problem = Regression(responses, tames and validation is None)
         else:
             classes, codes = as_classes(y, index.rows_given)
             problem = Classification(
@@ -93,7 +98,8 @@ class Problem:
         if self.held_out is not None:
             as_copies(copies)
             return index
-        scored, _, self.notes = held_apart(index, self.targets, copies, window)
+        scored, _, notes = held_apart(index, self.targets, copies, window)
+        self.notes = [*notes, *self._wild_notes]
         return scored
 
     def on(self, index: Index, columns: Sequence[int] | None = None) -> "Scorer":
@@ -140,7 +146,15 @@ class Problem:
 class Regression(Problem):
     loss = "squared"
 
-    def __init__(self, responses: Floats) -> None:
+    def __init__(self, responses: Floats, tames: bool = False) -> None:
+        """If it `tames` wild responses, none of them can decide a choice."""
+        judged = tamed(responses) if tames else responses
+        if wild := np.count_nonzero(judged != responses):
+            self._wild_notes = [
+                f"{wild:,} wild response(s) were scored as the nearest ordinary value, so that "
+                "they decide no choice. Predictions use them as they are."
+            ]
+        responses = judged
         # Risks do not depend on the origin, and one far away would leave them no precision.
         self._size = unit_of(responses)
         self._origin = (

@@ -82,7 +82,7 @@ def select_features(
     points, n, d, names = whole.given_points(), whole.n, whole.d, whole.names
     if (1 if size is None else as_count(size, "size")) > d:
         raise ValueError(f"size={size}, but X has only {d} columns.")
-    problem = Problem.of(y, loss, validation, whole)
+    problem = Problem.of(y, loss, validation, whole, tames=True)
     whole = problem.apart(whole, copies, window)
     # Risks stay in the unit in which they cannot overflow until they have been compared.
     unit, problem.unit = problem.unit, 1.0

@@ -53,7 +53,7 @@ def select_k(
         These are scored on every row. By default a ladder of k reaches until the risk has clearly
         risen, and more than 5,000 rows may be scored on a fixed subset. If the best k is then in
         the hundreds or more, a screen with less noise proposes it. The result's ``rule`` says
-        which.
+        which. A response far outside the bulk is then scored as the nearest ordinary value.
     validation : (X_test, y_test), optional
     sample_weight : array_like of shape (n,), optional
         It multiplies each neighbour's weight, and each row's loss. A row of weight zero is absent.
@@ -72,7 +72,7 @@ def select_k(
     array([0.25 , 0.25 , 0.444])
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
-    problem = Problem.of(y, loss, validation, index)
+    problem = Problem.of(y, loss, validation, index, tames=candidates is None)
     weighting = Weighting(
         weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension
     )

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from nearstat._storage.tables import table_from_format_2
+
 FORMAT = 3
 
 _Fields = dict[str, Any]
@@ -115,8 +117,6 @@ def _from_format_1(name: str, attributes: _Fields) -> _Fields:
 
 def _from_format_2(name: str, fields: _Fields) -> _Fields:
     fitted = dict(fields["fitted"])
-    if "coders" in fitted:  # They did not record which kind of value a column held.
-        fitted["coders"] = [{**coder, "held": None} for coder in fitted["coders"]]
     if "columns" in fitted and "column_count" in fitted:
         fitted["notes"] = []
     if name == "Estimate":
@@ -125,6 +125,8 @@ def _from_format_2(name: str, fields: _Fields) -> _Fields:
         fitted.update(automatic=fitted["allows_for_edges"], curved_edges=False, normal_start=None)
     if "smoothing" in fitted:
         fitted["calibrations"] = None
+    if name in ("TableRegressor", "TableClassifier"):
+        fitted = table_from_format_2(fitted)
     return {**fields, "fitted": fitted}
 
 

@@ -1,36 +1,42 @@
-"""From a raw table's columns to numbers.
+"""From a raw table's columns to features: standardised numbers, phases, levels and words.
 
-Its state is plain arrays, so that a pickle outlives any version of another library's encoders.
+It needs no response. Its state is plain data, so that a pickle outlives other libraries.
 """
 
-from typing import Any, Literal, TypeAlias
+import warnings
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import fdtrc
 
 from nearstat._inputs.columns import Column
-from nearstat._inputs.labels import distinct, positions_in, require_comparable, spelling
-from nearstat._inputs.times import nanoseconds
-from nearstat._maps.bases import FOLDS
+from nearstat._inputs.labels import KnownLabels, distinct, folded, require_comparable, spelling
+from nearstat._inputs.memory import require_memory
+from nearstat._inputs.spellings import GAP_MARKERS, Style, as_written
+from nearstat._inputs.times import CIRCLES, nanoseconds, phases
 from nearstat._maps.standard import centres_and_spreads, standardised
-from nearstat._rows.ranks import mid_ranks
+from nearstat._rows.serial import STRICT_LEVEL
+from nearstat._rows.sizes import ROWS_AT_ONCE
+from nearstat._search.index import taken
+from nearstat._tables.words import Words, fit_words
 from nearstat._types import Floats, Integers
 
-# How a member of the average sees numbers and categories.
-View = Literal["values", "ranks", "indicators"]
-# One column's fitted state.
+# One column's fitted state. Its "kind" is "number", "time", "label" or, if it is dropped, "none".
 Coder: TypeAlias = dict[str, Any]
-
-# A category's target code is its mean response, with this many rows' worth of the overall mean.
-_PRIOR_ROWS = 10
-_MOST_CODED_OUTPUTS = 8
-_MOST_INDICATORS = 12
-_KNOTS = 256
-# Past this many spreads a value is compressed to its logarithm, so that it cannot tilt a plane.
-_LINEAR_REACH = 4
+# A level is a label's number: -1 if it is unknown, and the number of levels for a gap. A phase lies
+# in [0, 1). In the other roles a gap is NaN.
+Role = Literal["number", "time", "phase", "level", "topic"]
 
 
-def _is_category(column: Column) -> bool:
-    return column.kind == "label" or column.categorical
+class Features(NamedTuple):
+    values: Floats
+    texts: list[Any]  # For each column that has words, a sparse table of them.
+
+    def take(self, rows: Any) -> "Features":
+        if rows is None:
+            return self
+        return Features(self.values[rows], [text[rows] for text in self.texts])
 
 
 def _numbers(column: Column) -> Floats:
@@ -42,107 +48,223 @@ def _numbers(column: Column) -> Floats:
     return values
 
 
-def fit_coder(column: Column, rows: Integers) -> Coder:
-    """From these rows of it. The kind is "none" if they tell nothing."""
-    column = column._replace(values=column.values[rows], missing=column.missing[rows])
-    if column.missing.all():
-        return {"kind": "none"}
-    if (read := column.parsed()).values.dtype.kind != "i":  # Whole numbers as text may be codes.
-        column = read
-    if _is_category(column):
-        labels, codes = distinct(column.values[~column.missing])
-        labels = list(map(nanoseconds, labels)) if column.times else labels
-        levels, spelt = np.unique(
-            np.array(list(map(spelling, labels)), object), return_inverse=True
-        )
-        counts = np.bincount(spelt[codes])
-        # A label of one row predicts no other, so an identifier keeps none.
-        levels = levels[np.argsort(-counts, kind="stable")][: np.count_nonzero(counts > 1)]
-        coder = {"kind": "label", "levels": levels, "held": column.contents}
-        return coder if len(levels) else {"kind": "none"}
+def _dropped(reason: str) -> Coder:
+    return {"kind": "none", "reason": reason}
+
+
+def _fit_quantity(column: Column, style: Style) -> Coder:
     values = _numbers(column)[~column.missing]
     centre, spread = centres_and_spreads(values[:, None])
-    ordered = np.sort(standardised(values[:, None], centre, spread)[:, 0])
-    knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
-    ranks = mid_ranks(knots, ordered) / len(ordered)
-    scores = np.interp(ordered, knots, ranks)
+    if spread[0] == np.inf and not column.missing.any():
+        return _dropped("it is constant")
+    circles = []
+    for name, period in CIRCLES.items() if column.times not in (None, "durations") else ():
+        repeats = 2 * np.ptp(values) > period or (name, column.times) == ("hour", "times of day")
+        if repeats and np.ptp(phases(values, name)) > 0:
+            circles.append(name)
     return {
         "kind": column.kind,
         "held": column.contents,
         "centre": centre,
         "spread": spread,
-        "knots": knots,
-        "ranks": (ranks - scores.mean()) / (scores.std() or 1),
-        "has_gaps": bool(column.missing.any()),
+        "circles": circles,
+        "style": list(style),
     }
 
 
-def read_values(coder: Coder, column: Column) -> Floats:
-    """Standardised numbers, or the numbers of levels.
+def _spellings_matter(exact: Integers, loose: Integers, y: Floats | None) -> bool:
+    """Whether labels that differ only in case, such as genotypes, have different responses."""
+    kinds, classes = len(np.unique(exact)), len(np.unique(loose))
+    if kinds == classes or classes == 1:
+        return kinds > classes
+    if y is None or len(y) <= kinds:
+        return False
 
-    A gap is NaN, or one level more. An unknown label is -1.
-    """
-    if coder["kind"] == "none":
-        return np.zeros(len(column.values))
-    if coder["kind"] == "label":
-        numbers = np.full(len(column.values), float(len(coder["levels"])))
-        found = positions_in(coder["levels"], column.values[~column.missing], f"X{column.place},")
+    def explained(groups: Integers) -> Floats:
+        sizes = np.maximum(np.bincount(groups), 1)
+        return np.array([np.sum(np.bincount(groups, own) ** 2 / sizes) for own in y.T])
+
+    between = (explained(exact) - explained(loose)) / (kinds - classes)
+    within = (np.sum(y**2, axis=0) - explained(exact)) / (len(y) - kinds)
+    ratios = between / np.maximum(within, np.finfo(float).eps)
+    return bool(fdtrc(kinds - classes, len(y) - kinds, ratios.max()) < STRICT_LEVEL / y.shape[1])
+
+
+def _fit_labels(column: Column, y: Floats | None) -> Coder:
+    labels, codes = distinct(column.values[~column.missing])
+    labels = list(map(nanoseconds, labels)) if column.times else labels
+    rows = np.full(len(column.values), len(labels))
+    rows[~column.missing] = codes
+    texts = [*(spelling(label).strip() for label in labels), ""]
+    loose = ["" if (key := folded(text)) in GAP_MARKERS else key for text in texts]
+    (keys, numbers), exact = (
+        np.unique(np.array(spelt, object), return_inverse=True) for spelt in (loose, texts)
+    )
+    if _spellings_matter(exact[1][rows], numbers[rows], y):
+        keys, numbers = exact
+    counts = np.bincount(numbers[rows], minlength=len(keys))
+    if np.count_nonzero(counts) == 1:
+        return _dropped("it is constant")
+    words = None if column.contents != "labels" else fit_words(keys[1:].tolist(), counts[1:])
+    # A label of one row predicts no other. The first key is the gap's.
+    levels = keys[1:][np.argsort(-counts[1:], kind="stable")][: np.count_nonzero(counts[1:] > 1)]
+    if len(levels) == 0 and words is None and counts[0] < 2:
+        return _dropped("none of its values occurs twice")
+    return {
+        "kind": "label",
+        "held": column.contents,
+        "levels": levels,
+        "rare": float(np.count_nonzero(counts[1:] == 1) / len(rows)),
+        "words": words,
+    }
+
+
+def _fit_coder(column: Column, style: Style, y: Floats | None) -> Coder:
+    if column.missing.all():
+        return _dropped("it has no values")
+    if column.kind == "label" or column.categorical:
+        return _fit_labels(column, y)
+    return _fit_quantity(column, style)
+
+
+class Encoder:
+    def __init__(self, coders: list[Coder]) -> None:
+        self.coders = coders
+        self.roles: list[Role] = []
+        self.owners: list[int] = []  # The column of each feature.
+        self.texts: dict[int, Words] = {}
+        for j, coder in enumerate(coders):
+            own: list[Role] = []
+            if coder["kind"] == "label":
+                own = ["level"]
+                if coder["words"] is not None:
+                    self.texts[j] = Words(coder["words"])
+                    own += ["topic"] * self.texts[j].topic_count
+            elif coder["kind"] != "none":
+                own = [coder["kind"]] + ["phase"] * len(coder["circles"])
+            self.roles += own
+            self.owners += [j] * len(own)
+        self._centres, self._spreads = (
+            np.array([coders[self.owners[f]][key][0] for f in self.quantities])
+            for key in ("centre", "spread")
+        )
+
+    @classmethod
+    def fit(
+        cls, columns: list[Column], y: Floats | None = None, rows: Integers | None = None
+    ) -> tuple["Encoder", Features]:
+        """From these rows, or all. Also returns the features of all the rows.
+
+        A standardised `y` serves only to keep apart spellings whose responses differ.
+        """
+        read, styles = zip(*map(as_written, columns), strict=True)
+        coders = [
+            _fit_coder(column.take(rows), style, taken(y, rows))
+            for column, style in zip(read, styles, strict=True)
+        ]
+        encoder = cls(coders)
+        return encoder, encoder.features(list(read))
+
+    def as_recorded(self, columns: list[Column], features: Features) -> Floats:
+        """For telling copies: numbers in their own units, in which whole ones show."""
+        table = features.values.copy()
+        for f in self.quantities:
+            if (column := columns[self.owners[f]]).kind == "number":
+                table[:, f] = column.floats()
+        return np.nan_to_num(table, copy=False, nan=-1)
+
+    @cached_property
+    def quantities(self) -> list[int]:
+        """The features that are numbers or times."""
+        return [f for f, role in enumerate(self.roles) if role in ("number", "time")]
+
+    @cached_property
+    def _known(self) -> dict[int, KnownLabels]:
+        return {
+            j: KnownLabels(coder["levels"], loosely=True)
+            for j, coder in enumerate(self.coders)
+            if coder["kind"] == "label"
+        }
+
+    def features(self, columns: list[Column]) -> Features:
+        n = len(columns[0].values)
+        require_memory(n, len(self.roles), 16, "Pass fewer rows or columns.")
+        values, texts, at = np.zeros((n, len(self.roles) or 1)), [], 0
+        for j, (coder, column) in enumerate(zip(self.coders, columns, strict=True)):
+            if coder["kind"] == "none":
+                continue
+            if coder["kind"] == "label":
+                parts = [self._levels(j, column)]
+                if j in self.texts:
+                    words, topics = self.texts[j].read(column)
+                    texts.append(words)
+                    parts += list(topics.T)
+            else:
+                parts = [_quantity(coder, column)]
+                parts += [phases(parts[0], name) for name in coder["circles"]]
+            for part in parts:
+                values[:, at] = part
+                at += 1
+        for start in range(0, n, ROWS_AT_ONCE):
+            piece = values[start : start + ROWS_AT_ONCE]
+            piece[:, self.quantities] = standardised(
+                piece[:, self.quantities], self._centres, self._spreads
+            )
+        return Features(values, texts)
+
+    def _levels(self, j: int, column: Column) -> Floats:
+        coder, present = self.coders[j], column.values[~column.missing]
+        found = self._known[j].positions(present, f"X{column.place},")
+        if (unknown := found < 0).any():
+            labels, codes = distinct(present[unknown])
+            marks = np.array([folded(spelling(label)) in GAP_MARKERS for label in labels])
+            found[unknown] = np.where(marks[codes], len(coder["levels"]), -1)
         require_comparable(column, coder["held"] or column.contents, found, "X")
+        numbers = np.full(len(column.values), float(len(coder["levels"])))
         numbers[~column.missing] = found
         return numbers
+
+    def warn_of_unknown_labels(self, columns: list[Column], features: Features) -> None:
+        """Where most of a batch's labels are new, though most of the training rows' recurred."""
+        for f in np.flatnonzero(2 * np.sum(features.values == -1, axis=0) > len(features.values)):
+            column, coder = columns[self.owners[f]], self.coders[self.owners[f]]
+            if self.roles[f] == "level" and 2 * coder["rare"] < 1 and len(coder["levels"]):
+                example = column.values[np.argmax(features.values[:, f] == -1)]
+                warnings.warn(
+                    f"Most labels in X{column.place}, such as {spelling(example)!r}, are unknown: "
+                    "they did not occur twice in training. Those rows are predicted from the other "
+                    "columns, with wider intervals.",
+                    stacklevel=5,
+                )
+
+    def describe(self, j: int) -> str:
+        """How a column is read, to follow its name in a sentence."""
+        coder = self.coders[j]
+        if coder["kind"] == "none":
+            return f"is dropped, since {coder['reason']}"
+        if coder["kind"] == "label":
+            labels = f"{len(coder['levels']):,} labels"
+            if j not in self.texts:
+                return f"is read as {labels}"
+            return f"is read as text, with {self.texts[j].size:,} words and {labels} that recur"
+        style = Style(*coder["style"])
+        details = [
+            *[f"circles for the {' and '.join(coder['circles'])}"] * bool(coder["circles"]),
+            *[f"the {'day' if style.day_first else 'month'} first"] * (style.day_first is not None),
+            *["decimal commas"] * style.decimal_comma,
+            *[f"{', '.join(map(repr, list(style.markers)[:5]))} as gaps"] * bool(style.markers),
+        ]
+        return ", with ".join([f"is read as {coder['kind']}s", *details])
+
+
+def _quantity(coder: Coder, column: Column) -> Floats:
+    if column.kind == "label":
+        column = as_written(column, Style(*coder["style"]))[0]
     if column.missing.all():
         return np.full(len(column.values), np.nan)
-    column = column.parsed()
     if column.kind != coder["kind"] or coder["held"] not in (column.contents, None):
         held = coder["held"] or f"{coder['kind']}s"
         raise ValueError(
             f"X{column.place} holds {column.contents}, but held {held} in training. Convert it."
         )
-    return standardised(_numbers(column)[:, None], coder["centre"], coder["spread"])[:, 0]
-
-
-def fit_target_codes(
-    coder: Coder, values: Floats, y: Floats, weights: Floats, folds: Integers
-) -> Floats:
-    """Keeps the codes for new rows, and returns each row's from the other folds alone."""
-    levels, count = values.astype(np.int64) + 1, len(coder["levels"]) + 2
-    coded = np.argsort(-y.var(axis=0), kind="stable")[:_MOST_CODED_OUTPUTS]
-    y = y[:, coded[: 1 if y.shape[1] == 2 else None]]
-    y = standardised(y, np.average(y, 0, weights), centres_and_spreads(y)[1])
-    weights, cells = weights / weights.mean(), levels * FOLDS + folds
-
-    def by_fold(terms: Floats) -> Any:
-        sums = np.bincount(cells, terms, count * FOLDS).reshape(count, FOLDS)
-        sums[0] = 0  # Unknown labels have nothing in common.
-        return sums
-
-    masses = by_fold(weights)[..., None]
-    sums = np.stack([by_fold(weights * column) for column in y.T], axis=-1)
-    codes = sums.sum(axis=1) / (masses.sum(axis=1) + _PRIOR_ROWS)
-    others = (sums.sum(axis=1, keepdims=True) - sums) / (
-        masses.sum(axis=1, keepdims=True) - masses + _PRIOR_ROWS
-    )
-    crossed = others[levels, folds]
-    spreads = centres_and_spreads(crossed)[1]
-    coder["codes"] = codes / spreads
-    return np.asarray(crossed / spreads)
-
-
-def encode(coder: Coder, values: Floats, view: View, codes: Floats | None = None) -> list[Floats]:
-    """The columns that stand for one. `codes` replaces the target codes, for the training rows."""
-    if coder["kind"] == "none":
-        return []
-    if coder["kind"] == "label":
-        count = len(coder["levels"])
-        if count <= (_MOST_INDICATORS if view == "indicators" else 2):
-            if count == 2:
-                return [np.select([values == 0, values == 1], [-1.0, 1.0])]
-            return [2.0 * (values == level) for level in range(count)]
-        return list((coder["codes"][values.astype(np.int64) + 1] if codes is None else codes).T)
-    gaps, filled = np.isnan(values), np.nan_to_num(values)
-    if view == "ranks":
-        main = np.interp(filled, coder["knots"], coder["ranks"])
-    else:
-        near = np.clip(filled, -_LINEAR_REACH, _LINEAR_REACH)
-        main = near + np.arcsinh(filled - near)
-    return [main, 2.0 * gaps] if coder["has_gaps"] else [main]
+    return _numbers(column)

@@ -1,21 +1,17 @@
 """Regression and classification on a table as it comes."""
 
-from collections.abc import Iterator, Mapping
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, check_is_fitted
+from scipy.sparse import csr_array
+from sklearn.utils.validation import check_is_fitted
 
-from nearstat._estimators.base import Classifier, Estimator, Regressor
-from nearstat._estimators.local_linear import (
-    LocalLinearRegressor,
-    as_probabilities,
-    averaged_bounds,
-    best_shares,
-)
-from nearstat._inputs.columns import Column, read_columns
-from nearstat._inputs.frames import as_array, as_frame, column_names, dense
+from nearstat._estimators.base import Classifier, Regressor
+from nearstat._inputs.arguments import as_choice, tail_probability
+from nearstat._inputs.arrays import as_levels
+from nearstat._inputs.columns import Column
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import describe_column
 from nearstat._inputs.pairing import pairs_rows
@@ -25,38 +21,50 @@ from nearstat._inputs.targets import (
     as_row_weights,
     output_names,
     single_output,
+    unit_of,
 )
-from nearstat._maps.bases import folds_of
 from nearstat._maps.standard import standardised
+from nearstat._results import Explanation
+from nearstat._rows.sizes import MANY_ROWS, SOME_ROWS
+from nearstat._search.index import some_rows, taken
 from nearstat._search.left_out import LeftOut
-from nearstat._search.runtime import Host, tracked
+from nearstat._search.runtime import Host
 from nearstat._selection.rows import left_out_with
-from nearstat._selection.scales import learn_scales, sample_for_scales
 from nearstat._storage import Fields
-from nearstat._tables.encoding import View, encode, fit_coder, fit_target_codes, read_values
+from nearstat._tables.costs import Costs, Sample
+from nearstat._tables.encoding import Features
+from nearstat._tables.intervals import Intervals, extents_of
+from nearstat._tables.model import Model
+from nearstat._tables.reader import TableReader
 from nearstat._types import Floats, Integers
 
-# Each member's view of the columns, and its norm.
-_MEMBERS: list[tuple[View, int]] = [("values", 1), ("ranks", 1), ("indicators", 2)]
-# A plane costs the square of its columns, and those of the smallest scales add nothing.
-_MOST_COLUMNS = 48
+# This share of the priors joins each estimate, so that no class is ever ruled out.
+_LEAST_DOUBT = 0.002
 
 
-def _as_recorded(column: Column, values: Floats) -> Floats:
-    """For telling copies: numbers in their own units, in which whole ones show; else `values`."""
-    return np.nan_to_num(column.floats() if column.kind == "number" else values, nan=-1)
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
-class _Table(Estimator):
+def _is_row_number(column: Column) -> bool:
+    """Whole numbers that all differ, and fill at least half of their range."""
+    if column.kind != "number" or column.missing.any():
+        return False
+    values = column.floats()
+    if (values % 1).any() or np.ptp(values) >= 2 * len(values):
+        return False
+    return len(np.unique(values)) == len(values)
+
+
+class TableEstimator(TableReader):
     _fields: ClassVar[Fields] = {
-        "coders": "_coders",
-        "members": "_members",
-        "shares": "_shares",
-        "importances": "feature_importances_",
         "outputs": "_outputs",
+        "unit": "_unit",
+        "extents": "_extents",
+        "risks": "_risks",
     }
-    # Each has a "view", the "columns" of it that are kept, their "scales", and a "model".
-    _members: list[dict[str, Any]]
+    _derived: ClassVar[tuple[str, ...]] = ("_model", "_sample", "_costs", "_intervals")
+    _model: Model
 
     def __init__(
         self, *, copies: str = "auto", window: int | None = None, n_jobs: int | None = None
@@ -65,155 +73,143 @@ class _Table(Estimator):
         self.window = window
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_members")
+        return hasattr(self, "_model")
 
-    def _read_columns(self, X: Any, *, reset: bool) -> list[Column]:
-        if reset:
-            self.__dict__.pop("_members", None)
-        else:
-            check_is_fitted(self)
-        X = dense(X, "X")
-        if column_names(X) is None:
-            if isinstance(X, Mapping) or as_frame(X) is not None:
-                raise ValueError(
-                    f"X is a {type(X).__name__}, but must be a table. For one row pass a frame of "
-                    "one row, such as frame.iloc[[0]], and for one column series.to_frame()."
-                )
-            check_array(as_array(X, "X"), dtype=None, ensure_all_finite=False)
-        self._match_columns(X, "X", reset=reset)
-        columns = read_columns(X, "X")
-        self._match_width(len(columns), "X", reset=reset)
-        if not columns or len(columns[0].values) == 0:
-            raise ValueError("X is empty, but needs at least one row and column.")
-        return columns
+    def _training_columns(self, X: Any) -> list[Column]:
+        self.__dict__.pop("_model", None)
+        return self._read_columns(X, reset=True)
 
     def _fit(self, columns: list[Column], y: Floats, sample_weight: Any, groups: Any) -> None:
-        n, host = len(y), Host(self.n_jobs)
+        n, host, are_classes = len(y), Host(self.n_jobs), isinstance(self, Classifier)
         weights = as_row_weights(sample_weight, n)
-        present = np.arange(n) if weights is None else np.flatnonzero(weights)
-        self._coders = [fit_coder(column, present) for column in columns]
-        values = list(map(read_values, self._coders, columns))
-        targets = y if isinstance(self, Classifier) else standardised(y)
+        present = None if weights is None or weights.all() else np.flatnonzero(weights)
+        self._unit = unit_of(y)
+        y = y / self._unit
+        features = self._fit_encoder(columns, y if are_classes else standardised(y), present)
         left_out, self._notes = left_out_with(
             LeftOut.parse(groups, self.window, n),
-            np.column_stack([_as_recorded(*pair) for pair in zip(columns, values, strict=True)]),
-            y.argmax(axis=1)[:, None] if isinstance(self, Classifier) else y,
+            self._encoder.as_recorded(columns, features),
+            y.argmax(axis=1)[:, None] if are_classes else y * self._unit,
             weights,
             self.copies,
             0,
             host,
         )
-        folds, masses = folds_of(left_out, n), np.ones(n) if weights is None else weights
-        codes = [
-            fit_target_codes(coder, column, targets, masses, folds)
-            if coder["kind"] == "label"
-            else None
-            for coder, column in zip(self._coders, values, strict=True)
-        ]
-        rows, sampled = sample_for_scales(left_out, present)
-        members: list[dict[str, Any]] = []
-        parts = []
-        for view, p in tracked(_MEMBERS):
-            encoded, sources = self._encoded(values, view, codes)
-            sample = np.column_stack([column[rows] for column in encoded])
-            scales = learn_scales(sample, targets[rows], masses[rows], sampled, p, host)
-            spreads = scales * sample.std(axis=0)
-            kept = np.sort(np.argsort(-spreads, kind="stable")[:_MOST_COLUMNS])
-            part = np.bincount(
-                sources[kept], spreads[kept] ** p / (np.sum(spreads[kept] ** p) or 1), len(columns)
-            )
-            member = {"view": view, "columns": kept, "scales": scales[kept]}
-            model = LocalLinearRegressor(
-                copies="keep", window=self.window or 0, p=p, n_jobs=self.n_jobs
-            )
-            member["model"] = model.fit(_points(member, encoded), y, weights, left_out.groups)
-            members.append(member)
-            parts.append(part)
-        self._shares = best_shares([member["model"] for member in members])
-        importances = np.average(parts, 0, self._shares)
-        self.feature_importances_ = importances / (importances.sum() or 1)
-        self._members = members
+        model = Model.fit(self._encoder, features, y, weights, left_out, are_classes, host)
+        features = features.take(present)
+        self._extents, self._risks = extents_of(self._encoder, features.values), {}
+        rows = some_rows(MANY_ROWS, len(model.y))
+        self._use(model, Sample(rows, features.take(rows)))
+        self._warn_of_row_numbers(columns, host)
+
+    def _use(self, model: Model, sample: Sample) -> None:
+        self._sample, self._costs = sample, Costs(model, self._encoder, sample, self._risks)
+        self._intervals: list[Intervals] = []  # Filled on first use.
+        self._model = model
+
+    def _warn_of_row_numbers(self, columns: list[Column], host: Host) -> None:
+        for j in (j for j, column in enumerate(columns) if _is_row_number(column)):
+            if (
+                self._costs.of_column(j, host) > self._costs.risk(host)
+                and self.feature_importances_.argmax() == j
+            ):
+                name = _capitalised(describe_column(j, self._columns))
+                warnings.warn(
+                    f"{name} looks like a row number, and matters more than any other. If the rows "
+                    "were sorted by the response, it will mislead on new rows: drop it.",
+                    stacklevel=5,
+                )
+
+    def _dump(self) -> dict[str, Any]:
+        fields = super()._dump()
+        if self.__sklearn_is_fitted__():
+            rows, (values, texts) = self._sample
+            words = [(text.indices, text.indptr, text.shape[1]) for text in texts]
+            fields.update(model=self._model.stored(), sample=(rows, values, words))
+        return fields
+
+    def _restore(self, fields: dict[str, Any]) -> None:
+        super()._restore(fields)
+        if "model" in fields:
+            rows, values, words = fields["sample"]
+            texts = [
+                csr_array((np.ones(len(found), np.float32), found, starts), (len(rows), size))
+                for found, starts, size in words
+            ]
+            model = Model.from_stored(fields["model"], Host(self.n_jobs))
+            self._use(model, Sample(rows, Features(values, texts)))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """What permuting each column adds to the leave-one-out error, as shares of the sum."""
+        check_is_fitted(self)
+        return self._costs.shares(Host(self.n_jobs))
 
     def _choices(self) -> list[str]:
-        kinds = {
-            "label": "labels",
-            "number": "numbers",
-            "time": "times",
-            "none": "nothing, since no value recurs",
-        }
+        shares, (first, *others) = self.feature_importances_, self._model.members
+        ks = " and ".join(f"{member.settings['k']:,}" for member in (first, *others))
+        adjusted = self._model.state["shares"][:, 1].sum()
         return [
             *(
-                f"The {describe_column(j, self._columns)} is read as {kinds[coder['kind']]}, and "
-                f"has {share:.0%} of the distance."
-                for j, (coder, share) in enumerate(
-                    zip(self._coders, self.feature_importances_, strict=True)
-                )
+                f"{_capitalised(describe_column(j, self._columns))} {self._encoder.describe(j)}."
+                + f" Its importance is {share:.0%}." * (coder["kind"] != "none")
+                for j, (coder, share) in enumerate(zip(self._encoder.coders, shares, strict=True))
             ),
-            f"The estimate is a mean of {len(self._members)} local linear fits (Stone, 1977), "
-            "each with scales that were learned for its own view of the columns.",
+            f"The estimate is a mean of local linear fits (Stone, 1977) to the {ks} nearest rows, "
+            f"each under its own learned scales. For {adjusted:.0%} of it, the neighbours' "
+            "responses were adjusted by a trend fitted to all the rows. These choices have the "
+            "least leave-one-out risk.",
         ]
 
-    def _encoded(
-        self, values: list[Floats], view: View, codes: list[Any] | None = None
-    ) -> tuple[list[Floats], Integers]:
-        """The columns of a view, and the column of X that each comes from."""
+    def _features(self, X: Any) -> Features | None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return None if X is None else self._read_features(X)
+
+    def explain(self, X: Any = None, n_rows: int = 10) -> Explanation:
+        """Find the training rows that weigh most in the prediction for each row of X.
+
+        Returns
+        -------
+        Explanation
+            Its ``rows`` are positions, as ``iloc`` takes them, and with its ``weights`` have the
+            shape (m, n_rows).
+        """
+        features, host = self._features(X), Host(self.n_jobs)
+        count = self._model.index.check_k(n_rows, X is None, "n_rows")
+        total = self._model.index.rows_given if features is None else len(features.values)
+        require_memory(total, count, 16, "Explain in parts.")
         parts = [
-            encode(coder, values[j], view, codes[j] if codes else None)
-            for j, coder in enumerate(self._coders)
+            self._model.heaviest_rows(
+                features, np.arange(start, min(start + SOME_ROWS, total)), count, host
+            )
+            for start in range(0, total, SOME_ROWS)
         ]
-        sizes = list(map(len, parts))
-        require_memory(len(values[0]), sum(sizes), 16, "Pass fewer rows or columns.")
-        if not any(sizes):
-            return [np.zeros(len(values[0]))], np.zeros(1, np.int64)
-        return [column for part in parts for column in part], np.repeat(range(len(sizes)), sizes)
-
-    def _images(self, X: Any) -> Iterator[Floats | None]:
-        """X as each member sees it, one at a time."""
-        check_is_fitted(self)
-        if X is None:
-            return iter([None] * len(self._members))
-        values = list(map(read_values, self._coders, self._read_columns(X, reset=False)))
-        return (_points(one, self._encoded(values, one["view"])[0]) for one in self._members)
-
-    def _models(self) -> list[LocalLinearRegressor]:
-        check_is_fitted(self)
-        for member in self._members:
-            member["model"].n_jobs = self.n_jobs
-        return [member["model"] for member in self._members]
-
-    def _estimates(self, X: Any) -> Floats:
-        members = zip(self._models(), self._images(X), self._shares, strict=True)
-        return np.asarray(sum(share * model.predict(Q) for model, Q, share in members))
+        return Explanation(*map(np.concatenate, zip(*parts, strict=True)))
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 5, return_distance: bool = True) -> Any:
-        """Find the training rows most like each row of X, by the first member's learned distance.
+        """Find the training rows most like each row of X, by the first of the learned distances.
 
         Returns
         -------
         distance, index : ndarray of shape (m, n_neighbors)
             The rows are positions, as ``iloc`` takes them.
         """
-        return self._models()[0].kneighbors(next(self._images(X)), n_neighbors, return_distance)
+        features = self._features(X)
+        member = self._model.members[0]
+        k = member.index.check_k(n_neighbors, X is None, "n_neighbors")
+        found = member.index.nearest(member.queries(features, None, Host(self.n_jobs)), k)
+        return found if return_distance else found[1]
 
 
-def _points(member: dict[str, Any], encoded: list[Floats]) -> Floats:
-    points = np.column_stack([encoded[j] for j in member["columns"]])
-    points *= member["scales"]
-    return points
+class TableRegressor(Regressor, TableEstimator):
+    """Regression on a raw table: numbers in any units, labels, text, dates and gaps.
 
-
-class TableRegressor(Regressor, _Table):
-    """Regression on a raw table: numbers in any units, text, categories, dates and gaps.
-
-    It averages three `LocalLinearRegressor` models, each with its own view of the columns and its
-    own learned scales, by their leave-one-out errors. In every method, ``X=None`` stands for the
-    training rows, each left out.
+    It predicts from the most similar training rows, under distances that it learns. Each of their
+    responses is first adjusted for how that row differs from the query. In every method, X is a
+    frame, an array, a dict or a list of dicts, and ``X=None`` stands for the training rows, each
+    left out.
 
     Parameters
     ----------
@@ -223,7 +219,20 @@ class TableRegressor(Regressor, _Table):
     Attributes
     ----------
     feature_importances_ : ndarray of shape (columns,)
-        Each column's share of the learned distances. Columns that say the same thing split theirs.
+        What permuting each column adds to the error, as shares of the sum.
+
+    See Also
+    --------
+    TableClassifier : The same for classes.
+    KNNRegressor : For numbers that already have a meaningful distance.
+
+    Examples
+    --------
+    >>> from nearstat import TableRegressor
+    >>> homes = {"town": ["Ayr", "Ely"] * 100, "area": range(50, 250)}
+    >>> prices = [area * (4 if area % 2 else 2) for area in homes["area"]]
+    >>> TableRegressor().fit(homes, prices).predict({"town": "ELY", "area": 100}).round()
+    array([400.])
     """
 
     @pairs_rows
@@ -234,8 +243,8 @@ class TableRegressor(Regressor, _Table):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "TableRegressor":
-        """Learn from a frame or an array X, with one response for each row."""
-        columns = self._read_columns(X, reset=True)
+        """Learn from a table X, with one response for each row."""
+        columns = self._training_columns(X)
         self._outputs = output_names(y)
         responses = as_responses(single_output(y), len(columns[0].values))
         self._fit(columns, responses, sample_weight, groups)
@@ -243,28 +252,78 @@ class TableRegressor(Regressor, _Table):
 
     def predict(self, X: Any = None) -> Floats:
         """Estimate the mean response of each row of X."""
-        return self._estimates(X)[:, 0]
+        features = self._features(X)
+        return self._model.estimates(features, Host(self.n_jobs)).values[:, 0] * self._unit
+
+    def _calibrated(self, host: Host) -> Intervals:
+        if not self._intervals:
+            parts = self._model, self._encoder, self._sample, self._costs, self._extents
+            self._intervals.append(Intervals(*parts, host))
+        return self._intervals[0]
+
+    def _possible(self, bounds: Floats) -> Floats:
+        """In y's units. A response that was never negative gets no negative bound."""
+        with np.errstate(over="ignore"):
+            return (bounds.clip(0) if self._model.state["range"][0] >= 0 else bounds) * self._unit
+
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
+        """Give the values that a new response stays at or below, with each chance in q.
+
+        Returns
+        -------
+        ndarray of shape (m, len(q))
+        """
+        levels, features, host = as_levels(q), self._features(X), Host(self.n_jobs)
+        estimates = self._model.estimates(features, host)
+        return self._possible(self._calibrated(host).quantiles(features, estimates, levels, host))
 
     def predict_interval(
         self, X: Any = None, confidence: float = 0.95, *, target: str = "mean"
     ) -> tuple[Floats, Floats]:
-        """Bound the mean response, or with ``target="response"`` a new one, as (lower, upper)."""
-        lower, upper = averaged_bounds(
-            self._models(), list(self._images(X)), self._shares, confidence, target
-        )
-        return lower[:, 0], upper[:, 0]
+        """Bound the mean response, or with ``target="response"`` a new one.
+
+        The interval for a response follows the local noise and its skew. Both are wider for a row
+        that has an unknown label, or that lies beyond the training rows.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (m,)
+        """
+        tail = tail_probability(confidence)
+        if as_choice(target, "target", ("mean", "response")) == "response":
+            lower, upper = self.predict_quantiles(X, [tail, 1 - tail]).T
+            return lower, upper
+        features, host = self._features(X), Host(self.n_jobs)
+        estimates = self._model.estimates(features, host)
+        lower, upper = self._possible(
+            self._calibrated(host).for_mean(features, estimates, tail, host)
+        ).T
+        return lower, upper
 
 
-class TableClassifier(Classifier, _Table):
-    """`TableRegressor` on the classes' indicators, with the same parameters.
+class TableClassifier(Classifier, TableEstimator):
+    """Classification on a raw table. It is `TableRegressor` on the classes' indicators.
 
     Attributes
     ----------
     classes_ : ndarray
     feature_importances_ : ndarray of shape (columns,)
+
+    See Also
+    --------
+    TableRegressor : For the parameters, and the forms that X can take.
+    KNNClassifier : For embeddings, or thousands of classes.
+
+    Examples
+    --------
+    >>> from nearstat import TableClassifier
+    >>> table = {"weight": [3, 4, 5, 4.5, 20, 25, "?", 30] * 5, "age": range(40)}
+    >>> model = TableClassifier().fit(table, (["cat"] * 4 + ["dog"] * 4) * 5)
+    >>> model.predict([{"weight": 22, "age": 3}]).tolist()
+    ['dog']
     """
 
-    _fields: ClassVar[Fields] = {"classes": "classes_"}
+    _fields: ClassVar[Fields] = {"classes": "classes_", "smoothing": "_smoothing"}
 
     @pairs_rows
     def fit(
@@ -274,16 +333,30 @@ class TableClassifier(Classifier, _Table):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "TableClassifier":
-        """Learn from a frame or an array X, with one label for each row."""
-        columns = self._read_columns(X, reset=True)
+        """Learn from a table X, with one label for each row."""
+        columns = self._training_columns(X)
         self.classes_, indicators = as_indicators(y, len(columns[0].values))
         self._outputs = output_names(y)
         self._fit(columns, indicators, sample_weight, groups)
+        priors = np.average(self._model.y, 0, self._model.index.weights)
+        self._smoothing = priors * max(_LEAST_DOUBT, 1 / len(self._model.y))
         return self
+
+    def _probabilities(self, features: Features | None, rows: Integers | None = None) -> Floats:
+        shares = self._model.estimates(features, Host(self.n_jobs), rows).values + self._smoothing
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def _left_out_votes(self) -> tuple[list[Floats], Floats | None]:
+        check_is_fitted(self)
+        y = self._model.y
+        rows = some_rows(SOME_ROWS, len(y))
+        return [np.sum(self._probabilities(None, rows) * y[rows], 1)], taken(
+            self._model.index.weights, rows
+        )
 
     def predict_proba(self, X: Any = None) -> Floats:
         """Give each class's probability, in the order of ``classes_``."""
-        return as_probabilities(self._estimates(X), self._models()[0])
+        return self._probabilities(self._features(X))
 
     def predict(self, X: Any = None) -> Any:
         """Classify each row of X."""

@@ -12,11 +12,13 @@ from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from nearstat import _core
-from nearstat._inputs.arguments import as_k
+from nearstat._inference.conformal import least_probability
+from nearstat._inputs.arguments import as_k, tail_probability
 from nearstat._inputs.labels import positions_in
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_classes
 from nearstat._results import Report
+from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.runtime import Host
 from nearstat._storage import Configured, Fields
 from nearstat._types import Floats, MetricLike, PeriodLike, WeightsLike
@@ -234,3 +236,11 @@ class ShardedClassifier(_ShardedEstimator):
         blocks = self._search(Q)
         vote = partial(_vote, self._weighting, self.classes_, True)
         return blocks.array(vote, self.classes_.shape, float)
+
+    def predict_set(self, Q: Any = None, confidence: float = 0.9) -> Any:
+        """As `nearstat.KNNClassifier.predict_set`, lazily. It searches the training rows first."""
+        tail_probability(confidence)
+        tables, step = self.predict_proba(None), self._shards.n // SOME_ROWS + 1
+        votes, labels = compute(tables[::step], self._y[::step])
+        own = votes[np.arange(len(votes)), positions_in(self.classes_, labels)]
+        return self.predict_proba(Q) >= least_probability(own, None, confidence)

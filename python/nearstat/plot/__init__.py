@@ -7,10 +7,13 @@ try:
     from nearstat.plot._fits import line, plane, probabilities
     from nearstat.plot._information import lags, null_distribution, pairwise
     from nearstat.plot._selections import features, importances, risk, weights
+    from nearstat.plot._tables import effect, explanation
 except ModuleNotFoundError as error:
     raise ImportError("nearstat.plot needs matplotlib: install nearstat[plot].") from error
 
 __all__ = [
+    "effect",
+    "explanation",
     "features",
     "importances",
     "lags",

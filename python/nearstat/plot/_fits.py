@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from nearstat._tables.estimators import TableRegressor
 from nearstat._types import Floats
-from nearstat.plot._axes import as_text, axes_or_new, legend
+from nearstat.plot._axes import as_text, axes_or_new, class_colours, class_legend
 from nearstat.plot._models import Fit
+from nearstat.plot._tables import effect
 
 _HATCH = "//"
 
@@ -25,6 +26,8 @@ def _start_line(fit: Fit, ax: Axes | None) -> tuple[Axes, Floats]:
 
 def line(model: Any, ax: Axes | None = None, *, confidence: float = 0.95) -> Axes:
     """Draw a regression or a density fitted on one column, with its data and any interval."""
+    if isinstance(model, TableRegressor) and getattr(model, "n_features_in_", 0) == 1:
+        return effect(model, 0, ax, confidence=confidence)
     fit = Fit(model, 1, ("predict", "density"))
     if fit.classes is not None:
         raise ValueError(
@@ -83,8 +86,7 @@ def plane(model: Any, ax: Axes | None = None) -> Axes:
     if classes is None:
         figure.shade(values, fit.output)
         return figure.finish()
-    palette = plt.get_cmap("tab10" if len(classes) <= 10 else "turbo", max(len(classes), 10))
-    colours = palette(np.arange(len(classes)))
+    colours = class_colours(len(classes))
     pale = ListedColormap(0.7 + 0.3 * colours)
     figure.paint(np.searchsorted(classes, values), cmap=pale, vmin=-0.5, vmax=len(classes) - 0.5)
     (xs, ys), codes = fit.points[fit.shown].T, fit.targets()
@@ -92,7 +94,7 @@ def plane(model: Any, ax: Axes | None = None) -> Axes:
         figure.ax.scatter(xs[codes == code], ys[codes == code], s=9, color=colours[code], lw=0)
         for code in range(len(classes))
     ]
-    legend(figure.ax, marks, classes, title=fit.output, markerscale=2)
+    class_legend(figure.ax, marks, classes, title=fit.output, markerscale=2)
     return figure.finish()
 
 
@@ -106,7 +108,9 @@ def probabilities(model: Any, ax: Axes | None = None, *, label: Any = None) -> A
     if len(fit.columns) == 1:
         ax, x = _start_line(fit, ax)
         curves = ax.plot(x, fit.call("predict_proba", x[:, None]))
-        legend(ax, curves, classes, title=fit.output)
+        for curve, colour in zip(curves, class_colours(len(classes)), strict=True):
+            curve.set_color(colour)
+        class_legend(ax, curves, classes, title=fit.output)
         ax.set(ylim=(-0.02, 1.02), ylabel="probability")
         return ax
     label = classes[-1] if label is None else label

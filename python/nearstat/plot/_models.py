@@ -10,6 +10,8 @@ from nearstat._estimators.base import IndexedEstimator, call_without_names
 from nearstat._estimators.density import KNNDensity
 from nearstat._search.index import fixed_rows
 from nearstat._search.tree import KDTree
+from nearstat._tables.effects import numbers_of
+from nearstat._tables.estimators import TableEstimator
 from nearstat._types import Floats
 from nearstat.plot._axes import as_text
 
@@ -28,7 +30,7 @@ class Fit:
 
     def __init__(self, model: Any, d: int, methods: tuple[str, ...]) -> None:
         self.whole, self.model = model, last_step(model)
-        if not isinstance(self.model, IndexedEstimator) or not any(
+        if not isinstance(self.model, IndexedEstimator | TableEstimator) or not any(
             hasattr(self.model, method) for method in methods
         ):
             raise ValueError(f"Pass one of nearstat's estimators that has {' or '.join(methods)}.")
@@ -40,11 +42,12 @@ class Fit:
             )
         self.is_density = isinstance(last, KNNDensity)
         self.classes = getattr(last, "classes_", None)
-        if isinstance(self.classes, list) or (
-            self.classes is None and not self.is_density and last._y.shape[1] > 1
-        ):
+        if isinstance(last, TableEstimator):
+            self.points, self._y = numbers_of(last)
+        else:
+            self.points, self._y = last._index.points(), getattr(last, "_y", np.empty((0, 1)))
+        if isinstance(self.classes, list) or (self.classes is None and self._y.shape[1] > 1):
             raise ValueError("This figure takes a model with one output.")
-        self.points = last._index.points()
         if model is not last and len(model) > 1:
             if not hasattr(model[:-1], "inverse_transform"):
                 raise ValueError("The pipeline's steps need inverse_transform, to place its rows.")
@@ -60,7 +63,7 @@ class Fit:
         """Of the rows shown: their responses, or the numbers of their classes."""
         if hasattr(self.model, "_codes"):
             return self.model._codes[0][self.shown]
-        y = self.model._y[self.shown]
+        y = self._y[self.shown]
         return y[:, 0] if self.classes is None else y.argmax(axis=1)
 
     def grid(self, axis: int, size: int) -> Floats:

@@ -15,6 +15,7 @@ from nearstat._results import (
     KSelection,
     WeightSelection,
 )
+from nearstat._tables.estimators import TableEstimator
 from nearstat.plot._axes import as_text, axes_or_new, legend
 from nearstat.plot._models import last_step
 from nearstat.weights._rules import rank_weights
@@ -103,7 +104,11 @@ def importances(model: Any, ax: Axes | None = None, *, top: int = 20) -> Axes:
     ax.barh(range(len(shown)), shares[shown])
     labels = [as_text(textwrap.fill(str(names[j]), _LABEL_WIDTH)) for j in shown]
     ax.set_yticks(range(len(shown)), labels)
-    ax.set(xlabel="share of the learned distance", ylim=(len(shown) - 0.5, -0.5))
+    is_table = isinstance(fitted, TableEstimator)
+    ax.set(
+        xlabel="share of the cost of permuting" if is_table else "share of the learned distance",
+        ylim=(len(shown) - 0.5, -0.5),
+    )
     return ax
 
 
