@@ -1,100 +1,133 @@
-"""The table estimators against scaled k-NN, the forest and boosting, on real tables."""
+"""The table estimators against LightGBM and CatBoost on real tables: error, intervals and time."""
 
 import argparse
+import resource
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble
-from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import nearstat
 from pages import write_table
-from real_tables import CLASSIFICATIONS, FURTHER, KEPT_APART, REGRESSIONS, Table, encoded
+from real_tables import CLASSIFICATIONS, FURTHER, KEPT_APART, REGRESSIONS, STRUCTURED, Table
+from table_peers import fit_catboost, fit_lightgbm, with_categories
 
-MOST_ROWS = 3000
-PEERS = ("Scaled k-NN", "Forest", "Boosting", "Tuned boosting")
-GRID = {"learning_rate": [0.04, 0.1], "max_leaf_nodes": [6, 31]}
-MOST_CATEGORIES = 255  # Boosting's limit.
-
-
-def with_categories(X: Any) -> Any:
-    """Boosting takes gaps as they are, and categories that are declared."""
-    text = X.select_dtypes(exclude=["number", "bool"])
-    many = [name for name in text if text[name].nunique() > MOST_CATEGORIES]
-    return X.astype(dict.fromkeys(text, "category")).assign(
-        **{name: X[name].factorize()[0] for name in many}
-    )
+TABLES = REGRESSIONS + CLASSIFICATIONS + FURTHER + STRUCTURED + KEPT_APART
+MOST_ROWS = 10_000
+CONFIDENCE = 0.9
+# CatBoost takes minutes on many classes, so it gets the tables that have at most this many.
+MOST_CATBOOST_CLASSES = 10
 
 
-def contestant(name: str, task: str, X: Any) -> tuple[Any, Any]:
-    kind = "Classifier" if task == "labels" else "Regressor"
-    boosting = getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0)
-    if name == "nearstat":
-        return getattr(nearstat, f"Table{kind}")(), X
-    if name == "Scaled k-NN":
-        return make_pipeline(StandardScaler(), getattr(nearstat, f"KNN{kind}")()), encoded(X)
-    if name == "Forest":
-        return getattr(ensemble, f"RandomForest{kind}")(n_jobs=-1, random_state=0), encoded(X)
-    if name == "Boosting":
-        return boosting, with_categories(X)
-    scoring = "neg_log_loss" if task == "labels" else "neg_mean_squared_error"
-    return GridSearchCV(boosting, GRID, scoring=scoring, cv=3), with_categories(X)
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
-def risk(name: str, table: Table) -> float:
-    """The squared error or the Brier score, over three folds."""
-    raw, y = table.load(MOST_ROWS)
-    model, X = contestant(name, table.task, raw)
-    total = 0.0
-    for train, test in KFold(3).split(y):
-        rows = getattr(X, "iloc", X)
-        model.fit(rows[train], y[train])
-        if table.task == "labels":
-            errors = model.predict_proba(rows[test]) - (y[test, None] == model.classes_)
-        else:
-            errors = model.predict(rows[test]) - y[test]
-        total += float(np.sum(errors**2))
-    return total / len(y)
+def losses(model: Any, X: Any, y: Any) -> Any:
+    """Each row's squared error or Brier score."""
+    if getattr(model, "classes_", None) is None or len(model.classes_) == 0:
+        return (model.predict(X) - y) ** 2
+    return np.sum((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2, axis=1)
 
 
-def accuracy() -> None:
-    tables = REGRESSIONS + CLASSIFICATIONS + FURTHER + KEPT_APART
-    risks = np.array([[risk(name, table) for name in ("nearstat", *PEERS)] for table in tables])
-    ratios = risks[:, :1] / risks[:, 1:]
-    apart = len(KEPT_APART)
-    lines = {
-        f"All {len(tables)}": np.exp(np.log(ratios).mean(axis=0)),
-        f"The {apart} kept apart": np.exp(np.log(ratios[-apart:]).mean(axis=0)),
-        "The best table": ratios.min(axis=0),
-        "The worst table": ratios.max(axis=0),
+def interval_score(lower: Any, upper: Any, y: Any) -> float:
+    misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    return float(np.mean(upper - lower + 2 / (1 - CONFIDENCE) * misses))
+
+
+def measure(table: Table, with_catboost: bool) -> dict[str, float]:
+    """On a quarter of the rows, held out."""
+    X, y = table.load(MOST_ROWS)
+    n, labels, coded = len(y) * 3 // 4, table.task == "labels", with_categories(X)
+    kind = nearstat.TableClassifier if labels else nearstat.TableRegressor
+    ours, our_time = timed(lambda: kind().fit(X[:n], y[:n]))
+    theirs, their_time = timed(lambda: fit_lightgbm(coded[:n], y[:n], labels))
+    held, own = losses(ours, X[n:], y[n:]), losses(ours, None, y[:n])
+    noise = np.sqrt(held.var() / len(held) + own.var() / len(own))
+    found = {
+        "rows": n,
+        "lightgbm": held.mean() / losses(theirs, coded[n:], y[n:]).mean(),
+        "time": our_time / their_time,
+        "left out": own.mean() / held.mean(),
+        "honest": abs(own.mean() - held.mean()) <= max(0.15 * held.mean(), 2 * noise),
     }
-    for table, row in zip(tables, ratios, strict=True):
-        print(table.name, row.round(2))
-    rows = [[title, *(f"{ratio:.2f}" for ratio in row)] for title, row in lines.items()]
-    write_table("tables", "accuracy", ["Our error over that of", *PEERS], rows)
+    if with_catboost and not (labels and len(ours.classes_) > MOST_CATBOOST_CLASSES):
+        model = fit_catboost(coded[:n], y[:n], labels)
+        found["catboost"] = held.mean() / losses(model, coded[n:], y[n:]).mean()
+    if not labels:
+        lower, upper = ours.predict_interval(X[n:], CONFIDENCE, target="response")
+        covered = ((lower <= y[n:]) & (y[n:] <= upper))[np.argsort(ours.predict(X[n:]))]
+        fifths = np.array([part.mean() for part in np.array_split(covered, 5)])
+        chance = 2 * np.sqrt(CONFIDENCE * (1 - CONFIDENCE) * 5 / len(covered))
+        tail = (1 - CONFIDENCE) / 2
+        bounds = [
+            fit_lightgbm(coded[:n], y[:n], False, objective="quantile", alpha=level).predict(
+                coded[n:]
+            )
+            for level in (tail, 1 - tail)
+        ]
+        found["covered"] = covered.mean()
+        found["fifths"] = np.sum(np.abs(fifths - CONFIDENCE) <= 0.05 + 1e-9)
+        found["fifths by chance"] = np.sum(np.abs(fifths - CONFIDENCE) <= max(0.05, chance))
+        found["score"] = interval_score(lower, upper, y[n:]) / interval_score(*bounds, y[n:])
+    print(table.name, {name: round(float(value), 2) for name, value in found.items()}, flush=True)
+    return found
+
+
+def accuracy(with_catboost: bool) -> None:
+    results = [measure(table, with_catboost) for table in TABLES]
+
+    def values(name: str, chosen: list[dict[str, float]] = results) -> Any:
+        return np.array([found[name] for found in chosen if name in found])
+
+    def line(title: str, name: str, chosen: list[dict[str, float]] = results) -> list[str]:
+        ratios = values(name, chosen)
+        figures = np.exp(np.log(ratios).mean()), ratios.min(), ratios.max()
+        return [title, str(len(ratios)), *(f"{figure:.2f}" for figure in figures)]
+
+    rows = [
+        line("Our error over LightGBM's", "lightgbm"),
+        line("The same, on the tables kept apart", "lightgbm", results[-len(KEPT_APART) :]),
+        *([line("Our error over CatBoost's", "catboost")] if with_catboost else []),
+        line("Our leave-one-out error over our held-out error", "left out"),
+        line("The coverage of our 90% intervals", "covered"),
+        line("Their interval score over quantile boosting's", "score"),
+        line("Our time to fit over LightGBM's", "time"),
+        line("The same, from 5,000 rows", "time", [one for one in results if one["rows"] >= 5000]),
+    ]
+    write_table("tables", "accuracy", ["", "Tables", "Geometric mean", "Least", "Greatest"], rows)
+    for name in ("honest", "fifths", "fifths by chance"):
+        print(name, values(name).sum(), "in", len(values(name)), "tables")
 
 
 def speed() -> None:
-    rows = []
-    for table in (REGRESSIONS[0], REGRESSIONS[6], CLASSIFICATIONS[8]):
-        raw, y = table.load(20_000)
-        seconds = []
-        for name in ("nearstat", "Forest"):
-            model, X = contestant(name, table.task, raw)
-            start = time.perf_counter()
-            model.fit(X, y).predict(X[: len(y) // 4])
-            seconds.append(f"{time.perf_counter() - start:.2f}")
-        rows.append([table.name, f"{len(y):,}", *seconds])
-    write_table("tables", "speed", ["Table", "Rows", "nearstat, s", "Forest, s"], rows)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10**6, 10))
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=len(X))
+    seconds = timed(lambda: nearstat.TableRegressor().fit(X, y))[1]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    rows = [
+        ["Fitting a million rows of ten columns", f"{seconds:.1f} s, with a peak of {peak:.0f} MB"]
+    ]
+    frame, y = REGRESSIONS[0].load(20_000)
+    model, row = nearstat.TableRegressor().fit(frame, y), frame[:1]
+    calls: dict[str, Callable[[], Any]] = {
+        "Predicting one row of a pandas frame of nine columns": lambda: model.predict(row),
+        "Its interval": lambda: model.predict_interval(row, target="response"),
+    }
+    for title, call in calls.items():
+        rows.append([title, f"{1000 * np.median([timed(call)[1] for _ in range(200)]):.1f} ms"])
+    write_table("tables", "speed", ["", "On two threads"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["accuracy", "speed"])
+    parser.add_argument("parts", nargs="*", default=["speed", "accuracy"])
+    parser.add_argument("--without-catboost", action="store_true")
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for part in parser.parse_args().parts:
-        {"accuracy": accuracy, "speed": speed}[part]()
+    for part in arguments.parts:
+        speed() if part == "speed" else accuracy(not arguments.without_catboost)
