@@ -4,12 +4,14 @@ A case is a function of its number alone. `python tests/differential.py FIRST CO
 them; scripts/differential.sh runs the long form.
 """
 
+import pickle
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.special import digamma, gammaln
 
 import nearstat
@@ -93,13 +95,23 @@ def draw_space(rng, data):
         )
         return {"metric": "haversine"}, angles
     if kind == "sphere" and d > 2:
-        return {"metric": "cosine"}, np.where(data.any(axis=1, keepdims=True), data, 1)
+        return {"metric": "cosine"}, data * (rng.random((len(data), 1)) > pick(rng, 0, 0, 0.1))
     space = {"p": pick(rng, 2, 2, 1, np.inf)}
     if kind == "scaled":
         space["metric"] = rng.choice([0.1, 1, 3], d)
     if kind == "periodic" or (kind == "scaled" and rng.random() < 0.5):
         space["period"] = pick(rng, 1, 4, 0.7, rng.choice([2, 30, np.inf], d))
     return space, data
+
+
+def draw_source(rng, data):
+    """The keywords, the data, and the form in which they are passed, for rows in no k-d tree."""
+    data = np.tile(data, pick(rng, 1, 17 // data.shape[1] + 1))
+    data = data * (rng.random(data.shape) < pick(rng, 0.02, 0.1, 0.5))
+    metric = pick(rng, "euclidean", "manhattan", "cosine", "jaccard", "hamming")
+    if metric in ("jaccard", "hamming") and rng.random() < 0.6:
+        return {"metric": metric}, 1.0 * (data != 0), lambda rows: rows != 0
+    return {"metric": metric}, data * pick(rng, 1, 1, 1e-200, 1e170), csr_array
 
 
 def draw_left_out(rng, n):
@@ -129,20 +141,27 @@ class Case:
     space: dict
     left_out: dict
     weights: np.ndarray | None
+    form: object = None
 
     @classmethod
-    def of(cls, rng):
+    def of(cls, rng, any_form=False):
         n, d = pick(rng, 3, 16, 70, 150, 150, 400, 700), pick(rng, 1, 1, 1, 2, 2, 3, 4, 6, 17, 70)
         data = pick(rng, *KINDS)(rng, (n + pick(rng, 1, 20, 130), d))
         data[n:][rng.random(len(data) - n) < pick(rng, 0, 0.3, 1)] += pick(rng, 5, 1e3, 1e17)
         if rng.random() < 0.3:  # Groups and windows are then close together in space.
             data[:n] = data[np.argsort(data[:n, 0])]
-        space, data = draw_space(rng, data)
+        space, data, form = draw_source(rng, data) if any_form else (*draw_space(rng, data), None)
         weights = pick(rng, None, None, rng.exponential(size=n), rng.integers(n < 50, 4, n))
         Q = pick(rng, data[n:], None)
-        return cls(
-            rng, data[:n], Q, {**space, "n_jobs": pick(rng, 1, 3)}, draw_left_out(rng, n), weights
-        )
+        space["n_jobs"] = pick(rng, 1, 3)
+        return cls(rng, data[:n], Q, space, draw_left_out(rng, n), weights, form)
+
+    def passed(self, rows):
+        return rows if rows is None or self.form is None else self.form(rows)
+
+    @property
+    def asked(self):
+        return self.passed(self.Q)
 
     @property
     def dimension(self):
@@ -159,7 +178,7 @@ class Case:
 
     def fit(self, kind, y, *arguments, **options):
         model = kind(*arguments, **options, window=self.left_out.get("window", 0), **self.space)
-        return model.fit(self.X, y, self.weights, self.left_out.get("groups"))
+        return model.fit(self.passed(self.X), y, self.weights, self.left_out.get("groups"))
 
     def neighbours(self, Q):
         table = distance_table(self.X, self.X if Q is None else Q, self.space)
@@ -180,7 +199,7 @@ class Case:
         self.weights = None
         return (
             self.neighbours(self.Q),
-            nearstat.KDTree(self.X, **self.space),
+            nearstat.KDTree(self.passed(self.X), **self.space),
             self.left_out if self.Q is None else {},
         )
 
@@ -206,11 +225,16 @@ class Case:
 def check_queries(case):
     found, tree, options = case.tree()
     k = case.k(found.available)
-    distances, rows = tree.query(case.Q, k, **options)
+    distances, rows = tree.query(case.asked, k, **options)
     assert_array_equal(rows, found.rows[:, :k])
     assert_array_equal(distances, found.distances[:, :k])
+    bound = pick(case.rng, *distances[0], 0)
+    distances, rows = tree.query(case.asked, k, distance_upper_bound=bound, **options)
+    inside = (found.distances[:, :k] < bound) | (bound == np.inf)
+    assert_array_equal(rows, np.where(inside, found.rows[:, :k], tree.n))
+    assert_array_equal(distances, np.where(inside, found.distances[:, :k], np.inf))
     ks = np.array([case.k(found.available) for _ in range(case.rng.integers(2, 7))])
-    assert_array_equal(tree.kth_distance(case.Q, ks, **options), found.distances[:, ks - 1])
+    assert_array_equal(tree.kth_distance(case.asked, ks, **options), found.distances[:, ks - 1])
 
 
 def check_radius_queries(case):
@@ -218,8 +242,10 @@ def check_radius_queries(case):
     edges = found.distances[:, case.k(found.available) - 1]
     r, closed = pick(case.rng, edges, edges, edges[0], 0, np.inf), pick(case.rng, True, False)
     inside = (np.less_equal if closed else np.less)(found.distances, np.reshape(r, (-1, 1)))
-    assert_array_equal(tree.count_within(case.Q, r, closed=closed, **options), inside.sum(axis=1))
-    distances, rows, _ = tree.query_radius(case.Q, r, closed=closed, **options)
+    assert_array_equal(
+        tree.count_within(case.asked, r, closed=closed, **options), inside.sum(axis=1)
+    )
+    distances, rows, _ = tree.query_radius(case.asked, r, closed=closed, **options)
     assert_array_equal(rows, found.rows[inside])
     assert_array_equal(distances, found.distances[inside])
     if case.Q is None and tree.n > 1:
@@ -229,6 +255,47 @@ def check_radius_queries(case):
         pairs = np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0)
         assert_array_equal(tree.query_pairs(radius), pairs)
         assert tree.count_pairs(radius) == len(pairs)
+        w = case.rng.integers(-2, 5, tree.n)
+        assert tree.count_pairs(radius, weights=w) == w[pairs].prod(axis=1).sum()
+    if case.Q is not None:
+        other, radius = nearstat.KDTree(case.asked, **case.space), float(np.ravel(r)[0])
+        assert tree.count_pairs(radius, other) == (found.distances <= radius).sum()
+
+
+def check_changes(case):
+    """Random inserts, removals and pickles, against brute force on the live rows."""
+    rng, n, Q = case.rng, len(case.X), case.X[::7] if case.Q is None else case.Q
+    given = int(rng.integers(n))
+    tree, live = nearstat.KDTree(case.passed(case.X[:given]), **case.space), np.arange(given)
+    table = distance_table(case.X, np.vstack([Q, case.X]), case.space)
+    for _ in range(8):
+        if rng.random() < 0.6:
+            end = min(given + pick(rng, 0, 1, 5, n // 8, n // 2), n)
+            assert_array_equal(tree.insert(case.passed(case.X[given:end])), np.arange(given, end))
+            live, given = np.append(live, np.arange(given, end)), end
+        else:
+            order = np.argsort(pick(rng, table[0, live], live, rng.random(len(live))))
+            gone = live[order[: pick(rng, 1, 4, len(live) // 3, len(live))]]
+            tree.remove(gone)
+            live = np.setdiff1d(live, gone)
+        tree = pickle.loads(pickle.dumps(tree)) if rng.random() < 0.1 else tree
+        assert tree.n == len(live)
+        if len(live) < 2:
+            continue
+        own = rng.random() < 0.1
+        asked, hidden = (None, np.eye(len(live), dtype=bool)) if own else (case.passed(Q), None)
+        found = Neighbours.of((table[len(Q) + live] if own else table[: len(Q)])[:, live], hidden)
+        k = case.k(found.available)
+        distances, rows = tree.query(asked, k)
+        assert_array_equal(rows, live[found.rows[:, :k]])
+        assert_array_equal(distances, found.distances[:, :k])
+        assert_array_equal(tree.kth_distance(asked, k), distances[:, -1])
+        inside = found.distances <= distances[:, -1:]
+        assert_array_equal(tree.query_radius(asked, distances[:, -1])[1], live[found.rows[inside]])
+        assert_array_equal(tree.count_within(asked, distances[:, -1]), inside.sum(axis=1))
+        if (bound := distances[0, -1]) < np.inf:
+            cut = tree.query(asked, k, distance_upper_bound=bound)[1]
+            assert_array_equal(cut, np.where(distances < bound, rows, given))
 
 
 def check_regression(case):
@@ -236,18 +303,19 @@ def check_regression(case):
     k = case.k(found.available)
     model = case.fit(nearstat.KNNRegressor, y, k, **options)
     weights = case.weights_of(found, k, **options)
-    assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
+    assert_allclose(model.predict(case.asked), found.means(weights, y), atol=1e-10)
     if options.get("weights") == "uniform":
         values = np.where(weights > 0, y[found.rows], np.nan)
         assert_array_equal(
-            model.predict_quantiles(case.Q, [0, 1]).T, [np.nanmin(values, 1), np.nanmax(values, 1)]
+            model.predict_quantiles(case.asked, [0, 1]).T,
+            [np.nanmin(values, 1), np.nanmax(values, 1)],
         )
     if found.available > 1:
         equal = case.weights_of(found, max(k, 2), ties=options["ties"])
         squares = (equal * (y[found.rows] - found.means(equal, y)[:, None]) ** 2).sum(axis=1)
         variance = squares / (1 - (equal**2).sum(axis=1)) * (weights**2).sum(axis=1)
         assert_allclose(
-            model.predict(case.Q, return_std=True)[1] ** 2, variance, rtol=1e-7, atol=1e-12
+            model.predict(case.asked, return_std=True)[1] ** 2, variance, rtol=1e-7, atol=1e-12
         )
 
 
@@ -256,9 +324,9 @@ def check_classification(case):
     k = case.k(found.available)
     model = case.fit(nearstat.KNNClassifier, labels, k, **options)
     shares = found.shares(case.weights_of(found, k, **options), labels)
-    probabilities = model.predict_proba(case.Q)
+    probabilities = model.predict_proba(case.asked)
     assert_allclose(probabilities, shares, atol=1e-11)
-    assert_array_equal(model.predict(case.Q), probabilities.argmax(axis=1))
+    assert_array_equal(model.predict(case.asked), probabilities.argmax(axis=1))
 
 
 def assert_risks(case, selection, y, options):
@@ -294,7 +362,7 @@ def check_ladders(case):
     most = case.neighbours(None).available
     ks = [case.k(most) for _ in range(5)]
     selection = nearstat.select_k(
-        case.X, y, loss=loss, candidates=ks, copies="keep", **options, **case.keywords
+        case.passed(case.X), y, loss=loss, candidates=ks, copies="keep", **options, **case.keywords
     )
     assert_risks(case, selection, y, options)
 
@@ -309,7 +377,7 @@ def check_default_fits(case):
     found = case.neighbours(case.Q)
     weights = case.weights_of(found, model.n_neighbors_, ties=model.ties_)
     if kind is nearstat.KNNRegressor:
-        assert_allclose(model.predict(case.Q), found.means(weights, y), atol=1e-10)
+        assert_allclose(model.predict(case.asked), found.means(weights, y), atol=1e-10)
     else:
         k, priors = model.n_neighbors_, np.bincount(y, case.row_weights) / case.row_weights.sum()
         expected = (k * found.shares(weights, y) + model.smoothing_ * priors) / (
@@ -318,8 +386,10 @@ def check_default_fits(case):
         for power, *factors in model._calibrations or []:
             expected = np.maximum(expected, np.finfo(float).tiny) ** power * np.exp(factors)
             expected /= expected.sum(axis=1, keepdims=True)
-        assert_allclose(model.predict_proba(case.Q), expected, atol=1e-11)
-        assert_array_equal(model.predict(case.Q), model.predict_proba(case.Q).argmax(axis=1))
+        assert_allclose(model.predict_proba(case.asked), expected, atol=1e-11)
+        assert_array_equal(
+            model.predict(case.asked), model.predict_proba(case.asked).argmax(axis=1)
+        )
 
 
 def check_kernel_regression(case):
@@ -336,7 +406,9 @@ def check_kernel_regression(case):
     weights = np.where(
         weights.any(axis=1, keepdims=True), weights, found.distances == found.distances[:, :1]
     )
-    assert_allclose(model.predict(case.Q), found.means(case.weighted(found, weights), y), atol=1e-8)
+    assert_allclose(
+        model.predict(case.asked), found.means(case.weighted(found, weights), y), atol=1e-8
+    )
 
 
 def check_density_and_entropy(case):
@@ -363,6 +435,8 @@ def check_density_and_entropy(case):
 
 
 def check_noise_and_weights(case):
+    if str(case.space.get("metric")) == "cosine":
+        case.X = np.where(case.X.any(axis=1, keepdims=True), case.X, 1)
     found, y = case.neighbours(None), case.responses()
     errors = y[:, None] - y[found.rows[:, :2]]
     for method, terms in (("difference", errors[:, 0] ** 2 / 2), ("product", errors.prod(axis=1))):
@@ -381,7 +455,9 @@ def check_transformers(case):
     case.weights = None
     Q = case.X if case.Q is None else case.Q
     k = case.k(len(case.X) - 1)
-    graph = nearstat.KNNTransformer(k, **case.space).fit(case.X).transform(Q)
+    graph = (
+        nearstat.KNNTransformer(k, **case.space).fit(case.passed(case.X)).transform(case.passed(Q))
+    )
     assert_array_equal(graph.indices, case.neighbours(Q).rows[:, : k + 1].ravel())
     ranks = ((Q[:9, None] > case.X).sum(axis=1) + (Q[:9, None] >= case.X).sum(axis=1)) / 2
     assert_array_equal(nearstat.RankTransformer().fit(case.X).transform(Q[:9]), ranks)
@@ -399,7 +475,10 @@ CHECKS = (
     check_density_and_entropy,
     check_noise_and_weights,
     check_transformers,
+    check_changes,
+    check_changes,
 )
+NEED_COORDINATES = (check_density_and_entropy, check_noise_and_weights)
 
 
 def run_case(number):
@@ -409,7 +488,7 @@ def run_case(number):
     strategy = pick(rng, "automatic", "automatic", *_core.Strategy.__members__)
     try:
         with forced(isa, strategy):
-            check(Case.of(rng))
+            check(Case.of(rng, check not in NEED_COORDINATES and rng.random() < 0.3))
     except Exception as error:
         raise AssertionError(f"Case {number} fails: {check.__name__}, {isa}, {strategy}") from error
 

@@ -37,7 +37,8 @@ def wrapped(points, periods):
 def on_sphere(points, metric):
     """The coordinates of unit vectors, column by column."""
     if metric == "cosine":
-        columns = points.T / np.abs(points).max(axis=1)
+        with np.errstate(invalid="ignore"):  # A row of zeros gives NaN.
+            columns = points.T / np.abs(points).max(axis=1)
         columns = columns / np.sqrt(sum(column**2 for column in columns))
     else:
         latitude, longitude = points.T
@@ -64,12 +65,18 @@ def distance_table(X, Q, space):
             periods * np.where(metric, metric, 1),
             "minkowski",
         )
+    if metric == "hamming":
+        return sum(1.0 * (q[:, None] != x) for q, x in zip(Q.T, X.T, strict=True)) / X.shape[1]
+    if metric == "jaccard":
+        both = 1.0 * (Q != 0) @ (X != 0).T
+        either = (Q != 0).sum(axis=1)[:, None] + (X != 0).sum(axis=1) - both
+        return (either - both) / np.maximum(either, 1)
     if metric in ("cosine", "haversine"):
         squares = sum(
             (q[:, None] - x) ** 2
             for q, x in zip(*(on_sphere(P, metric) for P in (Q, X)), strict=True)
         )
-        squares = np.minimum(squares, 4)
+        squares = np.nan_to_num(np.minimum(squares, 4), nan=2)
         return squares / 2 if metric == "cosine" else 2 * ARCSIN(np.sqrt(squares) / 2).astype(float)
     if metric == "minkowski":
         metric = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}.get(

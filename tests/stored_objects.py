@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import nearstat
-from nearstat import distributed
+from nearstat import compat, distributed
 from nearstat._storage.migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "pickles"
@@ -93,6 +93,7 @@ OBJECTS = {
         lambda: nearstat.TableRegressor().fit(X, y).explain(Q, 3),
         fields("rows", "weights"),
     ),
+    "cKDTree": (lambda: compat.cKDTree(X, boxsize=9), lambda o: o.query(Q, 3, p=1)),
     "ShardedTree": (lambda: distributed.ShardedTree(X), lambda o: o.query(Q, 3)[1].compute()),
     "ShardedRegressor": (
         lambda: distributed.ShardedRegressor(3).fit(X, y),

@@ -13,7 +13,7 @@ FLOORS = [
     ["_selection", "_information", "theory"],
     ["_estimators"],
     ["_tables"],
-    ["distributed", "plot", "tigramite"],
+    ["compat", "distributed", "plot", "tigramite"],
 ]
 
 

@@ -126,10 +126,12 @@ Queries::Queries(const py::tuple& description)
       host_(description[4]),
       strategy_(description[5].cast<Strategy>()),
       size_(index_->size()) {
-  if (!description[1].is_none()) {
-    require(py::isinstance<py::array>(description[1]), "Expected an array.");
+  if (py::isinstance<py::array>(description[1])) {
     points_ = as_points(description[1]);
     size_ = points_->rows();
+  } else if (!description[1].is_none()) {
+    listed_ = &description[1].cast<const Rows&>();
+    size_ = listed_->size;
   } else if (!description[2].is_none()) {
     rows_ = description[2].cast<Integers>();
     size_ = static_cast<std::size_t>(rows_->size());
@@ -163,8 +165,9 @@ void Queries::run(const std::function<void(Search&)>& body) const {
   if (size_ == 0) return;
   const std::int64_t* rows = rows_ ? rows_->data() : nullptr;
   bindings::run(host_, [&](Runtime& runtime) {
-    const QuerySet queries = points_ ? QuerySet(*index_, *points_, *left_out_, runtime)
-                                     : QuerySet(*index_, rows, size_, *left_out_, runtime);
+    const QuerySet queries = listed_ != nullptr ? QuerySet(*index_, *listed_, *left_out_)
+                             : points_ ? QuerySet(*index_, *points_, *left_out_, runtime)
+                                       : QuerySet(*index_, rows, size_, *left_out_, runtime);
     Search search(*index_, queries, runtime, strategy_);
     body(search);
   });

@@ -81,6 +81,7 @@ class Queries {
  private:
   const Index* index_;
   std::optional<Points> points_;  // The description keeps them alive.
+  const Rows* listed_ = nullptr;
   std::optional<Integers> rows_;
   const LeftOut* left_out_;
   py::object host_;
@@ -92,6 +93,7 @@ class Queries {
 Queries weighted_queries(const py::tuple& description, const RowWeights* weights);
 
 void register_index(py::module_& module);
+void register_sources(py::module_& module);
 void register_queries(py::module_& module);
 void register_weights(py::module_& module);
 void register_regression(py::module_& module);

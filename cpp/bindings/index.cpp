@@ -121,6 +121,8 @@ void register_index(py::module_& module) {
       .def_property_readonly("nbytes", &Index::bytes)
       .def_property_readonly("holds_float32",
                              [](const Index& index) { return index.floats() != nullptr; })
+      .def_property_readonly("has_points",
+                             [](const Index& index) { return index.source() == nullptr; })
       .def("points", points_of)
       .def("order", rows_in_tree_order);
   py::class_<LeftOut>(module, "Masks")

@@ -29,6 +29,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
       .value("scan", Strategy::scan);
 
   register_index(module);
+  register_sources(module);
   register_queries(module);
   register_weights(module);
   register_regression(module);

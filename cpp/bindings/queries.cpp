@@ -21,6 +21,27 @@ py::tuple nearest(const py::tuple& description, std::size_t k, bool with_distanc
   return py::make_tuple(distances, rows);
 }
 
+py::tuple nearest_below(const py::tuple& description, std::size_t k, double bound,
+                        std::int64_t missing) {
+  require(bound >= 0, "The bound must be 0 or more.");
+  const Queries queries(description);
+  Integers rows({queries.size(), k});
+  std::int64_t* row_data = rows.mutable_data();
+  const Doubles distances = queries.fill({k}, [&](Search& search, double* target) {
+    k_nearest_within(search, k, just_below(bound), missing, target, row_data);
+  });
+  return py::make_tuple(distances, rows);
+}
+
+Doubles sum_neighbours(const py::tuple& description, const Responses& values,
+                       const Doubles& radii) {
+  const Radii reach = as_radii(radii, true);
+  return Queries(description, values.size()).fill({}, [&](Search& search, double* sums) {
+    sum_within(search, reach, values.sums(0), sums);
+    std::for_each(sums, sums + search.size(), [&](double& sum) { sum *= values.unit(); });
+  });
+}
+
 Doubles kth(const py::tuple& description, const std::vector<std::size_t>& ladder) {
   const Queries queries(description);
   return queries.fill({ladder.size()}, [&](Search& search, double* target) {
@@ -118,6 +139,8 @@ void register_queries(py::module_& module) {
   module.def("has_ties", has_ties);
   module.def("tied_sets", sets_of_ties);
   module.def("k_nearest", nearest);
+  module.def("k_nearest_below", nearest_below);
+  module.def("sum_within", sum_neighbours);
   module.def("kth_distances", kth);
   module.def("count_within", count_neighbours);
   module.def("gather_within", gather_neighbours);

@@ -126,6 +126,7 @@ void register_regression(py::module_& module) {
   py::enum_<Window>(module, "Window")
       .value("naive", Window::naive)
       .value("epanechnikov", Window::epanechnikov)
+      .value("inverse", Window::inverse)
       .value("gaussian", Window::gaussian);
   module.def("regress", estimate);
   module.def("regress_ranked", estimate_ranked);

@@ -21,6 +21,12 @@ WeightRule by_rank(const Doubles& weights, bool average_ties) {
   return {Kind::by_rank, k, average_ties, {weights.data(), weights.data() + k}, {}};
 }
 
+WeightRule by_query(const Doubles& weights, bool average_ties) {
+  const Matrix table = as_matrix(weights);
+  require(table.columns > 0, "There must be at least one weight.");
+  return {Kind::by_query, table.columns, average_ties, {table[0], table[table.rows]}, {}};
+}
+
 // Rules are created, copied and destroyed with the GIL held; workers only call them.
 WeightRule by_kernel(const py::function& kernel, std::size_t k, bool average_ties) {
   require(k > 0, "k must be at least 1.");
@@ -40,6 +46,7 @@ void register_weights(py::module_& module) {
   py::class_<WeightRule>(module, "WeightRule")
       .def_static("named", named)
       .def_static("by_rank", by_rank)
+      .def_static("by_query", by_query)
       .def_static("by_kernel", by_kernel);
 }
 

@@ -123,6 +123,7 @@ Correction correct_cap(const Profile& profile, const Index& index, const double*
 
 void edge_densities(Search& search, const BallVolume& volume, const RowWeights* rows,
                     const Edges* edges, std::size_t k, double* results) {
+  search.index().require_points();
   const std::size_t d = edges == nullptr ? 0 : search.index().dimension();
   const Profile profile(search.index().space().p(), search.index().dimension());
   search.run({0, {k}}, [&, offsets = std::vector<double>(d)](Query query,

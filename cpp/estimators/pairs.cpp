@@ -33,6 +33,7 @@ bool unless_full(const Body& body) {
 }  // namespace
 
 std::uint64_t count_pairs(const Index& index, double radius, Runtime& runtime) {
+  index.require_points();
   Plan plan;
   plan.rescales = index.extremes().any || index.space().always_rescales() ||
                   radius_needs_rescaling(index, radius);
@@ -41,7 +42,7 @@ std::uint64_t count_pairs(const Index& index, double radius, Runtime& runtime) {
   std::atomic<std::uint64_t> total{0};
   const auto nanoseconds = static_cast<double>(50 * index.size() * index.dimension());
   runtime.for_each_with_state(branches.size(), nanoseconds, [&] {
-    const std::shared_ptr<Searcher> searcher = make_searcher(index, plan, runtime);
+    const std::shared_ptr<Searcher> searcher = kernels().make_searcher(index, plan, runtime);
     return [&, searcher](std::size_t task) { total += searcher->pairs(branches[task], radius); };
   });
   return total;

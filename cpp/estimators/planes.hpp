@@ -55,7 +55,9 @@ class Design {
         row_weights_(row_weights),
         y_(y),
         d_(index_.dimension()),
-        width_(d_ + (y == nullptr ? 0 : y->outputs())) {}
+        width_(d_ + (y == nullptr ? 0 : y->outputs())) {
+    index_.require_points();
+  }
 
   void gather(const double* query, const Found& found) {
     members_.assign(found.ranked.begin(), found.ranked.end());

@@ -37,6 +37,21 @@ void k_nearest(Search& search, std::size_t k, double* distances, std::int64_t* r
   });
 }
 
+void k_nearest_within(Search& search, std::size_t k, double radius, std::int64_t missing,
+                      double* distances, std::int64_t* rows) {
+  search.run({k, {}, false, radius}, [=, &search](Query query, const Found& found) {
+    const std::size_t first = query.id * k;
+    write(search, found.ranked, distances + first, rows + first);
+    std::fill(distances + first + found.ranked.size(), distances + first + k, kInfinity);
+    std::fill(rows + first + found.ranked.size(), rows + first + k, missing);
+  });
+}
+
+void sum_within(Search& search, const Radii& radii, const SumTree& values, double* sums) {
+  search.run_within(
+      radii, [=, &values](Query query, const Ball& ball) { sums[query.id] = values.sum(ball); });
+}
+
 void kth_distances(Search& search, const std::vector<std::size_t>& ladder, double* distances) {
   const std::size_t rungs = ladder.size();
   search.run_ladder(ladder, [=](Query query, const double* radii) {

@@ -1,6 +1,7 @@
 // The tree's own queries, as reducers.
 #pragma once
 
+#include "estimators/sum_tree.hpp"
 #include "search/search.hpp"
 
 namespace nearstat {
@@ -16,5 +17,12 @@ void count_within(Search& search, const Radii& radii, std::int64_t* counts);
 // Query i fills the positions [offsets[i], offsets[i + 1]), as sized by count_within.
 void list_within(Search& search, const Radii& radii, const std::int64_t* offsets, double* distances,
                  std::int64_t* rows);
+
+// The k nearest within a closed, finite radius. Infinity and the row `missing` fill the other
+// ranks.
+void k_nearest_within(Search& search, std::size_t k, double radius, std::int64_t missing,
+                      double* distances, std::int64_t* rows);
+// Of a value for each row.
+void sum_within(Search& search, const Radii& radii, const SumTree& values, double* sums);
 
 }  // namespace nearstat

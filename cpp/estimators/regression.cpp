@@ -159,7 +159,7 @@ void kernel_regress(Search& search, const Responses& y, Window window, double ba
     regress_within(search, y, {&bandwidth, 1, false}, weight, estimates);
     return;
   }
-  // Gaussian weights are taken relative to the nearest point's, so far queries do not underflow.
+  // Other weights are taken relative to the nearest point's, so that they stay in range.
   std::vector<double> nearest(search.size());
   std::vector<double> radii(search.size());
   const double reach = bandwidth * std::sqrt(gaussian_reach(y));
@@ -167,9 +167,11 @@ void kernel_regress(Search& search, const Responses& y, Window window, double ba
     nearest[query.id] = *distance;
     radii[query.id] = std::hypot(*distance, reach);
   });
+  if (window == Window::inverse) std::fill(radii.begin(), radii.end(), bandwidth);
   const auto weight = [&](Query query, double distance) {
     const double least = nearest[query.id];
     if (distance == least) return 1.0;
+    if (window == Window::inverse) return least / distance;
     return std::exp(-0.5 * ((distance - least) / bandwidth) * ((distance + least) / bandwidth));
   };
   regress_within(search, y, {radii.data(), radii.size()}, weight, estimates);

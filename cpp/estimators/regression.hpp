@@ -23,7 +23,7 @@ void regress_with_error(Search& search, const Responses& y, const WeightRule& ru
 void running_means(Search& search, const Responses& y, std::size_t k, bool average_ties,
                    double* means);
 
-enum class Window : std::uint8_t { naive, epanechnikov, gaussian };
+enum class Window : std::uint8_t { naive, epanechnikov, gaussian, inverse };
 
 // The Nadaraya-Watson estimate (section 10.2). A query whose points all lack weight gets NaN.
 void kernel_regress(Search& search, const Responses& y, Window window, double bandwidth,

@@ -10,7 +10,7 @@ namespace nearstat {
 namespace {
 
 using Random = std::mt19937_64;
-using Rows = std::vector<Row>;
+using RowList = std::vector<Row>;
 
 // Groups trade their rows with others among this many that are nearest in size.
 constexpr std::size_t kGroupsOfOneSize = 10;
@@ -23,15 +23,15 @@ void shuffle(T* values, std::size_t count, Random& random) {
   for (; count > 1; --count) std::swap(values[count - 1], values[below(count, random)]);
 }
 
-Rows all_rows(std::size_t n) {
-  Rows rows(n);
+RowList all_rows(std::size_t n) {
+  RowList rows(n);
   std::iota(rows.begin(), rows.end(), Row{0});
   return rows;
 }
 
 // Sorts rows by a key, and equal keys by their present order.
 template <class KeyOf>
-void sort_stably(Rows& rows, KeyOf key_of) {
+void sort_stably(RowList& rows, KeyOf key_of) {
   std::vector<std::tuple<decltype(key_of(Row{})), std::size_t, Row>> keyed;
   keyed.reserve(rows.size());
   for (const Row row : rows) keyed.emplace_back(key_of(row), keyed.size(), row);
@@ -40,10 +40,10 @@ void sort_stably(Rows& rows, KeyOf key_of) {
 }
 
 // The rows of each label, ascending.
-std::vector<Rows> members_of(const std::vector<std::int64_t>& labels) {
-  Rows rows = all_rows(labels.size());
+std::vector<RowList> members_of(const std::vector<std::int64_t>& labels) {
+  RowList rows = all_rows(labels.size());
   sort_stably(rows, [&](Row row) { return labels[row]; });
-  std::vector<Rows> members;
+  std::vector<RowList> members;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (i == 0 || labels[rows[i]] != labels[rows[i - 1]]) members.emplace_back();
     members.back().push_back(rows[i]);
@@ -52,10 +52,10 @@ std::vector<Rows> members_of(const std::vector<std::int64_t>& labels) {
 }
 
 // choose(random, rows) writes which row of x each row gets.
-Resampler by_whole_rows(std::size_t n, const std::function<void(Random&, Rows&)>& choose) {
+Resampler by_whole_rows(std::size_t n, const std::function<void(Random&, RowList&)>& choose) {
   return {[=](const Matrix& x, Random& random, double* version) {
     if (n != 0 && n != x.rows) throw std::invalid_argument("There must be an entry for each row.");
-    Rows rows = all_rows(x.rows);
+    RowList rows = all_rows(x.rows);
     choose(random, rows);
     for (std::size_t row = 0; row < x.rows; ++row)
       std::copy_n(x[rows[row]], x.columns, version + row * x.columns);
@@ -89,27 +89,28 @@ void resample(const InformationTerms& terms, const Variable& x, const double* we
 }
 
 Resampler shifting() {
-  return by_whole_rows(0, [](Random& random, Rows& rows) {
+  return by_whole_rows(0, [](Random& random, RowList& rows) {
     std::rotate(rows.begin(),
                 rows.begin() + static_cast<std::ptrdiff_t>(below(rows.size(), random)), rows.end());
   });
 }
 
 Resampler permuting(const std::vector<std::int64_t>& strata) {
-  return by_whole_rows(strata.size(), [members = members_of(strata)](Random& random, Rows& rows) {
-    for (const Rows& own : members) {
-      for (std::size_t count = own.size(); count > 1; --count)
-        std::swap(rows[own[count - 1]], rows[own[below(count, random)]]);
-    }
-  });
+  return by_whole_rows(strata.size(),
+                       [members = members_of(strata)](Random& random, RowList& rows) {
+                         for (const RowList& own : members) {
+                           for (std::size_t count = own.size(); count > 1; --count)
+                             std::swap(rows[own[count - 1]], rows[own[below(count, random)]]);
+                         }
+                       });
 }
 
 Resampler permuting_locally(const std::vector<std::int64_t>& donors, std::size_t count) {
-  return by_whole_rows(donors.size() / count, [=](Random& random, Rows& rows) {
-    Rows turns = rows;
+  return by_whole_rows(donors.size() / count, [=](Random& random, RowList& rows) {
+    RowList turns = rows;
     shuffle(turns.data(), turns.size(), random);
     std::vector<bool> has_given(rows.size());
-    Rows own(count);
+    RowList own(count);
     for (const Row row : turns) {
       for (std::size_t j = 0; j < count; ++j) own[j] = static_cast<Row>(donors[row * count + j]);
       shuffle(own.data(), count, random);
@@ -121,22 +122,23 @@ Resampler permuting_locally(const std::vector<std::int64_t>& donors, std::size_t
 }
 
 Resampler permuting_groups(const std::vector<std::int64_t>& groups) {
-  return by_whole_rows(groups.size(), [members = members_of(groups)](Random& random, Rows& rows) {
-    Rows takers = all_rows(members.size());
-    shuffle(takers.data(), takers.size(), random);
-    sort_stably(takers, [&](Row group) { return members[group].size(); });
-    Rows givers = takers;
-    const std::size_t pools = std::max<std::size_t>(givers.size() / kGroupsOfOneSize, 1);
-    for (std::size_t pool = 0; pool < pools; ++pool) {
-      const std::size_t begin = pool * givers.size() / pools;
-      shuffle(&givers[begin], (pool + 1) * givers.size() / pools - begin, random);
-    }
-    for (std::size_t g = 0; g < takers.size(); ++g) {
-      const Rows& taker = members[takers[g]];
-      const Rows& giver = members[givers[g]];
-      for (std::size_t i = 0; i < taker.size(); ++i) rows[taker[i]] = giver[i % giver.size()];
-    }
-  });
+  return by_whole_rows(
+      groups.size(), [members = members_of(groups)](Random& random, RowList& rows) {
+        RowList takers = all_rows(members.size());
+        shuffle(takers.data(), takers.size(), random);
+        sort_stably(takers, [&](Row group) { return members[group].size(); });
+        RowList givers = takers;
+        const std::size_t pools = std::max<std::size_t>(givers.size() / kGroupsOfOneSize, 1);
+        for (std::size_t pool = 0; pool < pools; ++pool) {
+          const std::size_t begin = pool * givers.size() / pools;
+          shuffle(&givers[begin], (pool + 1) * givers.size() / pools - begin, random);
+        }
+        for (std::size_t g = 0; g < takers.size(); ++g) {
+          const RowList& taker = members[takers[g]];
+          const RowList& giver = members[givers[g]];
+          for (std::size_t i = 0; i < taker.size(); ++i) rows[taker[i]] = giver[i % giver.size()];
+        }
+      });
 }
 
 Resampler simulating(const Autoregression& model, std::size_t columns) {

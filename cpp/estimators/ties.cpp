@@ -38,7 +38,7 @@ std::size_t heavily_tied_rows(const Index& index) {
 }
 
 bool has_ties(const Index& index) {
-  if (heavily_tied_rows(index) > 0) return true;
+  if (index.source() != nullptr || heavily_tied_rows(index) > 0) return true;
   const std::size_t n = index.size();
   const std::size_t stretches =
       std::min(std::max(n / kRowsToStretch, kLeastStretches), n / kStretch + 1);

@@ -77,7 +77,12 @@ Weighted Weigher::weigh_ranks(const WeightRule& rule, const Found& found) {
     weights_ = rule.rank_weights;
   } else {
     weights_.resize(rule.k);
-    if (rule.kind != WeightRule::Kind::uniform) {
+    if (rule.kind == WeightRule::Kind::by_query) {
+      if ((found.query + 1) * rule.k > rule.rank_weights.size())
+        throw std::invalid_argument("A query has no weights.");
+      std::copy_n(&rule.rank_weights[found.query * rule.k], rule.k, weights_.begin());
+      weighted.total = total_of(weights_.data(), rule.k);
+    } else if (rule.kind != WeightRule::Kind::uniform) {
       weigh_by_distance(rule, weighted.neighbours);
       weighted.total = total_of(weights_.data(), rule.k);
     }

@@ -10,14 +10,14 @@ namespace nearstat {
 
 // How the k nearest are weighted. Weights need not sum to one: estimates divide by their total.
 struct WeightRule {
-  enum class Kind : std::uint8_t { uniform, by_rank, inverse_distance, by_kernel };
+  enum class Kind : std::uint8_t { uniform, by_rank, inverse_distance, by_kernel, by_query };
   // Replaces each ratio of a distance to the k-th distance with its weight.
   using Kernel = std::function<void(double* ratios, std::size_t count)>;
 
   Kind kind = Kind::uniform;
   std::size_t k = 1;
   bool average_ties = false;
-  std::vector<double> rank_weights;
+  std::vector<double> rank_weights;  // k of them; or by query, k for each query in turn.
   Kernel kernel;
 
   // Whether the estimate depends only on the set of the k nearest.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -10,6 +12,7 @@
 #include "index/partition.hpp"
 #include "index/sorting.hpp"
 #include "index/tiles.hpp"
+#include "search/source.hpp"
 
 namespace nearstat {
 namespace {
@@ -145,12 +148,43 @@ std::vector<bool> cells_to_close(const std::vector<Cell>& cells) {
   return closed;
 }
 
+// 0, 1, 2, ..., at least this far. Indexes share it, so that one over changing rows is cheap to
+// make.
+std::shared_ptr<const Buffer<Row>> ascending_rows(std::size_t size) {
+  static std::mutex mutex;
+  static std::weak_ptr<const Buffer<Row>> latest;
+  {
+    const std::scoped_lock lock(mutex);
+    if (auto rows = latest.lock(); rows && rows->size() >= size) return rows;
+  }
+  auto rows = std::make_shared<Buffer<Row>>(size + size / 4);
+  std::iota(rows->data(), rows->data() + rows->size(), Row{0});
+  const std::scoped_lock lock(mutex);
+  latest = rows;
+  return rows;
+}
+
 }  // namespace
+
+Index::Index(std::shared_ptr<const Source> source)
+    : dimension_(source->dimension()),
+      space_(1),
+      leaf_size_(source->size()),
+      size_(source->size()),
+      source_(std::move(source)),
+      nodes_(1) {
+  if (size_ == 0 || size_ > kMaxRows)
+    throw std::invalid_argument("An index needs 1 to 2^31 - 1 rows.");
+  rows_ = ascending_rows(size_);
+  nodes_[0].start[1] = static_cast<Slot>(size_);
+  nodes_[0].count = nodes_[0].leaves = 1;
+}
 
 Index::Index(const Points& points, Space space, Runtime& runtime)
     : dimension_(points.columns()),
       space_(std::move(space)),
-      leaf_size_(leaf_size_for(points.columns())) {
+      leaf_size_(leaf_size_for(points.columns())),
+      size_(points.rows()) {
   check_shape(points);
   if (space_.is_periodic() && space_.periods().size() != dimension_) {
     throw std::invalid_argument("There must be one period for each column.");
@@ -170,7 +204,7 @@ void Index::build(const Points& points, Buffer<Value>& values, Runtime& runtime)
   std::fill_n(values.data() + values.size() - block_size, block_size, Value{0});
   Partition tree = points.visit(
       [&](const auto& table) { return arrange(table, leaf_size_, values.data(), runtime); });
-  rows_ = std::move(tree.rows);
+  rows_ = std::make_shared<Buffer<Row>>(std::move(tree.rows));
 
   fold(tree.cells);
   boxes_ = Buffer<double>(nodes_.size() * 2 * block_size);
@@ -217,9 +251,9 @@ void Index::bound_leaves(std::size_t id, Blocks<Value> blocks) {
     if (node.is_subtree(lane)) continue;
     const std::size_t begin = node.start[lane];
     const std::size_t end = node.is_copies(lane) ? begin + 1 : node.start[lane + 1];
-    node.first_row[lane] = rows_[begin];
+    node.first_row[lane] = rows()[begin];
     for (std::size_t slot = begin; dimension_ == 1 && slot < end; ++slot) {
-      node.first_row[lane] = std::min(node.first_row[lane], rows_[slot]);
+      node.first_row[lane] = std::min(node.first_row[lane], rows()[slot]);
     }
     for (std::size_t j = 0; j < dimension_; ++j) {
       std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
@@ -247,20 +281,26 @@ void Index::bound_subtrees(std::size_t id) {
 }
 
 void Index::copy_points(double* points, Runtime& runtime) const {
+  require_points();
   runtime.for_pieces(size(), static_cast<double>(5 + dimension_),
                      [&](std::size_t begin, std::size_t end) {
                        for (std::size_t slot = begin; slot < end; ++slot) {
                          if (slot % 64 == 0)
                            runtime.checkpoint();  // Each write may fault in a huge page.
-                         copy_point(static_cast<Slot>(slot), points + rows_[slot] * dimension_);
+                         copy_point(static_cast<Slot>(slot), points + rows()[slot] * dimension_);
                        }
                      });
 }
 
+void Index::require_points() const {
+  if (source_) throw std::invalid_argument("This takes dense rows under a norm or on a sphere.");
+}
+
 std::size_t Index::bytes() const {
   const std::shared_ptr<const Tiles> tiles = std::atomic_load(&tiles_);
-  return rows_.bytes() + doubles_.bytes() + floats_.bytes() + boxes_.bytes() +
-         nodes_.size() * sizeof(Node) + (tiles ? tiles->bytes() : 0);
+  return size_ * sizeof(Row) + (source_ ? source_->bytes() : 0) + doubles_.bytes() +
+         floats_.bytes() + boxes_.bytes() + nodes_.size() * sizeof(Node) +
+         (tiles ? tiles->bytes() : 0);
 }
 
 std::shared_ptr<const Tiles> Index::tiles(Runtime& runtime) const {

@@ -11,6 +11,7 @@
 namespace nearstat {
 
 struct Cell;
+class Source;
 class Tiles;
 
 // Points to a block and children to a node: one vector lane each.
@@ -50,15 +51,18 @@ struct Blocks {
 class Index {
  public:
   Index(const Points& points, Space space, Runtime& runtime);
+  // With no points and a single leaf: see search/source.hpp.
+  explicit Index(std::shared_ptr<const Source> source);
 
-  std::size_t size() const { return rows_.size(); }
+  const Source* source() const { return source_.get(); }
+  std::size_t size() const { return size_; }
   std::size_t dimension() const { return dimension_; }
   const Space& space() const { return space_; }
   std::size_t leaf_size() const { return leaf_size_; }
   const Extremes& extremes() const { return extremes_; }
   std::size_t bytes() const;
 
-  const Row* rows() const { return rows_.data(); }
+  const Row* rows() const { return rows_->data(); }
 
   // The points are held in float32 if that loses nothing. The other of these two is null.
   const double* doubles() const { return doubles_.data(); }
@@ -78,6 +82,8 @@ class Index {
       for (std::size_t j = 0; j < blocks.dimension; ++j) point[j] = lane[j * kLanes];
     });
   }
+  // Throws std::invalid_argument for an index over a source.
+  void require_points() const;
   // Writes all points as the caller gave them.
   void copy_points(double* points, Runtime& runtime) const;
 
@@ -111,7 +117,9 @@ class Index {
   Space space_;
   std::size_t leaf_size_;
   Extremes extremes_;
-  Buffer<Row> rows_;
+  std::size_t size_;
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<const Buffer<Row>> rows_;
   Buffer<double> doubles_;
   Buffer<float> floats_;
   std::vector<Node> nodes_;

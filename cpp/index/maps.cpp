@@ -74,21 +74,23 @@ void wrap_and_scale(const Matrix& points, const double* periods, const double* s
                      });
 }
 
+void map_to_direction(const double* point, std::size_t d, double* unit) {
+  double largest = 0;
+  for (std::size_t j = 0; j < d; ++j) largest = std::max(largest, std::abs(point[j]));
+  if (largest == 0) return static_cast<void>(std::fill_n(unit, d, 0.0));
+  for (std::size_t j = 0; j < d; ++j) unit[j] = point[j] / largest;
+  double square = 0;
+  for (std::size_t j = 0; j < d; ++j) square += unit[j] * unit[j];
+  const double length = std::sqrt(square);
+  for (std::size_t j = 0; j < d; ++j) unit[j] = flushed(unit[j] / length);
+}
+
 void map_to_directions(const Matrix& points, double* mapped, Runtime& runtime) {
   const std::size_t d = points.columns;
   runtime.for_pieces(points.rows, static_cast<double>(3 * d + 9),
                      [&](std::size_t begin, std::size_t end) {
-                       for (std::size_t row = begin; row < end; ++row) {
-                         double* unit = mapped + row * d;
-                         double largest = 0;
-                         for (std::size_t j = 0; j < d; ++j)
-                           largest = std::max(largest, std::abs(points[row][j]));
-                         for (std::size_t j = 0; j < d; ++j) unit[j] = points[row][j] / largest;
-                         double square = 0;
-                         for (std::size_t j = 0; j < d; ++j) square += unit[j] * unit[j];
-                         const double length = std::sqrt(square);
-                         for (std::size_t j = 0; j < d; ++j) unit[j] = flushed(unit[j] / length);
-                       }
+                       for (std::size_t row = begin; row < end; ++row)
+                         map_to_direction(points[row], d, mapped + row * d);
                      });
 }
 

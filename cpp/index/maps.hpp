@@ -17,6 +17,8 @@ void wrap_and_scale(const Matrix& points, const double* periods, const double* s
 
 // Unit vectors. Rows that are exact multiples of each other get the same one. No row may be zero.
 void map_to_directions(const Matrix& points, double* mapped, Runtime& runtime);
+// Of one point. Zeros stay zeros.
+void map_to_direction(const double* point, std::size_t d, double* unit);
 
 // From (latitude, longitude) in radians to unit vectors in three dimensions.
 void map_to_globe(const Matrix& points, double* mapped, Runtime& runtime);

@@ -17,6 +17,7 @@ constexpr std::array<const char*, 4> kNames{"baseline", "avx2", "avx512", "emula
 struct Processor {
   Isa fastest = Isa::baseline;
   bool adds_products = false;
+  bool counts_bits = false;
 };
 
 // By the instruction itself: __builtin_cpu_supports needs a library that clang-cl does not link.
@@ -38,7 +39,7 @@ Processor identify() {
   }
   if (has(state, kAvx512State) &&
       has(b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW)) {
-    return {Isa::avx512, has(c, bit_AVX512VNNI)};
+    return {Isa::avx512, has(c, bit_AVX512VNNI), has(c, bit_AVX512VPOPCNTDQ)};
   }
   return {Isa::avx2};
 #else
@@ -70,6 +71,8 @@ std::vector<std::string> supported_isas() {
 }
 
 bool has_vnni() { return processor().adds_products; }
+
+bool has_vector_popcount() { return processor().counts_bits; }
 
 Isa active_isa() { return active().load(std::memory_order_relaxed); }
 

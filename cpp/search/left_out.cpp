@@ -121,9 +121,9 @@ Neighbours LeftOut::drop(Slot own, Neighbours found, std::vector<Neighbour>& scr
   if (found.size() == 0) return found;
   if (found[0].slot == own) return {found.data + 1, found.size() - 1};
   scratch.resize(found.size());
-  std::copy_if(found.begin(), found.end(), scratch.begin(),
-               [&](const Neighbour& neighbour) { return neighbour.slot != own; });
-  return {scratch.data(), found.size() - 1};
+  const auto end = std::copy_if(found.begin(), found.end(), scratch.begin(),
+                                [&](const Neighbour& neighbour) { return neighbour.slot != own; });
+  return {scratch.data(), static_cast<std::size_t>(end - scratch.begin())};
 }
 
 void LeftOut::drop(Slot own, Ball& ball, const Row* rows) {

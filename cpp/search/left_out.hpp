@@ -83,9 +83,9 @@ class LeftOut {
   Mask mask_of_slot(Slot slot) const;
   Mask mask_of_visitor(std::size_t visitor) const;
 
-  // If the row is not among those found, they are all copies of it with smaller rows, and the last
-  // one goes.
+  // The row need not be among those found: copies of it can have smaller rows.
   static Neighbours drop(Slot own, Neighbours found, std::vector<Neighbour>& scratch);
+  // If it is not in the ball, the last row goes.
   static void drop(Slot own, Ball& ball, const Row* rows);
   // From all the points within a radius.
   static void drop(Slot own, NeighbourList& list, std::vector<Copies>& copies);

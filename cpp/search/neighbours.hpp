@@ -59,6 +59,11 @@ class NeighbourList {
     return entries_.at_least(count);
   }
   void truncate(std::size_t count) { count_ = count; }
+  // Of a ranked list: at most k, within the closed radius.
+  void keep_nearest(std::size_t k, double radius) {
+    count_ = std::min(count_, k);
+    while (count_ > 0 && entries_[count_ - 1].distance > radius) --count_;
+  }
   template <class Predicate>
   void remove_if(const Predicate& holds) {
     count_ = static_cast<std::size_t>(std::remove_if(data(), data() + count_, holds) - data());

@@ -18,7 +18,22 @@ void require_suits(const LeftOut& left_out, const Index& index, std::size_t visi
     throw std::invalid_argument("The rows left out belong to another search.");
 }
 
+void require_accepted(const Index& index, const Rows* listed) {
+  const Source* source = index.source();
+  if (source == nullptr ? listed != nullptr
+                        : !source->accepts(listed) ||
+                              (listed != nullptr && listed->dimension != index.dimension())) {
+    throw std::invalid_argument("The queries are not in the form of the index's rows.");
+  }
+}
+
 }  // namespace
+
+QuerySet::QuerySet(const Index& index, const Rows& listed, const LeftOut& left_out)
+    : index_(index), left_out_(left_out), listed_(&listed), count_(listed.size), own_rows_(false) {
+  require_accepted(index, listed_);
+  require_suits(left_out, index, count_);
+}
 
 QuerySet::QuerySet(const Index& index, const Points& points, const LeftOut& left_out,
                    Runtime& runtime)
@@ -31,6 +46,7 @@ QuerySet::QuerySet(const Index& index, const Points& points, const LeftOut& left
     throw std::invalid_argument("Q has more than " + std::to_string(kMaxRows) +
                                 " rows. Pass it in parts.");
   }
+  require_accepted(index, nullptr);
   require_suits(left_out, index, count_);
   has_extremes_ = find_extremes(points, "Q", runtime).any;
   if (count_ < kLeastOrdered) return;
@@ -42,6 +58,7 @@ QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t cou
                    const LeftOut& left_out, Runtime& runtime)
     : index_(index),
       left_out_(left_out),
+      listed_(index.source() == nullptr ? nullptr : index.source()->own_rows()),
       count_(rows == nullptr ? index.size() : count),
       own_rows_(true) {
   require_suits(left_out, index, 0);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "index/curve.hpp"
-#include "search/left_out.hpp"
+#include "search/source.hpp"
 
 namespace nearstat {
 
@@ -11,13 +11,22 @@ class QuerySet {
  public:
   // Points of the caller's. With masks, they are the visitors of `left_out`.
   QuerySet(const Index& index, const Points& points, const LeftOut& left_out, Runtime& runtime);
+  // The same in the form that the index's source takes.
+  QuerySet(const Index& index, const Rows& listed, const LeftOut& left_out);
   // The index's own rows: those listed, which ascend, or all if `rows` is null.
   QuerySet(const Index& index, const std::int64_t* rows, std::size_t count, const LeftOut& left_out,
            Runtime& runtime);
 
   std::size_t size() const { return count_; }
   const LeftOut& left_out() const { return left_out_; }
-  bool follows_curve() const { return !own_rows_ && points_.columns() <= kMostCurveAxes; }
+  bool follows_curve() const {
+    return !own_rows_ && listed_ == nullptr && points_.columns() <= kMostCurveAxes;
+  }
+  // Null if the queries are points. Else `listed_row` numbers them in it.
+  const Rows* listed() const { return listed_; }
+  std::size_t listed_row(std::size_t position) const {
+    return own_rows_ ? slot(position) : position;
+  }
   bool has_extremes() const { return has_extremes_; }
 
   // The place, among the caller's queries, of the one served at this position.
@@ -43,6 +52,8 @@ class QuerySet {
     __builtin_prefetch(last);
   }
   void copy(std::size_t position, double* point) const {
+    if (own_rows_ && index_.source() != nullptr)
+      return index_.source()->copy_point(slot(position), point);
     if (own_rows_) return index_.copy_point(slot(position), point);
     points_.visit([&](const auto& table) {
       const auto* source = table[id(position)];
@@ -54,6 +65,7 @@ class QuerySet {
   const Index& index_;
   const LeftOut& left_out_;
   Points points_;
+  const Rows* listed_ = nullptr;
   std::size_t count_;
   bool own_rows_;
   bool has_extremes_ = false;

@@ -15,6 +15,10 @@ constexpr std::size_t kQueriesToProbe = 32;
 // Queries ahead, which is about as long as a fetch from memory takes.
 constexpr std::size_t kLookAhead = 24;
 
+constexpr const char* kTooFew =
+    "A query has fewer than k neighbours: too many rows are left out, or too few distances are "
+    "given.";
+
 double closed_radius(const Radii& radii, std::size_t id) {
   const double radius = radii.values[radii.count == 1 ? 0 : id];
   return radii.closed ? radius : just_below(radius);
@@ -42,6 +46,7 @@ void split_at_rims(Searcher& searcher, std::size_t i, std::vector<Ball>& balls) 
 
 std::vector<Search::Pass> Search::passes(bool all_rescale) {
   if (size() == 0) return {};
+  if (index_.source() != nullptr) return {{queries_.has_extremes(), size(), {}}};
   if (!index_.space().sums_squares(index_.dimension())) return {{false, size(), {}}};
   if (all_rescale || index_.space().always_rescales()) return {{true, size(), {}}};
   if (!queries_.has_extremes() && !index_.extremes().any) return {{false, size(), {}}};
@@ -69,12 +74,15 @@ std::vector<Search::Pass> Search::passes(bool all_rescale) {
 
 Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std::size_t step,
                    std::size_t count, Room& room) const {
-  const std::size_t d = index_.dimension();
+  const std::size_t d = queries_.listed() == nullptr ? index_.dimension() : 0;
   const bool masked = queries_.left_out().has_masks();
   room.points.resize(count * d);
   room.masks.resize(masked ? count : 0);
   room.radii.resize(radii == nullptr ? 0 : count);
-  for (std::size_t i = 0; i < count; ++i) {
+  room.ids.resize(d == 0 ? count : 0);
+  for (std::size_t i = 0; i < room.ids.size(); ++i)
+    room.ids[i] = queries_.listed_row(pass[first + i * step]);
+  for (std::size_t i = 0; d > 0 && i < count; ++i) {
     queries_.prefetch(pass[std::min(first + i * step + kLookAhead, pass.size - 1)]);
     queries_.copy(pass[first + i * step], &room.points[i * d]);
   }
@@ -87,7 +95,9 @@ Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std:
   return {{room.points.data(), count, d},
           masked ? room.masks.data() : nullptr,
           radii == nullptr ? nullptr : room.radii.data(),
-          queries_.follows_curve()};
+          queries_.follows_curve(),
+          queries_.listed(),
+          room.ids.data()};
 }
 
 Batch Search::load_probes(const Pass& pass, const Radii* radii, Room& room) const {
@@ -138,7 +148,8 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
         // The first writes to a large output can each wait for a huge page.
         if (i % 16 == 15) runtime_.checkpoint();
         const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
-        const bool repeats = i > 0 && !masked && std::equal(batch[i - 1], batch[i], batch[i]);
+        const bool repeats = i > 0 && !masked && batch.listed == nullptr &&
+                             std::equal(batch[i - 1], batch[i], batch[i]);
         const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i],
                           repeats && !drops};
         own(searcher,
@@ -183,23 +194,36 @@ void Search::run(const Request& request, bool radii_only,
   };
   serve_nearest(full, [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
     if (!turn.repeats) {
-      if (full.ranked > 0) searcher.nearest(turn.i, full.ranked, state.ranked);
-      bool complete = state.ranked.size() >= request.ranked;
+      if (request.radius < kInfinity) {
+        searcher.nearest_within(turn.i, full.ranked, request.radius, state.ranked);
+      } else if (full.ranked > 0) {
+        searcher.nearest(turn.i, full.ranked, state.ranked);
+      }
+      bool complete = true;
       state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
       for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
         searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
         complete = complete && state.balls[rung].size == full.balls[rung];
       }
-      if (!complete) throw std::invalid_argument("The rows left out leave fewer than k.");
+      if (!complete) throw std::invalid_argument(kTooFew);
       if (request.rim) split_at_rims(searcher, turn.i, state.balls);
     }
     Found found{state.ranked.view(), state.balls.data()};
-    if (turn.own) found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
+    found.query = turn.query.id;
+    if (turn.own && full.ranked > 0) {
+      found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
+      found.ranked.count = std::min(found.ranked.count, full.ranked - extra);
+    }
+    if (found.ranked.size() < request.ranked && request.radius == kInfinity)
+      throw std::invalid_argument(kTooFew);
     if (turn.own && !radii_only) {
       state.balls_of_others = state.balls;
       for (Ball& ball : state.balls_of_others) {
         if (request.rim) {
           ball.erase(*turn.own);
+        } else if (index_.source() != nullptr) {
+          // Its balls are in rank order, and a row need not be at distance zero from itself.
+          if (!ball.erase(*turn.own)) ball.erase(ball.slots.back());
         } else {
           LeftOut::drop(*turn.own, ball, index_.rows());
         }

@@ -16,7 +16,7 @@ struct Query {
   std::size_t id;           // Its position among the caller's queries.
   std::size_t task;         // Below Search::kMaxTasks. One thread serves a task, in a fixed order.
   std::size_t upcoming_id;  // Of a query soon to come, whose output is worth prefetching.
-  const double* point;      // As the index stores points. Index::copy_point gives a neighbour's.
+  const double* point;      // As the index stores points, if it has any.
   bool repeats;             // Its neighbours are those of the reducer's last query.
 };
 
@@ -26,6 +26,7 @@ struct Found {
   const Ball* balls = nullptr;
   const Ball* rim = nullptr;
   const Ball* rims = nullptr;  // One for each ball, if the request was for rims.
+  std::size_t query = 0;       // Its position among the caller's queries.
 };
 
 // One radius for all queries, or one each.
@@ -101,6 +102,7 @@ class Search {
     std::vector<double> points;
     std::vector<Mask> masks;
     std::vector<double> radii;
+    std::vector<std::size_t> ids;
   };
 
   // `radii` may be null.

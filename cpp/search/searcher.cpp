@@ -2,6 +2,7 @@
 
 #include "runtime/isa.hpp"
 #include "search/line.hpp"
+#include "sources/zero_rows.hpp"
 
 namespace nearstat {
 
@@ -30,8 +31,11 @@ const Kernels& kernels() {
 }
 
 std::unique_ptr<Searcher> make_searcher(const Index& index, const Plan& plan, Runtime& runtime) {
+  if (plan.make) return plan.make(runtime);
   if (plan.strategy == Strategy::line) return make_line_searcher(index, runtime);
-  return kernels().make_searcher(index, plan, runtime);
+  std::unique_ptr<Searcher> searcher = kernels().make_searcher(index, plan, runtime);
+  if (index.space().kind() != Space::Kind::cosine) return searcher;
+  return allowing_zero_queries(index, std::move(searcher), runtime);
 }
 
 }  // namespace nearstat

@@ -9,6 +9,7 @@
 namespace nearstat {
 
 class Projection;
+class Rows;
 
 enum class Strategy : std::uint8_t {
   automatic,
@@ -39,6 +40,9 @@ struct Batch : Matrix {
   const Mask* masks = nullptr;
   const double* radii = nullptr;  // Closed, if the queries are for the points within them.
   bool follows_curve = false;     // Whether any run of the queries is compact.
+  // In place of points, a source may take the rows `ids` of `listed`.
+  const Rows* listed = nullptr;
+  const std::size_t* ids = nullptr;
 
   const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
 };
@@ -58,7 +62,12 @@ class Searcher {
 
   // The k nearest to query i of the batch, in rank order; or all, if its mask leaves fewer.
   virtual void nearest(std::size_t i, std::size_t k, NeighbourList& found) = 0;
-  // The same as a set. Successive queries with the same `rung` should have the same k.
+  // Those of them within a closed radius, which may spare much of the search.
+  virtual void nearest_within(std::size_t i, std::size_t k, double radius, NeighbourList& found) {
+    nearest(i, k, found);
+    found.keep_nearest(k, radius);
+  }
+  // The k nearest as a set. Successive queries with the same `rung` should have the same k.
   virtual void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) = 0;
   // The points whose distance is in (inner, outer], as a set.
   virtual void ring(std::size_t i, double inner, double outer, Ball& ball) = 0;
@@ -88,6 +97,9 @@ struct Plan {
   std::shared_ptr<const Tiles> tiles;            // For a scan that filters.
   std::shared_ptr<const Projection> projection;  // If set, the tiles are those of its images.
   double query_nanoseconds = 0;
+  // A source sets these, and none of the above but the cost.
+  std::function<std::unique_ptr<Searcher>(Runtime&)> make;
+  std::size_t batch_size = 0;
 };
 
 // The entry points that exist once for each instruction set.

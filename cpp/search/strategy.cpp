@@ -6,6 +6,7 @@
 
 #include "index/tiles.hpp"
 #include "search/projection.hpp"
+#include "search/source.hpp"
 
 // Costs are in rough nanoseconds, fitted to bench/strategies.py. Only their ratios matter.
 
@@ -89,7 +90,7 @@ class Rivals {
     const auto k = static_cast<std::size_t>(k_);
     const double worst_scan = scan(real(index_.size()));
 
-    const auto searcher = make_searcher(index_, plan_, runtime);
+    const auto searcher = kernels().make_searcher(index_, plan_, runtime);
 
     winner = Strategy::scan;
     std::size_t reached = 0;
@@ -174,7 +175,7 @@ class Rivals {
 Planner::Planner(const Index& index, const LeftOut& left_out, Strategy forced)
     : index_(index),
       forced_(forced),
-      on_line_(index.space().allows_line(index.dimension()) &&
+      on_line_(index.source() == nullptr && index.space().allows_line(index.dimension()) &&
                (forced == Strategy::line ||
                 (forced == Strategy::automatic && left_out.most_hidden() <= kFewHidden))),
       hides_few_(left_out.most_hidden() <= kFewHidden) {}
@@ -203,6 +204,7 @@ Request Planner::request_for_ladder(const std::vector<std::size_t>& ladder) cons
     throw std::invalid_argument("A ladder of k must ascend from at least 1.");
   }
   std::size_t first_ball = ladder.size();
+  if (index_.source() != nullptr) return {ladder.back(), {}};
   if (forced_ == Strategy::shell || ladder.size() == 1) {
     first_ball = 0;
   } else if (on_line_ || shell_pays(ladder.back())) {
@@ -270,6 +272,8 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
 
 Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& probes,
                           Runtime& runtime) const {
+  if (const Source* source = index_.source())
+    return source->plan(index_, {0, query_count, rescales, forced_, probes, runtime});
   Plan plan = first_plan(rescales);
   const bool is_wanted =
       forced_ == Strategy::parties || (forced_ == Strategy::automatic && is_dense(query_count));
@@ -282,6 +286,8 @@ Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& 
 Plan Planner::plan(const Request& request, bool rescales, std::size_t query_count,
                    const Probes& probes, Runtime& runtime) const {
   const std::size_t k = request.largest_k();
+  if (const Source* source = index_.source())
+    return source->plan(index_, {k, query_count, rescales, forced_, probes, runtime});
   Plan plan = first_plan(rescales);
   plan.query_nanoseconds = ranked_cost(request.ranked);
   for (const std::size_t size : request.balls) plan.query_nanoseconds += ball_cost(size);
@@ -299,6 +305,7 @@ Plan Planner::plan(const Request& request, bool rescales, std::size_t query_coun
 }
 
 std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const {
+  if (plan.make) return plan.batch_size;
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
   std::size_t most = (std::size_t{1} << 19) / index_.dimension();
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);

@@ -17,6 +17,8 @@ struct Request {
   // All points tied with the last ranked one, if any lie past it. Each ball then comes in two
   // parts: the points nearer than its k-th distance, and all those at that distance.
   bool rim = false;
+  // If finite, the ranked list ends at this distance, and so may be shorter.
+  double radius = kInfinity;
 
   std::size_t largest_k() const {
     return balls.empty() || ranked > balls.back() ? ranked : balls.back();

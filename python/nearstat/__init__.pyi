@@ -1,3 +1,4 @@
+from . import compat as compat
 from . import distributed as distributed
 from . import plot as plot
 from . import theory as theory

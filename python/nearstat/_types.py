@@ -15,3 +15,4 @@ WeightsLike: TypeAlias = str | ArrayLike | Callable[[int, int], ArrayLike]
 KernelLike: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 ClassWeightLike: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 Seed: TypeAlias = "int | np.random.Generator | None"
+DistanceWeightsLike: TypeAlias = Callable[[Floats], ArrayLike] | None

@@ -73,6 +73,14 @@ class KernelSearcher final : public Searcher {
     if (k > 0) record(0, k, list.view().back().distance);
   }
 
+  void nearest_within(std::size_t i, std::size_t k, double radius, NeighbourList& list) override {
+    if (radius == kInfinity || lanes_ || scan_) return Searcher::nearest_within(i, k, radius, list);
+    found_.reset(k, shop_.scale.last_key(radius), batch_.mask(i));
+    depth_first_.run(batch_[i], found_);
+    if (found_.size() > k) found_.trim();
+    sorter_.sort(found_.to_distances(), found_.slots(), found_.size(), list);
+  }
+
   void ball(std::size_t i, std::size_t k, std::size_t rung, Ball& ball) override {
     if (const Neighbour* ranked = lanes_ ? lanes_->take(i, k) : nullptr) {
       ball.clear();

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearstat import _core
 from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inference.conformal import least_probability
 from nearstat._inputs.arguments import is_auto, tail_probability
@@ -18,10 +19,12 @@ from nearstat._inputs.arrays import as_floats
 from nearstat._inputs.frames import as_frame, column_names, dense, is_table, refuse_masked
 from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.sparse import is_sparse
 from nearstat._inputs.targets import as_responses, as_row_weights, known_codes
 from nearstat._results import KSelection, Report
 from nearstat._rows.copies import as_copies
 from nearstat._rows.rows import describe_rows
+from nearstat._search.forms import as_rows, stacked
 from nearstat._search.index import HoldsIndex, Index, Queries
 from nearstat._search.runtime import Host
 from nearstat._selection.intervals import Bounds, Intervals
@@ -30,6 +33,7 @@ from nearstat._selection.risk import Problem, Scorer
 from nearstat._selection.ties import settled_ties
 from nearstat._storage import Configured, Fields
 from nearstat._types import (
+    DistanceWeightsLike,
     Floats,
     Integers,
     KernelLike,
@@ -37,7 +41,7 @@ from nearstat._types import (
     PeriodLike,
     WeightsLike,
 )
-from nearstat.weights._rules import Weighting
+from nearstat.weights._rules import Weighting, rule_of_distances
 
 
 class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
@@ -109,16 +113,27 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
                 f"{self.n_features_in_} features as input."
             )
 
-    def _read(self, X: Any, name: str, *, reset: bool, keep_float32: bool = False) -> Floats:
-        """Shapes are scikit-learn's to check. Values are ours, since its errors name no row."""
+    def _read(self, X: Any, name: str, *, reset: bool, keep_rows: bool = False) -> Any:
+        """Shapes are scikit-learn's to check. Values are ours, since its errors name no row.
+
+        `keep_rows` is for an index, which reads float32, booleans and sparse rows as they are.
+        """
         if not reset:
             check_is_fitted(self)
         refuse_masked(X, name)
         self._match_columns(X, name, reset=reset)
+        if (
+            keep_rows
+            and (is_sparse(X) or getattr(X, "dtype", None) == np.dtype(bool))
+            and X.ndim == 2
+            and 0 not in X.shape
+        ):
+            self._match_width(X.shape[1], name, reset=reset)
+            return as_rows(X, name)
         values = as_floats(X, name) if is_table(X, as_frame(X, name)) else dense(X, name)
         checked = check_array(values, ensure_all_finite=False, estimator=self, input_name=name)
         self._match_width(checked.shape[1], name, reset=reset)
-        return as_floats(checked, name, keep_float32=keep_float32)
+        return as_floats(checked, name, keep_float32=keep_rows)
 
 
 class Regressor(RegressorMixin):  # type: ignore[misc]
@@ -200,13 +215,17 @@ class IndexedEstimator(HoldsIndex, Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_index")
 
-    def _begin_fit(self, X: Any) -> Floats:
-        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted.
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        is_given = isinstance(self.metric, str) and self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_given
+        return tags
 
-        The points are for an index, and so may be float32.
-        """
+    def _begin_fit(self, X: Any) -> Any:
+        """A fit that fails before `_finish_fit` returns leaves the estimator unfitted."""
         self.__dict__.pop("_index", None)
-        return self._read(X, "X", reset=True, keep_float32=True)
+        rows = self._read(X, "X", reset=True, keep_rows=True)
+        return rows if self._takes_any_rows else as_floats(rows, "X", keep_float32=True)
 
     def _finish_fit(self, index: Index) -> None:
         self._compile(index)
@@ -226,11 +245,12 @@ class IndexedEstimator(HoldsIndex, Estimator):
             groups,
             window,
             names=self._columns,
+            takes_any_rows=self._takes_any_rows,
         )
 
     def _queries(self, X: Any) -> Queries:
         self._require_current()
-        points = None if X is None else self._read(X, "X", reset=False, keep_float32=True)
+        points = None if X is None else self._read(X, "X", reset=False, keep_rows=True)
         return self._index.queries(points, Host(self.n_jobs))
 
     def _graph(self, queries: Queries, wanted: Any, with_distances: bool, name: str) -> Any:
@@ -317,7 +337,9 @@ class RankEstimator(NeighbourEstimator):
         "ties",
         "copies",
         "smoothing",
+        "distance_weights",
     )
+    _takes_any_rows = True
     selection_: KSelection | None
 
     def __init__(
@@ -326,6 +348,7 @@ class RankEstimator(NeighbourEstimator):
         *,
         weights: WeightsLike = "uniform",
         kernel: KernelLike = None,
+        distance_weights: DistanceWeightsLike = None,
         ties: str = "auto",
         copies: str = "auto",
         window: int | None = None,
@@ -337,6 +360,7 @@ class RankEstimator(NeighbourEstimator):
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.kernel = kernel
+        self.distance_weights = distance_weights
         self.ties = ties
         self.copies = copies
         self.window = window
@@ -363,6 +387,12 @@ class RankEstimator(NeighbourEstimator):
         weighting = Weighting(
             self.weights, self.kernel, settled_ties(self.ties, index, targets), index.dimension
         )
+        if self.distance_weights is not None and not (
+            callable(self.distance_weights) and weighting.name == "uniform" and self.kernel is None
+        ):
+            raise ValueError(
+                "distance_weights must be a function, with no weights or kernel beside it."
+            )
         self._copies = as_copies(self.copies)
         self.selection_ = scorer = None
         if weighting.fixed_k is not None:
@@ -402,6 +432,32 @@ class RankEstimator(NeighbourEstimator):
         self._rule = Weighting(*self._weighting, index.dimension).rule(self.n_neighbors_)
         self._intervals: list[Intervals] = []  # Filled on first use.
 
+    def _rule_for(self, queries: Queries) -> _core.WeightRule:
+        if self.distance_weights is None:
+            return self._rule
+        distances = _core.k_nearest(queries, self.n_neighbors_, True)[0]
+        return rule_of_distances(self.distance_weights, distances, self._weighting[2])
+
+    def _grown_index(self, X: Any) -> Index:
+        """For `partial_fit`: a new index, with these rows after the old ones."""
+        self._require_current()
+        index, rows = self._index, self._read(X, "X", reset=False, keep_rows=True)
+        if index.space.kind == "precomputed":
+            raise ValueError("partial_fit needs the rows themselves, not their distances.")
+        if index.given_weights is not None or index.left_out.groups is not None:
+            raise ValueError(
+                "partial_fit cannot add to rows that have weights or groups. Call fit."
+            )
+        grown = index.like(stacked([index.stored_points(), rows]), refit=True)
+        return grown.leaving_out(index.left_out)
+
+    def _take_over(self, index: Index, **fields: Any) -> None:
+        """Switch to a grown index and its targets at once, or if that fails not at all."""
+        grown = object.__new__(type(self))
+        vars(grown).update(vars(self), **fields)
+        grown._finish_fit(index)
+        vars(self).update(vars(grown))
+
     def _targets(self) -> Any:
         raise NotImplementedError
 
@@ -428,7 +484,10 @@ class RankEstimator(NeighbourEstimator):
                 )
             )
         return self._intervals[0].bounds(
-            None if X is None else self._read(X, "X", reset=False), queries, tail, target
+            None if X is None else self._read(X, "X", reset=False, keep_rows=True),
+            queries,
+            tail,
+            target,
         )
 
 

@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 from nearstat import _core
 from nearstat._estimators.base import Classifier, RankEstimator
 from nearstat._inputs.arguments import as_not_negative, is_auto
+from nearstat._inputs.labels import positions_in
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_classes,
+    as_label_columns,
     as_row_weights,
     output_names,
     side_by_side,
     with_class_weights,
+    with_new_classes,
 )
 from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index, Queries, some_rows, taken
@@ -25,6 +28,7 @@ from nearstat._selection.rows import held_apart
 from nearstat._storage import Fields
 from nearstat._types import (
     ClassWeightLike,
+    DistanceWeightsLike,
     Floats,
     KernelLike,
     MetricLike,
@@ -86,6 +90,7 @@ class KNNClassifier(Classifier, RankEstimator):
         *,
         weights: WeightsLike = "uniform",
         kernel: KernelLike = None,
+        distance_weights: DistanceWeightsLike = None,
         ties: str = "auto",
         copies: str = "auto",
         smoothing: float | str = "auto",
@@ -100,6 +105,7 @@ class KNNClassifier(Classifier, RankEstimator):
             n_neighbors,
             weights=weights,
             kernel=kernel,
+            distance_weights=distance_weights,
             ties=ties,
             copies=copies,
             window=window,
@@ -126,16 +132,52 @@ class KNNClassifier(Classifier, RankEstimator):
     ) -> "KNNClassifier":
         """Index X, of shape (n, d), with labels y, of shape (n,) or (n, outputs)."""
         points = self._begin_fit(X)
-        classes, codes = as_classes(y, len(points))
+        classes, codes = as_classes(y, points.shape[0])
         self.classes_ = classes[0] if len(classes) == 1 else classes
         self._outputs = output_names(y)
         weights = with_class_weights(
-            as_row_weights(sample_weight, len(points)), self.class_weight, classes, codes
+            as_row_weights(sample_weight, points.shape[0]), self.class_weight, classes, codes
         )
         index = self._index_of(points, weights, groups, self.window)
         self._codes = [taken(column, index.present) for column in codes]
         self._tune(index)
         self._finish_fit(index)
+        return self
+
+    @pairs_rows
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> "KNNClassifier":
+        """Add rows, and keep k. The first call is `fit`.
+
+        New classes may come at any time. ``classes`` can list some before any row has them.
+        """
+        if not self.__sklearn_is_fitted__():
+            self.fit(X, y)
+            index, columns = self._index, [known[:0] for known in self._class_lists()]
+        else:
+            index = self._grown_index(X)
+            columns = as_label_columns(y, index.n - self._index.n)
+        before = self._class_lists()
+        if len(columns) != len(before):
+            raise ValueError(f"y must have the same {len(before)} outputs as in training.")
+        announced = (
+            [None] * len(before) if classes is None else [classes] if len(before) == 1 else classes
+        )
+        lists, codes = [], []
+        for known, own, labels, more in zip(before, self._codes, columns, announced, strict=True):
+            grown = with_new_classes(
+                with_new_classes(known, labels), known if more is None else np.asarray(more)
+            )
+            lists.append(grown)
+            codes.append(
+                np.concatenate([positions_in(grown, known)[own], positions_in(grown, labels)])
+            )
+        is_same = list(map(len, lists)) == list(map(len, before))
+        self._take_over(
+            index,
+            classes_=lists[0] if len(lists) == 1 else lists,
+            _codes=codes,
+            _calibrations=self._calibrations if is_same else None,  # They knew no new class.
+        )
         return self
 
     def _tune(self, index: Index) -> None:
@@ -144,7 +186,7 @@ class KNNClassifier(Classifier, RankEstimator):
             index, self._codes, lambda: Classification(self._class_lists(), self._codes, "brier")
         )
         self.smoothing_, self._calibrations = stated or 0.0, None
-        if stated is None and scorer is not None and self.selection_ is not None:
+        if stated is None and scorer and self.selection_ and self.distance_weights is None:
             weighting = Weighting(self.weights, self.kernel, self._weighting[2], index.dimension)
             self.selection_, votes = choose_votes(
                 scorer, weighting, self.selection_, self._priors(index)
@@ -188,7 +230,9 @@ class KNNClassifier(Classifier, RankEstimator):
         def vote(labels: _core.Labels, smoothing: _core.Smoothing, shares: bool) -> NDArray[Any]:
             return self._index.answer(
                 queries,
-                lambda part: _core.classify(part, labels, self._rule, smoothing, shares)[shares],
+                lambda part: _core.classify(part, labels, self._rule_for(part), smoothing, shares)[
+                    shares
+                ],
             )
 
         if self._calibrations is None:

@@ -42,6 +42,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
 
     _fields: ClassVar[Fields] = {"row_count": "n_samples_fit_", "output_count": "_n_features_out"}
     _adjustable = ("n_neighbors", "mode")
+    _takes_any_rows = True
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
         """Index X, of shape (n, d)."""
         points = self._begin_fit(X)
         self._entries_per_row()
-        self.n_samples_fit_ = self._n_features_out = len(points)
+        self.n_samples_fit_ = self._n_features_out = points.shape[0]
         self._finish_fit(self._index_of(points))
         return self
 
@@ -99,6 +100,7 @@ class NearestNeighbors(NeighbourEstimator):
     """
 
     _adjustable = ("n_neighbors", "radius")
+    _takes_any_rows = True
 
     def __init__(
         self,

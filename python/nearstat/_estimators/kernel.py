@@ -1,14 +1,16 @@
 """Kernel regression and classification."""
 
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._estimators.smoothers import Smoother, SmoothingClassifier, SmoothingRegressor
 from nearstat._inference.minimiser import best_of, walk
 from nearstat._inputs.arguments import as_choice, as_positive, is_auto
+from nearstat._inputs.labels import positions_in
 from nearstat._rows.cells import TOLERANCE
 from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index, Queries, taken
@@ -27,7 +29,8 @@ _PAIRS_PER_ROW = 500
 
 class _KernelRule(Smoother):
     _fields: ClassVar[Fields] = {"kernel": "_kernel", "bandwidth": "bandwidth_"}
-    _adjustable = ("bandwidth", "kernel", "copies")
+    _adjustable: ClassVar[tuple[str, ...]] = ("bandwidth", "kernel", "copies")
+    _takes_any_rows = True
 
     def __init__(
         self,
@@ -62,15 +65,17 @@ class _KernelRule(Smoother):
         chosen = ", which has the least leave-one-out risk" * is_auto(self.bandwidth)
         return [
             f"Rows are weighted by the {self._kernel} kernel (Biau and Devroye, §10.2), at the "
-            "bandwidth "
-            f"{self.bandwidth_:.4g}{chosen} (bandwidth= overrides this)."
+            f"bandwidth {self.bandwidth_:.4g}{chosen} (bandwidth= overrides this)."
         ]
 
     def _estimates_at(self, queries: Queries) -> Floats:
         self._index.check_k(1, queries.points is None)
-        return self._index.answer(
-            queries, lambda part: _smooth(part, self._responses, self._kernel, self.bandwidth_)
-        )
+        settings = self._responses, self._kernel, self.bandwidth_, self._for_empty_windows()
+        return self._index.answer(queries, lambda part: _smooth(part, *settings))
+
+    def _for_empty_windows(self) -> Floats | None:
+        """None lets the nearest rows stand in."""
+        return None
 
 
 class KernelRegressor(SmoothingRegressor, _KernelRule):
@@ -82,8 +87,8 @@ class KernelRegressor(SmoothingRegressor, _KernelRule):
     ----------
     bandwidth : float or "auto"
         ``"auto"`` minimises the leave-one-out squared error, on at most 5,000 fixed rows.
-    kernel : {"epanechnikov", "naive", "gaussian"}
-        K(u) is 1 − u² up to u = 1, or 1 up to and including u = 1, or exp(−u²/2).
+    kernel : {"epanechnikov", "naive", "inverse", "gaussian"}
+        K(u) is 1 − u² up to u = 1; or 1, or 1/u, up to and including u = 1; or exp(−u²/2).
     copies, window, metric, p, period, n_jobs
         As for `KNNRegressor`.
 
@@ -100,7 +105,13 @@ class KernelRegressor(SmoothingRegressor, _KernelRule):
 
 
 class KernelClassifier(SmoothingClassifier, _KernelRule):
-    """The plug-in rule on `KernelRegressor` (Biau and Devroye, §17.4), with the same parameters.
+    """The plug-in rule on `KernelRegressor` (Biau and Devroye, §17.4), with its parameters.
+
+    Parameters
+    ----------
+    outlier_label : label or "most_frequent", optional
+        What to predict where no row has weight. That class then has the probability one, or if it
+        is no class, all have zero. By default the nearest rows stand in.
 
     Attributes
     ----------
@@ -108,12 +119,67 @@ class KernelClassifier(SmoothingClassifier, _KernelRule):
     bandwidth_ : float
     """
 
+    _adjustable = (*_KernelRule._adjustable, "outlier_label")
 
-def _smooth(queries: Queries, y: _core.Responses, kernel: str, bandwidth: float) -> Floats:
+    def __init__(
+        self,
+        bandwidth: float | str = "auto",
+        *,
+        kernel: str = "epanechnikov",
+        outlier_label: Any = None,
+        copies: str = "auto",
+        window: int | None = None,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        period: PeriodLike = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            bandwidth,
+            kernel=kernel,
+            copies=copies,
+            window=window,
+            metric=metric,
+            p=p,
+            period=period,
+            n_jobs=n_jobs,
+        )
+        self.outlier_label = outlier_label
+
+    def _for_empty_windows(self) -> Floats | None:
+        if (label := self.outlier_label) is None:
+            return None
+        if np.ndim(label) != 0:
+            raise ValueError(f"outlier_label must be one label, not {label!r}.")
+        if label == "most_frequent":
+            position = np.average(self._y, 0, self._index.weights).argmax()
+        else:
+            position = positions_in(self.classes_, np.array([label], object))[0]
+        return np.asarray(1.0 * (np.arange(len(self.classes_)) == position))
+
+    def predict(self, X: ArrayLike | None = None) -> Any:
+        """Take the most probable class, or the first of those that tie."""
+        shares = self.predict_proba(X)
+        labels, is_outlier = self.classes_[shares.argmax(axis=1)], ~shares.any(axis=1)
+        if not is_outlier.any():
+            return labels
+        alike = isinstance(self.outlier_label, str) == (labels.dtype.kind == "U")
+        return np.where(is_outlier, np.array(self.outlier_label, None if alike else object), labels)
+
+
+def _smooth(
+    queries: Queries,
+    y: _core.Responses,
+    kernel: str,
+    bandwidth: float,
+    if_empty: Floats | None = None,
+) -> Floats:
     estimates = _core.kernel_regress(queries, y, _core.Window.__members__[kernel], bandwidth)
     if not (empty := np.isnan(estimates)).any():
         return estimates
-    return np.where(empty, _core.regress(queries, y, uniform_rule(1, "average")), estimates)
+    if if_empty is None:
+        if_empty = _core.regress(queries, y, uniform_rule(1, "average"))
+    return np.where(empty, if_empty, estimates)
 
 
 def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
@@ -135,6 +201,7 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
     second_moments = {
         "naive": 1 / (index.dimension + 2),
         "epanechnikov": 1 / (index.dimension + 4),
+        "inverse": 1 / (index.dimension + 2),
         "gaussian": 1,
     }
     start = np.median(radii[radii > 0]) * np.sqrt(second_moments["naive"] / second_moments[kernel])

@@ -2,13 +2,16 @@
 
 from typing import ClassVar, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
 from nearstat._estimators.base import RankEstimator, Regressor, shaped_like_y
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, as_levels
+from nearstat._inputs.frames import column_names
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, is_flat, output_names
 from nearstat._search.index import Index, Queries, taken
@@ -35,6 +38,9 @@ class KNNRegressor(Regressor, RankEstimator):
     kernel : {"epanechnikov", "tricube"} or callable, optional
         Weights by K(distance / k-th distance) instead (§14.4). Where all of these are zero, the k
         nearest count equally.
+    distance_weights : callable, optional
+        Or by a function of the (m, k) distances, as scikit-learn's ``weights`` can be. k and the
+        intervals are then those of uniform weights.
     ties : {"auto", "index", "average"}
         ``"index"`` ranks equally distant points by row. ``"average"`` shares the weight of their
         ranks among all of them, so that the order of the rows does not matter (§8.3). ``"auto"`` is
@@ -79,12 +85,25 @@ class KNNRegressor(Regressor, RankEstimator):
         ``sample_weight`` and ``groups`` are as for `select_k`.
         """
         points = self._begin_fit(X)
-        responses = as_responses(y, len(points))
+        responses = as_responses(y, points.shape[0])
         self._flat, self._outputs = is_flat(y), output_names(y)
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(responses, index.present).copy()
         self._tune(index)
         self._finish_fit(index)
+        return self
+
+    @pairs_rows
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "KNNRegressor":
+        """Add rows, and keep k. The first call is `fit`."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y)
+        index = self._grown_index(X)
+        require_same_columns(y, self._outputs if column_names(y) else None, "y")
+        responses = as_responses(y, index.n - self._index.n)
+        if responses.shape[1] != self._y.shape[1]:
+            raise ValueError(f"y must have the same {self._y.shape[1]} outputs as in training.")
+        self._take_over(index, _y=np.concatenate([self._y, responses]))
         return self
 
     def _tune(self, index: Index) -> None:
@@ -115,7 +134,7 @@ class KNNRegressor(Regressor, RankEstimator):
             return self._with_error(queries)
         return shaped_like_y(
             self._index.answer(
-                queries, lambda part: _core.regress(part, self._responses, self._rule)
+                queries, lambda part: _core.regress(part, self._responses, self._rule_for(part))
             ),
             self._flat,
         )
@@ -151,7 +170,9 @@ class KNNRegressor(Regressor, RankEstimator):
         )
         found = self._index.answer(
             queries,
-            lambda part: _core.quantiles(part, self._responses, self._rule, levels.tolist()),
+            lambda part: _core.quantiles(
+                part, self._responses, self._rule_for(part), levels.tolist()
+            ),
         )
         return found[:, :, 0] if self._flat else found
 
@@ -172,6 +193,7 @@ class KNNRegressor(Regressor, RankEstimator):
         if self._index.available(queries) < 2:
             raise ValueError("A standard error takes at least two neighbours. Fit on more rows.")
         estimates, errors, _ = self._index.answer(
-            queries, lambda part: _core.regress_with_error(part, self._responses, self._rule)
+            queries,
+            lambda part: _core.regress_with_error(part, self._responses, self._rule_for(part)),
         )
         return shaped_like_y(estimates, self._flat), shaped_like_y(errors, self._flat)

@@ -37,7 +37,7 @@ class Smoother(IndexedEstimator):
     ) -> _Model:
         """Index X, of shape (n, d), with y, of shape (n,) or for a regressor (n, outputs)."""
         points = self._begin_fit(X)
-        targets = self._read_targets(y, len(points))
+        targets = self._read_targets(y, points.shape[0])
         self._outputs = output_names(y)
         index = self._index_of(points, sample_weight, groups, self.window)
         self._y = taken(targets, index.present).copy()

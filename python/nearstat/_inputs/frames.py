@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearstat._inputs.memory import require_memory
+from nearstat._inputs.sparse import checked_copy, is_sparse
 from nearstat._types import Floats
 
 
@@ -83,12 +84,12 @@ def refuse_masked(values: Any, name: str) -> None:
 
 def dense(values: Any, name: str) -> Any:
     """A sparse matrix, or a series with a list in each row, as an array. All else is unchanged."""
-    if hasattr(values, "tocsr"):
+    if is_sparse(values):
         remedy = (
             f"{name} is sparse, and is read as dense. Reduce its columns, as TruncatedSVD does."
         )
         require_memory(values.shape[0], math.prod(values.shape[1:]), 24, remedy)
-        return values.toarray()
+        return checked_copy(values, name).toarray()
     frame = as_frame(values, name)
     if frame is None or is_table(values, frame):
         return values

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array
 from nearstat._inputs.columns import Column, narrowed, read_columns
 from nearstat._inputs.frames import as_array, as_frame, column_names, dense
 from nearstat._inputs.names import describe_column, require_same_columns
+from nearstat._inputs.sparse import is_sparse
 
 
 def _entries(X: Any) -> Mapping[Any, Any] | None:
@@ -19,7 +20,7 @@ def _entries(X: Any) -> Mapping[Any, Any] | None:
         names = dict.fromkeys(name for row in X for name in row)
         return {name: [row.get(name) for row in X] for name in names}
     # One kind of sparse matrix is a dict too.
-    return X if isinstance(X, Mapping) and not hasattr(X, "tocsr") else None
+    return X if isinstance(X, Mapping) and not is_sparse(X) else None
 
 
 def _column_of(values: Any, name: str, place: str) -> Column:

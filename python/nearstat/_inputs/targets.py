@@ -139,6 +139,19 @@ def known_codes(classes: list[NDArray[Any]], y: Any, rows: int, name: str) -> In
     return codes
 
 
+def with_new_classes(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """The sorted classes, with any of these labels that match none of them."""
+    found = known_codes([classes], labels, len(labels), "y")[:, 0] if len(labels) else labels
+    if len(labels) == 0 or (found >= 0).all():
+        return classes
+    new = labels[found < 0]
+    alike = {classes.dtype.kind, new.dtype.kind} <= set(
+        "iuf"
+    ) or classes.dtype.kind == new.dtype.kind
+    joined = np.concatenate([classes, new], dtype=None if alike else object)
+    return as_classes(joined, len(joined))[0][0]
+
+
 def single_output(y: Any) -> Any:
     """A table of one column is read as that column, with scikit-learn's warning."""
     _require_given(y)

@@ -10,10 +10,12 @@ import numpy as np
 from nearstat import _core
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_floats, as_points, require_finite
-from nearstat._inputs.frames import column_names
+from nearstat._inputs.frames import column_names, dense
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import require_same_columns
-from nearstat._inputs.targets import as_row_weights
+from nearstat._inputs.sparse import is_sparse
+from nearstat._inputs.targets import as_row_weights, unit_of
+from nearstat._search.forms import Form, as_rows, form_for
 from nearstat._search.left_out import NO_MASKS, LeftOut
 from nearstat._search.runtime import Host, forced_strategy
 from nearstat._search.space import Space
@@ -24,13 +26,15 @@ _Answer = TypeVar("_Answer")
 _SELF = LeftOut()
 # A longer answer to radius queries is counted first, and so needs no second copy.
 _GATHERED = 2**20
+# Rows with up to this many entries in all are judged as they are, and others by a few projections.
+_SMALL_TABLE, _PROJECTIONS = 2**20, 4
 
 
 class Queries(NamedTuple):
     """One search, as the core takes it. With no points, it is for the tree's own rows, or some."""
 
     tree: _core.Tree
-    points: Floats | None
+    points: Any  # An array, or the core's Rows.
     rows: Integers | None
     masks: _core.Masks
     host: Host
@@ -60,6 +64,40 @@ def taken(values: Any, rows: Any) -> Any:
     return values if values is None or rows is None else values[rows]
 
 
+def as_table(rows: Any) -> Floats:
+    """Rows as dense numbers. Many sparse rows or bits are projected, and equal ones stay equal."""
+    if rows.shape[0] * rows.shape[1] <= _SMALL_TABLE or not (is_sparse(rows) or rows.dtype == bool):
+        return as_floats(rows, "X")
+    generator = np.random.default_rng(0)
+    if not is_sparse(rows):
+        rows = np.packbits(rows, axis=1)
+        directions = generator.normal(size=(_PROJECTIONS, rows.shape[1]))
+        return np.column_stack([(rows * direction).sum(axis=1) for direction in directions])
+    columns, places = np.unique(rows.indices, return_inverse=True)
+    values = rows.data / unit_of(np.append(rows.data, 0.0))
+    compact = type(rows)((values, places, rows.indptr), (rows.shape[0], len(columns)))
+    return np.asarray(compact @ generator.normal(size=(len(columns), _PROJECTIONS)))
+
+
+def _as_plain(rows: Any) -> Any:
+    """Sparse rows and bits as plain arrays, which a pickle's checksum covers."""
+    if is_sparse(rows):
+        return {"shape": rows.shape, "parts": (rows.data, rows.indices, rows.indptr)}
+    return {"shape": rows.shape, "bits": np.packbits(rows, axis=1)} if rows.dtype == bool else rows
+
+
+def _from_plain(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    if "bits" in stored:
+        return np.unpackbits(np.asarray(stored["bits"]), axis=1, count=stored["shape"][1]).view(
+            bool
+        )
+    from scipy.sparse import csr_array
+
+    return csr_array(stored["parts"], stored["shape"])
+
+
 class Index:
     """Owns a copy of the points.
 
@@ -69,36 +107,51 @@ class Index:
 
     def __init__(
         self,
-        points: Floats,
+        points: Any,
         space: Space,
         host: Host,
         names: list[Any] | None = None,
         weights: Floats | None = None,
         left_out: LeftOut = _SELF,
         may_be_empty: bool = False,
+        form: Form | None = None,
     ) -> None:
         self.rows_given: int = points.shape[0]
         self.d: int = points.shape[1]
         if (self.rows_given == 0 and not may_be_empty) or self.d == 0:
             raise ValueError(f"X has shape {points.shape}, but needs at least one row and column.")
-        require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
-        # The core takes no empty tree, so that of an empty index has a point that is never found.
-        held = points if self.rows_given else np.ones((1, self.d))
-        self.space, self.host, self.names = space.anchored(held), host, names
-        self.left_out, self.given_weights = left_out, weights
+        self.host, self.names, self.left_out, self.given_weights = host, names, left_out, weights
         self.present = None if weights is None or weights.all() else np.flatnonzero(weights)
-        images = self.space.map(held, "X", host)
-        self._maps_nothing, self._given = space.maps_nothing, None
-        if self.present is not None or held is not points or not self.space.images_serve_as_points:
-            self._given = require_finite(points, "X").copy()
-        images = as_floats(taken(images, self.present), "X", keep_float32=True)
-        self.tree = _core.Tree(images, self.space.compiled(), host)
+        self.form = form or form_for(points, space)
+        self._given: Any = None
+        if self.form is None:
+            self._index_points(points, space)
+        else:
+            self.space, self._maps_nothing, self._given = space, False, self.form.held(points, "X")
+            # The core takes no empty index, so that of an empty one has a row that is never found.
+            held = self._given if self.rows_given else self.form.held(np.ones((1, self.d)), "X")
+            rows = self.form.compiled(taken(held, self.present), self.present, host)
+            self.tree = _core.tree_over(rows, self.form.metric, host)
         self.n: int = self.rows_given if self.present is None else len(self.present)
         kept: Floats | None = taken(weights, self.present)
         self.weights = None if kept is None or kept.min() == kept.max() else kept
         self.row_weights = (
             None if self.weights is None else _core.RowWeights(self.tree, self.weights, host)
         )
+
+    def _index_points(self, rows: Any, space: Space) -> None:
+        points = as_floats(rows, "X", keep_float32=True)
+        require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
+        held = points if self.rows_given else np.ones((1, self.d))
+        self.space = space.anchored(taken(held, self.present) if space.fitted else held)
+        images, self._maps_nothing = self.space.map(held, "X", self.host), space.maps_nothing
+        if self.present is not None or held is not points or not self.space.images_serve_as_points:
+            self._given = require_finite(points, "X").copy()
+        images = as_floats(taken(images, self.present), "X", keep_float32=True)
+        if space.kind == "cosine" and not images.any(axis=1).all():
+            self.tree = _core.tree_with_zero_rows(images, self.host)
+        else:
+            self.tree = _core.Tree(images, self.space.compiled(), self.host)
 
     @classmethod
     def of(
@@ -113,15 +166,16 @@ class Index:
         window: int | None = 0,
         may_be_empty: bool = False,
         names: list[Any] | None = None,
+        takes_any_rows: bool = False,
     ) -> "Index":
         """From the public keywords. `names` are for an array that was read from a table."""
         names = names or column_names(X)
-        points = as_points(X, "X", keep_float32=True)
+        points = as_rows(X, "X")
         n, d = points.shape
         weights, left_out = as_row_weights(sample_weight, n), LeftOut.parse(groups, window, n)
         return cls(
             points,
-            Space.parse(metric, p, period, d, names),
+            Space.parse(metric, p, period, d, names, takes_any_rows),
             Host(n_jobs),
             names,
             weights,
@@ -130,8 +184,9 @@ class Index:
         )
 
     def stored(self) -> dict[str, Any]:
+        points = self.stored_points()
         return {
-            "points": self.stored_points(),
+            "points": _as_plain(points) if self.form else points,
             "space": self.space.stored(),
             "names": self.names,
             "weights": self.given_weights,
@@ -140,12 +195,26 @@ class Index:
         }
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any], host: Host) -> "Index":
-        points = as_floats(stored["points"], "X", keep_float32=True)
-        space = Space.from_stored(stored["space"])
-        weights = as_row_weights(stored["weights"], len(points))
-        left_out = LeftOut.parse(stored["groups"], stored["window"], len(points))
+    def from_stored(
+        cls, stored: dict[str, Any], host: Host, takes_any_rows: bool = False
+    ) -> "Index":
+        points = as_rows(_from_plain(stored["points"]), "X")
+        space = Space.from_stored({**stored["space"], "takes_any_rows": takes_any_rows})
+        weights = as_row_weights(stored["weights"], points.shape[0])
+        left_out = LeftOut.parse(stored["groups"], stored["window"], points.shape[0])
         return cls(points, space, host, stored["names"], weights, left_out, True)
+
+    def like(self, points: Any, refit: bool = False) -> "Index":
+        """Of other rows, held in the same way; or if `refit`, as a new index would hold them."""
+        space = self.space.unanchored() if refit else self.space
+        rows = points if self.form else dense(points, "X")
+        return Index(rows, space, self.host, self.names, may_be_empty=True, form=self.form)
+
+    def over(self, tree: _core.Tree, n: int) -> "Index":
+        """For new queries on another tree of this kind, which has n live rows."""
+        other = self.leaving_out(_SELF)
+        other.tree, other.n, other.rows_given = tree, n, n
+        return other
 
     def leaving_out(self, left_out: LeftOut) -> "Index":
         """It shares the tree."""
@@ -158,7 +227,8 @@ class Index:
     def weighted(self, weights: Floats) -> "Index":
         """A new index of the same rows, with these weights."""
         scaled = as_row_weights(weights, self.rows_given)
-        return Index(self.given_points(), self.space, self.host, self.names, scaled, self.left_out)
+        points, left_out = self.given_points(), self.left_out
+        return Index(points, self.space, self.host, self.names, scaled, left_out, form=self.form)
 
     @property
     def dimension(self) -> int:
@@ -166,22 +236,36 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        return self.tree.nbytes + (0 if self._given is None else self._given.nbytes)
+        given = self._given
+        arrays = (given.data, given.indices, given.indptr) if is_sparse(given) else [given]
+        return self.tree.nbytes + sum(array.nbytes for array in arrays if array is not None)
 
-    def given_points(self) -> Floats:
+    def given_points(self) -> Any:
+        """Dense points; or for another form, what `as_rows` gives."""
+        if self.form:
+            return self.form.given(self._given)
         return self.tree.points(self.host) if self._given is None else as_floats(self._given, "X")
 
-    def stored_points(self) -> Floats:
+    def stored_points(self) -> Any:
         """The given points, in float32 if they are held so."""
+        if self.form:
+            return self.given_points()
         if self._given is not None:
             return self._given
         return self.given_points().astype(
             np.float32 if self.tree.holds_float32 else float, copy=False
         )
 
-    def points(self) -> Floats:
-        points: Floats = taken(self.given_points(), self.present)
-        return points
+    def points(self) -> Any:
+        return taken(self.given_points(), self.present)
+
+    def table(self) -> Floats:
+        return as_table(self.points())
+
+    @property
+    def is_graph(self) -> bool:
+        """Whether only some of the distances between the rows are known."""
+        return self.space.kind == "precomputed" and is_sparse(self._given)
 
     def _absent(self) -> Integers:
         return np.flatnonzero([] if self.given_weights is None else self.given_weights == 0)
@@ -193,12 +277,15 @@ class Index:
     @cached_property
     def most_k(self) -> int:
         """How many neighbours every training row has."""
+        if self.is_graph:  # Whether enough of its entries are left is found as it is searched.
+            own = self._given.tocoo()
+            return int(np.bincount(own.row[own.row != own.col], minlength=self.rows_given).min())
         return self.n - self.left_out.most_lost(self.rows_given, self.present)
 
-    def read(self, Q: Any, name: str = "Q", keep_float32: bool = False) -> Floats:
+    def read(self, Q: Any, name: str = "Q", keep_float32: bool = False) -> Any:
         """Points that must have the training data's columns."""
         require_same_columns(Q, self.names, name)
-        points = as_points(Q, name, keep_float32)
+        points = as_rows(Q, name) if self.form else as_points(Q, name, keep_float32)
         if points.shape[1] != self.d:
             hint = f" For one point, pass shape (1, {self.d})." if points.shape[1] == 1 else ""
             raise ValueError(f"{name} has {points.shape[1]} columns, but X has {self.d}.{hint}")
@@ -211,7 +298,11 @@ class Index:
             return self.own_rows(None)._replace(host=host)
         # A loop of single queries spends much of its time in these checks.
         if not (self._maps_nothing and _core.is_ready(Q, self.d)):
-            Q = self.space.map(self.read(Q, keep_float32=True), "Q", host)
+            Q = self.read(Q, keep_float32=True)
+            if self.form:
+                Q = self.form.compiled(self.form.held(Q, "Q"), self.present, host)
+            else:
+                Q = self.space.map(Q, "Q", host)
         return tuple.__new__(Queries, (self.tree, Q, None, NO_MASKS, host, forced_strategy.get()))
 
     def own_rows(self, rows: Integers | None) -> Queries:
@@ -332,6 +423,7 @@ class HoldsIndex(Stored):
     """Stores its index, if it has one yet, as points, and builds it again on loading."""
 
     _derived: ClassVar[tuple[str, ...]] = ("_index",)
+    _takes_any_rows: ClassVar[bool] = False  # See `Space`.
     _index: Index
     n_jobs: int | None
 
@@ -347,5 +439,5 @@ class HoldsIndex(Stored):
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if stored := fields.get("index"):
-            self._index = Index.from_stored(stored, Host(self.n_jobs))
+            self._index = Index.from_stored(stored, Host(self.n_jobs), self._takes_any_rows)
             self._compile(self._index)

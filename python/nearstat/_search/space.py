@@ -3,6 +3,9 @@
 import math
 import reprlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -11,7 +14,7 @@ import numpy as np
 
 from nearstat import _core
 from nearstat._inputs.arguments import as_choice
-from nearstat._inputs.arrays import as_floats, central_values, require_finite
+from nearstat._inputs.arrays import as_floats, central_values, moderating_units, require_finite
 from nearstat._inputs.names import in_column_order
 from nearstat._search.runtime import Host
 from nearstat._types import Floats, MetricLike, PeriodLike
@@ -22,13 +25,28 @@ _EXPONENTS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
     **dict.fromkeys(("chebyshev", "infinity"), math.inf),
 }
-_SPHERES = {"cosine": "cosine", "haversine": "arc"}
+_SPHERES = {"cosine": "cosine", "correlation": "cosine", "haversine": "arc"}
+# Norms whose scales or matrix are fitted to the rows.
+_FITTED = ("seuclidean", "mahalanobis")
+# Distances that are not between coordinates.
+_WITHOUT_POINTS = ("hamming", "jaccard", "precomputed")
+_warns_of_wraps = ContextVar("nearstat_wraps", default=True)
 # A pole that was stored as float32 lies just past π/2.
 _MOST_LATITUDE = math.pi / 2 * (1 + 2.0**-23)
 # Four turns. Near the equator, only the longitude can show that a place is in degrees.
 _MOST_LONGITUDE = 8 * math.pi
 # Between these points, straight lines follow a cap's correction for curvature to about 1e-8.
 _CURVATURE_POINTS = 4097
+
+
+@contextmanager
+def ignoring_wraps() -> Iterator[None]:
+    """Within it, a radius past half a period gets no warning."""
+    token = _warns_of_wraps.set(False)
+    try:
+        yield
+    finally:
+        _warns_of_wraps.reset(token)
 
 
 def log_unit_ball_volume(d: int, p: float) -> float:
@@ -40,17 +58,21 @@ class Space:
     """A map of the points, and a distance between their images.
 
     For a norm, the map wraps the columns by `periods` and multiplies them by `scales`, or else it
-    applies `matrix`. The other kinds map onto a sphere.
+    applies `matrix`. The kinds "cosine" and "arc" map onto a sphere, and the rest map nothing.
     """
 
     p: float = 2.0
-    kind: str = "norm"  # Or "cosine" or "arc".
+    kind: str = "norm"  # Or "cosine", "arc", "hamming", "jaccard" or "precomputed".
     matrix: Floats | None = None
     scales: Floats | None = None
     periods: Floats | None = None
     # Subtracted before `matrix` is applied, which keeps precision; see `anchored`.
     origin: Floats | None = None
     takes_images: bool = False
+    centres_rows: bool = False  # Which makes the cosine distance that of correlation.
+    fitted: str | None = None  # The metric for which `anchored` finds `scales` or `matrix`.
+    # Whether its user needs no coordinates, and so takes sparse rows, and rows with no direction.
+    takes_any_rows: bool = False
 
     @classmethod
     def parse(
@@ -60,8 +82,26 @@ class Space:
         period: PeriodLike,
         d: int,
         names: list[Any] | None = None,
+        takes_any_rows: bool = False,
     ) -> "Space":
         """For d columns, which have these names if any."""
+        space = cls._parse(metric, p, period, d, names)
+        if space.kind in _WITHOUT_POINTS and not takes_any_rows:
+            raise ValueError(
+                f"metric={metric!r} gives the rows no coordinates, which this method needs. It is "
+                "for searching, and for the k-NN and kernel estimators."
+            )
+        return replace(space, takes_any_rows=True) if takes_any_rows else space
+
+    @classmethod
+    def _parse(
+        cls,
+        metric: MetricLike,
+        p: float | None,
+        period: PeriodLike,
+        d: int,
+        names: list[Any] | None,
+    ) -> "Space":
         if p is not None and (isinstance(p, bool) or not isinstance(p, Real) or not p >= 1):
             raise ValueError(f"p must be a number of at least 1, not {p!r}.")
         if callable(metric):
@@ -78,10 +118,11 @@ class Space:
                     "scales."
                 )
             return cls(exponent, matrix=_as_matrix(array, d))
-        fixed = _EXPONENTS.get(as_choice(metric, "metric", [*_EXPONENTS, *_SPHERES]), 2.0)
+        known = [*_EXPONENTS, *_SPHERES, *_FITTED, *_WITHOUT_POINTS]
+        fixed = _EXPONENTS.get(as_choice(metric, "metric", known), 2.0)
         if fixed is not None and exponent not in (2, fixed):
             raise ValueError(f"p={p} contradicts metric={metric!r}. Use metric='minkowski'.")
-        if metric not in _SPHERES:
+        if metric in _EXPONENTS:
             return cls(fixed or exponent, periods=periods)
         if periods is not None:
             raise ValueError(f"metric={metric!r} takes no period. Leave it out.")
@@ -89,10 +130,13 @@ class Space:
             raise ValueError(
                 f"metric='haversine' takes rows of (latitude, longitude), not {d} columns."
             )
-        return cls(kind=_SPHERES[metric])
+        if metric in _FITTED:
+            return cls(fitted=metric)
+        return cls(kind=_SPHERES.get(metric, metric), centres_rows=metric == "correlation")
 
     def stored(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("p", "kind", "matrix", "scales", "periods")}
+        names = ("p", "kind", "matrix", "scales", "periods", "centres_rows", "fitted")
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> "Space":
@@ -102,9 +146,28 @@ class Space:
 
     def anchored(self, points: Floats) -> "Space":
         """Ready to map these points and their queries."""
+        if self.fitted and self.scales is None and self.matrix is None:
+            return replace(self, **_fitted_map(self.fitted, as_floats(points, "X"))).anchored(
+                points
+            )
         if self.matrix is None or self.origin is not None:
             return self
         return replace(self, origin=as_floats(central_values(points), "X"))
+
+    @property
+    def depends_on_rows(self) -> bool:
+        """Whether other rows would give other images, if only in their rounding."""
+        return self.matrix is not None or self.fitted is not None
+
+    def unanchored(self) -> "Space":
+        return replace(
+            self, origin=None, **({"scales": None, "matrix": None} if self.fitted else {})
+        )  # type: ignore[arg-type]
+
+    def is_like(self, other: "Space") -> bool:
+        """Whether the same keywords made them."""
+        ours, theirs = self.unanchored().stored(), other.unanchored().stored()
+        return all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
     def of_images(self) -> "Space":
         """The same distances, for points that have been mapped already."""
@@ -123,7 +186,7 @@ class Space:
     def images_serve_as_points(self) -> bool:
         """Whether mapping an image changes nothing, so that an index need not keep the points."""
         return self.takes_images or (
-            self.kind == "norm" and self.matrix is None and self.scales is None
+            self.kind == "norm" and not self.depends_on_rows and self.scales is None
         )
 
     @property
@@ -135,10 +198,16 @@ class Space:
             return points
         points = require_finite(as_floats(points, name), name, first_row)
         if self.kind != "norm":
-            _require_on_sphere(points, self.kind, name, first_row)
+            points = _centred(points) if self.centres_rows else points
+            if self.kind != "cosine" or not self.takes_any_rows:
+                _require_on_sphere(points, self.kind, name, first_row)
             return _core.map_to_sphere(points, _core.SpaceKind.__members__[self.kind], host)
         if self.matrix is not None and self.origin is not None:
             return _core.map_linearly(points, self.origin, self.matrix, host)
+        if self.fitted and self.scales is None:
+            raise ValueError(
+                f"metric={self.fitted!r} is not available here. Pass scales or a matrix."
+            )
         ones = np.ones(points.shape[1])
         periods = ones * np.inf if self.periods is None else self.periods
         return _core.wrap_and_scale(
@@ -179,7 +248,11 @@ class Space:
     def warn_if_wrapping(self, radii: Floats) -> None:
         """A ball that is wider than a period holds some points twice, but lists each once."""
         periods = self._image_periods()
-        if periods is not None and radii.max(initial=0) > periods.min() / 2:
+        if (
+            periods is not None
+            and radii.max(initial=0) > periods.min() / 2
+            and _warns_of_wraps.get()
+        ):
             warnings.warn(
                 f"The radius {radii.max():g} is more than half the period {periods.min():g}. Each "
                 "point is counted once, at its nearest image; its further images are not.",
@@ -194,7 +267,7 @@ class Space:
 
     def dimension(self, columns: int) -> int:
         """The power of the radius by which a small ball grows."""
-        return max(columns - (self.kind == "cosine"), 1)
+        return max(columns - (self.kind == "cosine") - self.centres_rows, 1)
 
     def ball_volume(self, columns: int) -> tuple[_core.BallVolume, float]:
         """The core's logarithm of a ball's volume, and the constant to add to it.
@@ -247,12 +320,35 @@ def _cap_curvature(d: int) -> Floats:
     return np.where(x <= 0.5, logs, beyond)
 
 
+def _centred(points: Floats) -> Floats:
+    """Each row less its mean, in a unit in which nothing overflows. A constant row gives zeros."""
+    offsets = points / 4 - points[:, :1] / 4
+    return np.asarray(offsets - (offsets / points.shape[1]).sum(axis=1, keepdims=True))
+
+
+def _fitted_map(metric: str, points: Floats) -> dict[str, Any]:
+    """As in SciPy, from the unbiased variances or covariances. Constant columns are ignored."""
+    units = moderating_units(require_finite(points, "X"))
+    offsets = points / units - points[:1] / units
+    spreads = offsets.std(axis=0, ddof=1) if len(points) > 1 else np.zeros(len(units))
+    varying = spreads > 0
+    scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=varying)
+    if metric == "seuclidean":
+        return {"scales": scales / units}
+    scores = (offsets - offsets.mean(axis=0)) * scales
+    variances, axes = np.linalg.eigh(scores.T @ scores / max(len(points) - 1, 1))
+    # Directions in which the rows do not vary are left out too, as by a pseudo-inverse.
+    real = variances > variances.max() * len(variances) * np.finfo(float).eps * 16
+    roots = np.sqrt(np.where(real, variances, np.inf))
+    return {"matrix": np.ascontiguousarray(axes.T / roots[:, None] * (scales / units))}
+
+
 def _require_on_sphere(points: Floats, kind: str, name: str, first_row: int) -> None:
     if kind == "cosine":
         if not (usable := points.any(axis=1)).all():
             raise ValueError(
-                f"{name} is all zeros in row {first_row + usable.argmin()}, which has no direction "
-                "for metric='cosine'. Drop that row."
+                f"{name} is all zeros in row {first_row + usable.argmin()}, or for a correlation "
+                "constant, and so has no direction, which this method needs. Drop that row."
             )
         return
     for column, most, what in ((0, _MOST_LATITUDE, "latitude"), (1, _MOST_LONGITUDE, "longitude")):

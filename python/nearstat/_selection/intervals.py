@@ -134,7 +134,7 @@ class Intervals:
         """
         y, variance = taken(self.y, self.rows), self._average(self.errors**2) * self._sharing
         fitted = held_out_means(
-            taken(self.index.points(), self.rows),
+            taken(self.index.table(), self.rows),
             y,
             taken(
                 taken(folds_of(self.scored.left_out, self.index.rows_given), self.index.present),

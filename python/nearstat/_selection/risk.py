@@ -21,7 +21,7 @@ from nearstat._inputs.targets import (
 from nearstat._maps.standard import tamed
 from nearstat._rows.copies import as_copies
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries, as_table, fixed_rows, taken
 from nearstat._selection.rows import held_apart
 from nearstat._types import Floats, Integers
 
@@ -69,24 +69,30 @@ class Problem:
         elif not index.left_out.is_self:
             raise ValueError("groups and window are for leave-one-out. Pass them or validation.")
         else:
-            problem._hold_out(validation, index.d, index.names)
+            problem._hold_out(validation, index)
             require_same_columns(validation[1], column_names(y), "validation y")
         return problem
 
-    def _hold_out(self, validation: Any, d: int, names: list[Any] | None) -> None:
+    def _hold_out(self, validation: Any, index: Index) -> None:
+        d, names = index.d, index.names
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise ValueError("validation must be a pair (X_test, y_test).")
         require_same_columns(validation[0], names, "validation X")
         require_same_order(X_test=row_labels(validation[0]), y_test=row_labels(validation[1]))
-        points = require_finite(as_points(validation[0], "validation X"), "validation X")
-        if points.shape[1] != d or len(points) == 0:
+        if index.form:
+            points = index.form.given(
+                index.form.held(index.read(validation[0], "validation X"), "validation X")
+            )
+        else:
+            points = require_finite(as_points(validation[0], "validation X"), "validation X")
+        if points.shape[1] != d or points.shape[0] == 0:
             raise ValueError(
                 f"validation X has shape {points.shape}, but X has {d} columns. "
                 "Pass at least one row with the same columns."
             )
         outputs = self.targets.shape[1]
         self.held_out = points
-        self.targets = self._read_targets(validation[1], len(points))
+        self.targets = self._read_targets(validation[1], points.shape[0])
         if self.targets.shape[1] != outputs:
             raise ValueError(f"validation y must have the same {outputs} outputs as y.")
 
@@ -264,7 +270,8 @@ class Scorer:
         self.largest_k = index.most_k if self.leaves_out else index.n
         self.weights = index.weights if self.leaves_out else None
         # Rows that are held out together must not be related to the others, except as copies.
-        self.may_pool = self.leaves_out and (index.left_out.is_self or index.left_out.only_copies)
+        is_apart = index.left_out.is_self or index.left_out.only_copies
+        self.may_pool = self.leaves_out and is_apart and index.form is None
         self._by_content: Integers | None = None
 
     def subset(self, count: int, order_free: bool = False) -> Integers | None:
@@ -273,7 +280,7 @@ class Scorer:
         if rows is None or not order_free:
             return rows
         if self._by_content is None:
-            points = self.index.points() if self.held_out is None else self.held_out
+            points = self.index.table() if self.held_out is None else as_table(self.held_out)
             keys = np.zeros(self.size, np.uint64)
             for column in (*points.T, *self.problem.targets.T):
                 keys ^= (column + 0.0).view(np.uint64)

@@ -20,7 +20,7 @@ from nearstat._types import Floats
 
 def copies_among(index: Index, targets: Any, copies: Any) -> tuple[Repeats | None, list[str]]:
     """The rows that were recorded more than once, response and all; and what to report."""
-    if as_copies(copies) == "keep" or Repeats.of(points := index.points()) is None:
+    if as_copies(copies) == "keep" or Repeats.of(points := index.table()) is None:
         return None, []
     return find_copies(np.column_stack([points, targets]), copies, index.host)
 
@@ -47,7 +47,7 @@ def with_copies_as_weight(index: Index, repeats: Repeats | None) -> Index:
 
 def _window_for(index: Index, y: Floats) -> int:
     """The memory of the noise, if rows that are near in the table are near in space too. Else 0."""
-    if is_sorted(y) or not is_serial(y):
+    if index.is_graph or is_sorted(y) or not is_serial(y):
         return 0
     first = np.arange(min(index.n, MANY_ROWS))
     nearest = _core.k_nearest(index.own_rows(first[:FEW_ROWS]), 1, False)[1][:, 0]

@@ -71,7 +71,9 @@ def select_k(
     >>> select_k([0, 1, 2, 3], [0, 0, 1, 1], candidates=[1, 2, 3]).risk.round(3)
     array([0.25 , 0.25 , 0.444])
     """
-    index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
+    index = Index.of(
+        X, metric, p, period, n_jobs, sample_weight, groups, window, takes_any_rows=True
+    )
     problem = Problem.of(y, loss, validation, index, tames=candidates is None)
     weighting = Weighting(
         weights, kernel, settled_ties(ties, index, problem.training.T), index.dimension

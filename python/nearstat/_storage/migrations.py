@@ -119,6 +119,8 @@ def _from_format_2(name: str, fields: _Fields) -> _Fields:
     fitted = dict(fields["fitted"])
     if "columns" in fitted and "column_count" in fitted:
         fitted["notes"] = []
+    if name == "KDTree":
+        fitted["changes"] = None
     if name == "Estimate":
         fitted["steps"] = {"estimate": fitted["value"]}
     if "allows_for_edges" in fitted:

@@ -53,6 +53,23 @@ def _elementwise(kernel: Callable[[Any], Any]) -> Callable[[Floats], Any]:
     return kernel
 
 
+def rule_of_distances(
+    function: Callable[[Floats], Any], distances: Floats, ties: str
+) -> _core.WeightRule:
+    """For queries whose neighbours are at these distances. Infinite weights take all of a row's."""
+    with np.errstate(divide="ignore"):
+        weights = np.asarray(function(distances), np.float64)
+    if weights.shape != distances.shape or not (weights >= 0).all():
+        raise ValueError(
+            f"distance_weights must return a weight of 0 or more for each of the {distances.shape} "
+            "distances."
+        )
+    largest = weights.max(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        weights = np.where(weights == largest, 1, weights / largest)
+    return _core.WeightRule.by_query(np.ascontiguousarray(weights), ties == "average")
+
+
 class Weighting:
     """A family of weight rules, one for each k."""
 
