@@ -34,7 +34,7 @@ if(NEARSTAT_SANITIZE)
 endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/sources/*.cpp cpp/estimators/*.cpp)
+     cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/sources/*.cpp cpp/estimators/*.cpp cpp/jobs/*.cpp)
 add_library(nearstat_core STATIC ${core_sources})
 target_include_directories(nearstat_core PUBLIC cpp)
 target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
+import job_races
 import source_races
 from datasets import KINDS
 from measure import describe_machine, warm_memory
@@ -16,7 +17,7 @@ from pages import write_table
 from peers import restart_with_threads
 from race import HOPELESS, RUNS
 
-RACES = source_races.RACES
+RACES = source_races.RACES | job_races.RACES
 # A peer that takes longer than this is run once.
 SLOW_SECONDS = 5
 WARM_MEGABYTES = 640

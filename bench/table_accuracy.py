@@ -72,7 +72,9 @@ def measure(table: Table, with_catboost: bool) -> dict[str, float]:
         found["covered"] = covered.mean()
         found["fifths"] = np.sum(np.abs(fifths - CONFIDENCE) <= 0.05 + 1e-9)
         found["fifths by chance"] = np.sum(np.abs(fifths - CONFIDENCE) <= max(0.05, chance))
-        found["score"] = interval_score(lower, upper, y[n:]) / interval_score(*bounds, y[n:])
+        found["score"] = interval_score(lower, upper, y[n:]) / interval_score(
+            bounds[0], bounds[1], y[n:]
+        )
     print(table.name, {name: round(float(value), 2) for name, value in found.items()}, flush=True)
     return found
 

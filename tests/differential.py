@@ -17,7 +17,14 @@ from scipy.special import digamma, gammaln
 import nearstat
 from forcing import forced
 from nearstat import _core
-from reference import Neighbours, distance_table, left_out_table, weight_table
+from reference import (
+    Neighbours,
+    density_clusters,
+    distance_table,
+    left_out_table,
+    spanning_tree,
+    weight_table,
+)
 
 # Kinds of data. Each takes a generator and a shape.
 
@@ -463,7 +470,23 @@ def check_transformers(case):
     assert_array_equal(nearstat.RankTransformer().fit(case.X).transform(Q[:9]), ranks)
 
 
+def check_clusters(case):
+    n, rows = len(case.X), case.passed(case.X)
+    table = distance_table(case.X, case.X, case.space)
+    least = case.k(n)
+    cores = np.sort(np.where(np.eye(n, dtype=bool), 0, table))[:, least - 1]
+    distances, pairs = nearstat.minimum_spanning_tree(rows, min_samples=least, **case.space)
+    reaches = np.maximum(table, np.maximum.outer(cores, cores))
+    assert_array_equal(pairs, expected := spanning_tree(reaches))
+    assert_array_equal(distances, reaches[tuple(expected.T)])
+    eps = pick(case.rng, *distances) or 1.0
+    found = nearstat.DBSCAN(eps, min_samples=least, **case.space).fit(rows)
+    assert_array_equal(found.labels_, density_clusters(table, cores <= eps, eps))
+
+
 CHECKS = (
+    check_clusters,
+    check_clusters,
     check_queries,
     check_queries,
     check_radius_queries,

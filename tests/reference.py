@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 METRICS = ("euclidean", "manhattan", "chebyshev")
 KINDS = ("normal", "lattice", "decimal", "repeated", "scaled")
@@ -186,6 +188,24 @@ def shares(X, labels, Q, weights, ties="index"):
 
 def winners(X, labels, Q, weights, ties="index"):
     return np.unique(labels)[shares(X, labels, Q, weights, ties).round(11).argmax(axis=1)]
+
+
+def spanning_tree(table):
+    """Its pairs in order. With each edge's rank for its weight, the tree is unique."""
+    pairs = np.transpose(np.triu_indices(len(table), 1))
+    pairs = pairs[np.argsort(table[tuple(pairs.T)], kind="stable")]
+    ranks = coo_array((np.arange(1, len(pairs) + 1), pairs.T), table.shape)
+    return pairs[np.sort(minimum_spanning_tree(ranks).data).astype(int) - 1]
+
+
+def density_clusters(table, is_core, eps):
+    labels = np.full(len(table), -1)
+    if is_core.any():
+        own = connected_components(table[is_core][:, is_core] <= eps, directed=False)[1]
+        to_cores = table[:, is_core]
+        labels = np.where(to_cores.min(axis=1) <= eps, own[to_cores.argmin(axis=1)], -1)
+        labels[is_core] = own
+    return labels
 
 
 def series(rng, n, phi):

@@ -94,6 +94,21 @@ OBJECTS = {
         fields("rows", "weights"),
     ),
     "cKDTree": (lambda: compat.cKDTree(X, boxsize=9), lambda o: o.query(Q, 3, p=1)),
+    "LocalOutlierFactor": (
+        lambda: nearstat.LocalOutlierFactor(3, novelty=True).fit(X),
+        lambda o: o.score_samples(Q),
+    ),
+    "KNNOutlierDetector": (lambda: nearstat.KNNOutlierDetector().fit(X), lambda o: o.pvalues(Q)),
+    "DBSCAN": (lambda: nearstat.DBSCAN(1.2, min_samples=3).fit(X), lambda o: o.labels_),
+    "HDBSCAN": (lambda: nearstat.HDBSCAN(3).fit(X), lambda o: o.predict(Q)),
+    **{
+        name: (
+            lambda name=name: getattr(nearstat, name)().fit(X),
+            lambda o: o.transform(Q * [1, np.nan]),
+        )
+        for name in ("KNNImputer", "TableImputer")
+    },
+    "TwoSampleTest": (lambda: nearstat.two_sample_test(X, Q), fields("pvalue", "pointwise")),
     "ShardedTree": (lambda: distributed.ShardedTree(X), lambda o: o.query(Q, 3)[1].compute()),
     "ShardedRegressor": (
         lambda: distributed.ShardedRegressor(3).fit(X, y),

@@ -54,7 +54,7 @@ def test_a_grid_over_a_sparse_pipeline_and_a_selector(rng):
     selector = SelectKBest(nearstat.mutual_information_scores, k=1).fit(X, X[:, 1] > 2)
     assert selector.get_support().tolist() == [False, True, False]
     with pytest.raises(MemoryError, match="sparse"):
-        nearstat.KDTree(sparse.eye(10**6, format="csr"))
+        nearstat.KDTree(sparse.eye(10**6, format="csr"), metric="chebyshev")
 
 
 def test_the_kernel_classifier(rng):

@@ -53,6 +53,11 @@ WITH_QUERIES = {
         f"{kind}Classifier": fitted(f"{kind}Classifier", "predict_proba", y=CLASSES)
         for kind in ("KNN", "Kernel", "LocalLinear", "Table")
     },
+    "LocalOutlierFactor": fitted("LocalOutlierFactor", "score_samples", novelty=True),
+    "KNNOutlierDetector": fitted("KNNOutlierDetector", "pvalues"),
+    "KNNImputer": fitted("KNNImputer", "transform"),
+    "HDBSCAN": fitted("HDBSCAN", "predict"),
+    "two_sample_test": lambda X, Q, hold: ns.two_sample_test(X, Q, n_resamples=9).pointwise,
     "kl_divergence": lambda X, Q, hold: ns.kl_divergence(X, Q).value,
     "validation": lambda X, Q, hold: ns.select_k(X, hold(Y), validation=(Q, Y)).risk,
     "ShardedTree": lambda X, Q, hold: distributed.ShardedTree(X).query(Q, 3)[1].compute(),
@@ -64,6 +69,8 @@ WITH_QUERIES = {
 }
 CALLS = {
     **WITH_QUERIES,
+    "DBSCAN": lambda X, Q, hold: ns.DBSCAN(9).fit(X, sample_weight=hold(NOISE / 9)).labels_,
+    "minimum_spanning_tree": lambda X, Q, hold: ns.minimum_spanning_tree(X)[1],
     "score": lambda X, Q, hold: ns.KNNRegressor(3).fit(X, Y).score(X, hold(Y)),
     "accuracy": lambda X, Q, hold: ns.KNNClassifier(3).fit(X, CLASSES).score(X, hold(CLASSES)),
     "groups": lambda X, Q, hold: ns.KDTree(X).query(None, 2, groups=hold(CLASSES)),
@@ -89,7 +96,18 @@ CALLS = {
     "bayes_error": lambda X, Q, hold: ns.bayes_error(X, hold(CLASSES)).upper,
 }
 # These take no second argument with an entry for each row.
-UNPAIRED = {"KDTree", "ShardedTree", "kl_divergence", "intrinsic_dimension", "NearestNeighbors"}
+UNPAIRED = {
+    "LocalOutlierFactor",
+    "KNNImputer",
+    "HDBSCAN",
+    "two_sample_test",
+    "minimum_spanning_tree",
+    "KDTree",
+    "ShardedTree",
+    "kl_divergence",
+    "intrinsic_dimension",
+    "NearestNeighbors",
+}
 UNPAIRED |= {"KNNTransformer", "RankTransformer", "AffineRankTransformer"}
 
 
@@ -136,7 +154,12 @@ def expected(name):
 
 def test_the_table_lists_every_public_name():
     results = {name for name in ns.__all__ if ns._results.__dict__.get(name)}
-    assert set(ns.__all__) - results - set(CALLS) == {"build_config", "progress"}
+    assert set(ns.__all__) - results - set(CALLS) == {
+        "build_config",
+        "progress",
+        "compat",
+        "TableImputer",
+    }
     assert set(distributed.__all__) <= set(CALLS)
 
 
@@ -151,11 +174,16 @@ def test_every_container_gives_the_same_result(name):
 def test_columns_in_another_order_are_never_read_by_position(name):
     for trained, asked in zip(NAMED, np.roll(NAMED, 1), strict=True):
         X, Q = FORMS[trained][0](COLUMNS), FORMS[asked][0](dict(reversed(QUERIES.items())))
+        if name.startswith(("Table", "KNNOutlier", "two_sample")):  # These match them by name.
+            assert_allclose(CALLS[name](X, Q, np.asarray), expected(name), rtol=1e-9)
+            continue
         with pytest.raises(ValueError, match=r"\['b', 'a'\].*\['a', 'b'\]"):
             CALLS[name](X, Q, np.asarray)
 
 
-@pytest.mark.parametrize("name", sorted(set(CALLS) - UNPAIRED - {"KNNDensity"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(CALLS) - UNPAIRED - {"KNNDensity", "KNNOutlierDetector"})
+)
 def test_a_pandas_index_in_another_order_is_refused(name):
     X, Q = pd.DataFrame(COLUMNS), pd.DataFrame(QUERIES)
     with pytest.raises(ValueError, match=r"same pandas index as (X|source), but in another order"):
@@ -168,6 +196,8 @@ def test_a_pandas_index_in_another_order_is_refused(name):
 TAKE_TIMES = {
     *(name for name in CALLS if "information" in name or name.startswith(("Table", "transfer"))),
     "independence_test",
+    "KNNOutlierDetector",
+    "two_sample_test",
 }
 
 

@@ -13,6 +13,7 @@ FLOORS = [
     ["_selection", "_information", "theory"],
     ["_estimators"],
     ["_tables"],
+    ["_jobs"],
     ["compat", "distributed", "plot", "tigramite"],
 ]
 

@@ -6,6 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import nearstat
+from nearstat._tables.reader import TableReader
 
 EXPECTED = {
     "check_sample_weight_equivalence_on_dense_data": "k counts rows, whatever their weights",
@@ -34,6 +35,13 @@ EXPECTED = {
         nearstat.FeatureSelector(),
         nearstat.TableRegressor(),
         nearstat.TableClassifier(),
+        nearstat.LocalOutlierFactor(5),
+        nearstat.LocalOutlierFactor(5, novelty=True),
+        nearstat.KNNOutlierDetector(),
+        nearstat.KNNImputer(),
+        nearstat.TableImputer(),
+        nearstat.DBSCAN(),
+        nearstat.HDBSCAN(),
     ],
     ids=repr,
 )
@@ -45,7 +53,7 @@ def test_estimator_checks(estimator):
         )
     results = check_estimator(estimator, on_skip=None, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 30
-    if not type(estimator).__name__.startswith("Table"):  # They match columns by name.
+    if not isinstance(estimator, TableReader):  # They match columns by name.
         check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 

@@ -125,7 +125,6 @@ def test_features_keep_their_own_periods_and_scales():
         ([[1, 2]], {"period": 1, "metric": np.eye(2)}, "no period"),
         ([[1, 2]], {"period": 1, "metric": "cosine"}, "no period"),
         ([[1, 2]], {"metric": [1, -1]}, "negative"),
-        ([[1, 2], [0, 0]], {"metric": "cosine"}, "zeros in row 1"),
         ([[0, 0], [48.9, 2.4]], {"metric": "haversine"}, "48.9 in row 1.*degrees"),
         ([[1.35, 103.8]], {"metric": "haversine"}, "longitude.*degrees"),
         ([[0, 0, 1]], {"metric": "haversine"}, "not 3 columns"),
@@ -134,3 +133,9 @@ def test_features_keep_their_own_periods_and_scales():
 def test_bad_spaces(X, options, message):
     with pytest.raises(ValueError, match=message):
         KDTree(X, **options)
+
+
+def test_what_needs_coordinates_refuses_rows_without_them():
+    for metric, message in (("cosine", "zeros in row 1"), ("jaccard", "no coordinates")):
+        with pytest.raises(ValueError, match=message):
+            KNNDensity(1, metric=metric).fit([[1, 2], [0, 0]])

@@ -94,6 +94,7 @@ Queries weighted_queries(const py::tuple& description, const RowWeights* weights
 
 void register_index(py::module_& module);
 void register_sources(py::module_& module);
+void register_jobs(py::module_& module);
 void register_queries(py::module_& module);
 void register_weights(py::module_& module);
 void register_regression(py::module_& module);

@@ -36,6 +36,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_classification(module);
   register_local_fits(module);
   register_tables(module);
+  register_jobs(module);
   register_density(module);
   register_information(module);
   register_models(module);

@@ -52,9 +52,7 @@ class QuerySet {
     __builtin_prefetch(last);
   }
   void copy(std::size_t position, double* point) const {
-    if (own_rows_ && index_.source() != nullptr)
-      return index_.source()->copy_point(slot(position), point);
-    if (own_rows_) return index_.copy_point(slot(position), point);
+    if (own_rows_) return copy_own_point(index_, slot(position), point);
     points_.visit([&](const auto& table) {
       const auto* source = table[id(position)];
       for (std::size_t j = 0; j < table.columns; ++j) point[j] = source[j];

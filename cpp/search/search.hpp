@@ -53,6 +53,7 @@ class Search {
 
   const Index& index() const { return index_; }
   std::size_t size() const { return queries_.size(); }
+  Runtime& runtime() { return runtime_; }
   const Planner& planner() const { return planner_; }
   bool has_masks() const { return queries_.left_out().has_masks(); }
 

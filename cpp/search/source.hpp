@@ -56,6 +56,11 @@ class Source {
   virtual Plan plan(const Index& index, const Task& task) const = 0;
 };
 
+inline void copy_own_point(const Index& index, Slot slot, double* point) {
+  index.source() == nullptr ? index.copy_point(slot, point)
+                            : index.source()->copy_point(slot, point);
+}
+
 // The nearest of the rows that are offered to it, which must come in ascending order.
 class NearestRows {
  public:

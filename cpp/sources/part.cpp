@@ -18,13 +18,34 @@ Plan plan_for_part(const Index& part, const Task& task) {
   return plan;
 }
 
+Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, Strategy forced,
+                       Runtime& runtime) {
+  constexpr std::size_t kProbes = 16;
+  constexpr std::size_t kFewNearest = 2;
+  std::vector<double> points;
+  const Planner::Probes probes = [&] {
+    const std::size_t count = std::min(kProbes, slots.size());
+    points.resize(count * index.dimension());
+    for (std::size_t i = 0; i < count; ++i) {
+      copy_own_point(index, slots[i * slots.size() / count], &points[i * index.dimension()]);
+    }
+    return Batch{{points.data(), count, index.dimension()}};
+  };
+  Plan plan = plan_for_part(index, {kFewNearest, slots.size(), false, forced, probes, runtime});
+  // The other walks would list all that a mask hides.
+  if (plan.strategy != Strategy::scan) plan.strategy = Strategy::tree;
+  return plan;
+}
+
+Plan plan_for_one(const Plan& plan) {
+  Plan alone;
+  alone.make = plan.make;
+  alone.rescales = plan.rescales;
+  return alone;
+}
+
 void PartSearcher::search_again(std::size_t i, std::size_t k, double radius, NeighbourList& list) {
-  if (!second_) {
-    Plan alone;
-    alone.make = plan_.make;
-    alone.rescales = plan_.rescales;
-    second_ = make_searcher(part_, alone, runtime_);
-  }
+  if (!second_) second_ = make_searcher(part_, plan_for_one(plan_), runtime_);
   Batch one{{batch_[i], 1, batch_.columns}};
   one.listed = batch_.listed;
   one.ids = batch_.listed == nullptr ? nullptr : batch_.ids + i;

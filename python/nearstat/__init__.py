@@ -10,8 +10,8 @@ from nearstat._search import runtime as _runtime  # noqa: F401  # Reads NEARSTAT
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
 # Tools that fetch every listed name must not trip over a missing extra.
 _OPTIONAL = ("distributed", "plot", "tigramite")
-__all__ = [name for name in _names if name not in (*_OPTIONAL, "theory", "weights")]
+__all__ = [name for name in _names if name not in (*_OPTIONAL, "compat", "theory", "weights")]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "theory", "weights"]
+    return [*__all__, "__version__", "compat", "theory", "weights"]

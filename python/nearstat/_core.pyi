@@ -368,3 +368,30 @@ def neighbour_shares(
     average_ties: bool,
     /,
 ) -> tuple[Integers, Integers, Floats]: ...
+def spanning_tree(
+    tree: Tree, core_rank: int, strategy: Strategy, host: Host, /
+) -> tuple[Floats, Integers]: ...
+def cluster_hierarchy(
+    tree: Tree,
+    core_rank: int,
+    least_size: int,
+    takes_leaves: bool,
+    allows_root: bool,
+    most_size: int,
+    least_birth: float,
+    strategy: Strategy,
+    host: Host,
+    /,
+) -> dict[str, Any]: ...
+def density_clusters(
+    tree: Tree, reach: float, core_rank: int, is_core: Any, strategy: Strategy, host: Host, /
+) -> tuple[Integers, Any]: ...
+def distances_to_measure(queries: Queries, weights: RowWeights | None, k: int, /) -> Floats: ...
+def fit_outlier_factors(queries: Queries, copies: Floats, k: int, /) -> tuple[Floats, Floats]: ...
+def outlier_factors(queries: Queries, copies: Floats, reaches: Floats, k: int, /) -> Floats: ...
+def two_sample_statistics(
+    queries: Queries, k: int, is_second: Any, seed: int, permutations: int, /
+) -> tuple[Floats, Floats]: ...
+def impute(
+    donors: Floats, receivers: Floats, k: int, by_distance: bool, host: Host, /
+) -> Floats: ...

@@ -217,10 +217,8 @@ class KSelection(_Record):
         }[self.rule]
         return [
             f"The {self.loss} loss of {len(self.candidates)} values of k, from "
-            f"{self.candidates[0]} to "
-            f"{self.candidates[-1]:,}, was measured on {scored} (Biau and Devroye, §16.2 and "
-            "§16.3). "
-            f"k = {self.k:,} {how}: {self.best_risk:.5g}."
+            f"{self.candidates[0]} to {self.candidates[-1]:,}, was measured on {scored} (Biau and "
+            f"Devroye, §16.2 and §16.3). k = {self.k:,} {how}: {self.best_risk:.5g}."
         ]
 
     @property
@@ -303,10 +301,9 @@ class FeatureSelection(_Record):
     def _summary(self) -> list[str]:
         return [
             f"The {self.search} search tried {len(self.subsets):,} subsets of {len(self.columns)} "
-            "columns "
-            "(Biau and Devroye, §16.4; search= overrides this). "
-            f"{', '.join(map(str, self.names))} with "
-            f"k = {self.k:,} has the least {self.loss} risk: {self.risk:.5g}."
+            "columns (Biau and Devroye, §16.4; search= overrides this). "
+            f"{', '.join(map(str, self.names))} with k = {self.k:,} has the least {self.loss} "
+            f"risk: {self.risk:.5g}."
         ]
 
 
@@ -333,10 +330,8 @@ class BayesError(_Record):
     def _summary(self) -> list[str]:
         return [
             f"The least possible error lies between {self.lower:.3g} and {self.upper:.3g}. The "
-            "lower end "
-            f"follows from the nearest neighbour's error of {self.nn_error:.3g} (Cover and Hart, "
-            "1967), "
-            f"and the upper end is the leave-one-out error at k = {self.k:,}."
+            f"lower end follows from the nearest neighbour's error of {self.nn_error:.3g} (Cover "
+            f"and Hart, 1967), and the upper end is the leave-one-out error at k = {self.k:,}."
         ]
 
 
@@ -359,4 +354,50 @@ class Explanation(_Record):
         return [
             f"For each of {len(self.rows):,} prediction(s), the {self.rows.shape[1]:,} heaviest "
             f"rows carry {self.weights.sum(axis=1).mean():.0%} of the weight on average."
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class TwoSampleTest(_Record):
+    """The result of `two_sample_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        The share of the rows' neighbours that are from their own sample.
+    pvalue : float
+    null_distribution : ndarray of shape (n_resamples,)
+    pointwise : ndarray
+        For each row of X and then of Y, how much the share of Y among its neighbours exceeds that
+        among all the rows.
+    column_pvalues : dict
+        For each column on its own, by Kolmogorov and Smirnov's test or the chi-square test,
+        adjusted for the number of columns.
+    columns : list
+        Those with a p-value of at most 0.05, the clearest first. The samples can differ in how
+        their columns depend on each other, and in none alone.
+    k : int
+    """
+
+    statistic: float
+    pvalue: float
+    null_distribution: Floats = field(repr=False)
+    pointwise: Floats = field(repr=False)
+    column_pvalues: dict[Any, float] = field(repr=False)
+    k: int
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def columns(self) -> list[Any]:
+        """The columns that differ on their own."""
+        differing = (name for name, pvalue in self.column_pvalues.items() if pvalue <= 0.05)
+        return sorted(differing, key=self.column_pvalues.__getitem__)
+
+    def _summary(self) -> list[str]:
+        return [
+            f"Of each row's {self.k} nearest, {self.statistic:.1%} are from its own sample, "
+            f"against {self.null_distribution.mean():.1%} by chance (Schilling, 1986; Henze, "
+            f"1988). p = {self.pvalue:.3g} from {len(self.null_distribution):,} permutations.",
+            "The columns that differ on their own: "
+            f"{', '.join(map(repr, self.columns)) or 'none'}.",
         ]

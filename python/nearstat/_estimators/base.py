@@ -244,7 +244,7 @@ class IndexedEstimator(HoldsIndex, Estimator):
             sample_weight,
             groups,
             window,
-            names=self._columns,
+            names=self._columns if points.shape[1] == self.n_features_in_ else None,
             takes_any_rows=self._takes_any_rows,
         )
 
@@ -453,10 +453,10 @@ class RankEstimator(NeighbourEstimator):
 
     def _take_over(self, index: Index, **fields: Any) -> None:
         """Switch to a grown index and its targets at once, or if that fails not at all."""
-        grown = object.__new__(type(self))
+        grown: Any = object.__new__(type(self))
         vars(grown).update(vars(self), **fields)
         grown._finish_fit(index)
-        vars(self).update(vars(grown))
+        self.__dict__.update(vars(grown))
 
     def _targets(self) -> Any:
         raise NotImplementedError

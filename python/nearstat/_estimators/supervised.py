@@ -111,8 +111,8 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
 
     def _choices(self) -> list[str]:
         return [
-            "The columns' scales minimise the leave-one-out risk of a soft rule (Biau and Devroye, "
-            "Remark 8.2). Their shares are "
+            "The columns' scales minimise the leave-one-out risk of a soft rule (Biau and "
+            "Devroye, Remark 8.2). Their shares are "
             f"{np.array2string(self.feature_importances_, precision=2, threshold=20)}."
         ]
 

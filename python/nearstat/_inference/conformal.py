@@ -25,7 +25,15 @@ class Scores:
         It is infinite where the rows are too few to tell.
         """
         wanted = np.asarray(levels) * (self.count + 1) * (1 - np.finfo(np.float32).eps)
-        return np.append(self._ordered, np.inf)[self._ranks.searchsorted(wanted)]
+        return np.asarray(np.append(self._ordered, np.inf)[self._ranks.searchsorted(wanted)])
+
+    def chance_of_reaching(self, scores: Floats, is_among: bool = False) -> Floats:
+        """The p-value of each new score; or if `is_among`, of each of these same ones."""
+        below = np.append(0, self._ranks)[self._ordered.searchsorted(scores)]
+        extra = 0 if is_among else 1
+        return np.asarray(
+            ((self.count - below).clip(1 - extra) + extra) / (self.count + extra)
+        ).clip(max=1)
 
     def upper_error(self, levels: ArrayLike, two_sided: bool = False) -> Floats:
         """For errors, or if `two_sided` their sizes. Past the rows, Student's law stands in."""

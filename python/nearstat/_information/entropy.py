@@ -91,8 +91,7 @@ def _shannon(sample: Sample, k: Any, weights: WeightsLike, whiten: bool, plain: 
         terms = line_terms(index)
         terms.notes.append(
             f"The estimate of {KOZACHENKO} at the ranks {terms.k // 2 or 1} and {terms.k} was "
-            "extrapolated "
-            "to rank zero (k= or method='plain' overrides this)."
+            "extrapolated to rank zero (k= or method='plain' overrides this)."
         )
     else:
         ranks, mixture = _rank_mixture(k, weights, index)

@@ -132,8 +132,7 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     terms.notes += [
         frame.describe(),
         f"The estimate of {KOZACHENKO}, at the ranks up to {ranks[-1]}, was corrected by its "
-        "error on a "
-        f"fitted mixture of {len(model.shares)} normal law(s) (k= or method='plain' overrides "
-        "this).",
+        f"error on a fitted mixture of {len(model.shares)} normal law(s) (k= or method='plain' "
+        "overrides this).",
     ]
     return terms

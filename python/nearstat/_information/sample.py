@@ -132,10 +132,8 @@ class Sample:
                 raise NoDensityError(
                     f"{self.name} has no density: in {describe_column(j, self.names)}, the value "
                     f"{cells.values[top] * self.units[j] + 0:g} occurs {cells.counts[top]} times "
-                    "in "
-                    f"{rows.n} rows, and the others are not rounded. Treat those rows apart, or "
-                    "state "
-                    "the step with resolution=."
+                    f"in {rows.n} rows, and the others are not rounded. Treat those rows apart, "
+                    "or state the step with resolution=."
                 )
         return self.spread()
 

@@ -32,6 +32,13 @@ def _floats_of(column: Column, name: str, first_row: int) -> Floats:
     )
 
 
+def numbers_in(columns: list[Column], name: str, allow_gaps: bool = False) -> Floats:
+    """A new table. A gap is NaN."""
+    table = np.column_stack([_floats_of(column, name, 0) for column in columns])
+    require_finite(np.where(np.isnan(table), 0, table) if allow_gaps else table, name)
+    return table
+
+
 def _whole(frame: Any) -> Any:
     """A frame of numbers, converted at once. That is much faster than column by column."""
     if frame.implementation.is_pandas():

@@ -19,6 +19,10 @@ LARGEST_EXACT = 2**53
 Kind = Literal["number", "time", "label"]
 
 
+class NestedValueError(ValueError, TypeError):
+    """An entry that has entries of its own. scikit-learn's tools expect a TypeError of it."""
+
+
 def _is_missing(value: Any) -> bool:
     """Whether it is None, NaN, NaT or pandas.NA, which refuses to be compared."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
@@ -68,9 +72,9 @@ class Column(NamedTuple):
             if isinstance(value, list | dict | set) or (
                 isinstance(value, np.ndarray) and value.ndim
             ):
-                raise ValueError(
+                raise NestedValueError(
                     f"{name}{place} holds a {type(value).__name__} in each row. Give each of its "
-                    "entries a column of its own."
+                    "entries a column of its own: an argument must be a string or a number."
                 )
         missing = (
             np.fromiter(map(_is_missing, values), bool, len(values)) if nulls is None else nulls

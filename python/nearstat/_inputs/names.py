@@ -14,8 +14,8 @@ from nearstat._inputs.frames import as_frame, column_names, row_labels
 _MOST_NAMED = 3
 
 
-def describe_column(column: int, names: list[Any] | None) -> str:
-    return f"column {column}" if names is None else f"column {column} ({names[column]!r})"
+def describe_column(column: int, names: list[Any] | None, word: str = "column") -> str:
+    return f"{word} {column}" if names is None else f"{word} {column} ({names[column]!r})"
 
 
 def describe_columns(columns: Sequence[int], names: list[Any] | None) -> str:

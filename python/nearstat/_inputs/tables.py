@@ -14,13 +14,21 @@ from nearstat._inputs.names import describe_column, require_same_columns
 from nearstat._inputs.sparse import is_sparse
 
 
+def is_listed_table(X: Any) -> bool:
+    """Whether it is a dict, or a list of dicts."""
+    if isinstance(X, list | tuple):
+        return bool(X) and all(isinstance(row, Mapping) for row in X)
+    return isinstance(X, Mapping) and not is_sparse(X)  # One kind of sparse matrix is a dict too.
+
+
 def _entries(X: Any) -> Mapping[Any, Any] | None:
     """The columns of a dict, or of a list of dicts. None for any other table."""
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        names = dict.fromkeys(name for row in X for name in row)
-        return {name: [row.get(name) for row in X] for name in names}
-    # One kind of sparse matrix is a dict too.
-    return X if isinstance(X, Mapping) and not is_sparse(X) else None
+    if not is_listed_table(X):
+        return None
+    if isinstance(X, Mapping):
+        return X
+    names = dict.fromkeys(name for row in X for name in row)
+    return {name: [row.get(name) for row in X] for name in names}
 
 
 def _column_of(values: Any, name: str, place: str) -> Column:
@@ -52,9 +60,12 @@ def _positions(names: list[Any], wanted: list[Any] | None, X: Any, name: str) ->
 
 
 def read_table(
-    X: Any, wanted: list[Any] | None = None, name: str = "X"
+    X: Any, wanted: list[Any] | None = None, name: str = "X", allow_line: bool = False
 ) -> tuple[list[Column], list[Any] | None]:
-    """Its columns and their names. If it has names, only the `wanted` ones, in that order."""
+    """Its columns and their names. If it has names, only the `wanted` ones, in that order.
+
+    With `allow_line`, a series or a 1-D array is one column.
+    """
     names: list[Any] | None
     if (entries := _entries(X)) is not None:
         names = list(entries)
@@ -67,6 +78,8 @@ def read_table(
     elif (names := column_names(X)) is not None:
         positions = _positions(names, wanted, X, name)
         columns = read_columns(X, name, positions)
+    elif allow_line and np.ndim(X := dense(X, name)) == 1:
+        columns = read_columns(X, name)
     else:
         if as_frame(X := dense(X, name), name) is not None:
             raise ValueError(

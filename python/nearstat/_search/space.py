@@ -160,9 +160,8 @@ class Space:
         return self.matrix is not None or self.fitted is not None
 
     def unanchored(self) -> "Space":
-        return replace(
-            self, origin=None, **({"scales": None, "matrix": None} if self.fitted else {})
-        )  # type: ignore[arg-type]
+        space = replace(self, scales=None, matrix=None) if self.fitted else self
+        return replace(space, origin=None)
 
     def is_like(self, other: "Space") -> bool:
         """Whether the same keywords made them."""

@@ -18,9 +18,17 @@ from nearstat._search.space import Space
 from nearstat._types import Floats
 
 
-def copies_among(index: Index, targets: Any, copies: Any) -> tuple[Repeats | None, list[str]]:
-    """The rows that were recorded more than once, response and all; and what to report."""
-    if as_copies(copies) == "keep" or Repeats.of(points := index.table()) is None:
+def copies_among(
+    index: Index, targets: Any, copies: Any, recorded: Floats | None = None
+) -> tuple[Repeats | None, list[str]]:
+    """The rows that were recorded more than once, response and all; and what to report.
+
+    They are judged as `recorded`, if the index holds them in other coordinates.
+    """
+    if (
+        as_copies(copies) == "keep"
+        or Repeats.of(points := index.table() if recorded is None else recorded) is None
+    ):
         return None, []
     return find_copies(np.column_stack([points, targets]), copies, index.host)
 
@@ -79,8 +87,7 @@ def held_apart(
     ):
         notes.append(
             f"The noise is serial, so the rows within {found:,} positions of a row were left out "
-            "with "
-            "it when it was scored (window= overrides this)."
+            "with it when it was scored (window= overrides this)."
         )
         return index.leaving_out(index.left_out._replace(window=found)), None, notes
     return leaving_out_copies(index, repeats), repeats, notes

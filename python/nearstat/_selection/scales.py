@@ -47,7 +47,7 @@ def learn_scales(
 
     def neighbours_under(logs: Floats, queries: Integers) -> Integers:
         scaled = (points * np.exp(logs[owners[:d]] / p)).astype(np.float32)
-        index = Index(scaled, Space(p), host, left_out=left_out)  # type: ignore[arg-type]
+        index = Index(scaled, Space(p), host, left_out=left_out)
         return index.nearest(index.own_rows(queries), k, False)[1]
 
     def log_risk(logs: Floats, queries: Integers, neighbours: Integers) -> tuple[float, Floats]:

@@ -110,5 +110,5 @@ def table_from_format_2(fitted: _Fields) -> _Fields:
         "unit": float(unit),
         "extents": np.array(list(map(_extent, used)) or [[-np.inf, -np.inf, np.inf, np.inf, 1]]),
         "risks": {(): 0.0, **{(f,): float(cost) for f, cost in enumerate(costs)}},
-        "sample": (np.empty(0, np.int64), np.empty((0, len(used) or 1)), []),
+        "sample": (np.empty(0, np.int64), (np.empty((0, len(used) or 1)), [])),
     }

@@ -55,7 +55,7 @@ class Costs:
         if model.index.most_k < 1:
             return 0.0
         order, values = np.random.default_rng(0).permutation(len(rows)), features.values.copy()
-        values[:, permuted] = values[np.ix_(order, permuted)]
+        values[:, permuted] = values[order][:, permuted]
         columns = {self._encoder.owners[f] for f in permuted}
         texts = [
             text[order] if j in columns else text

@@ -88,7 +88,7 @@ def effect_of(model: TableEstimator, j: int, tail: float) -> Effect:
     else:
         ends = np.nanquantile(column, [0, 1] if is_alone else [0.01, 0.99], method="nearest")
         grid, count = np.unique(column[~np.isnan(column)]), _FINE_VALUES if is_alone else _VALUES
-        grid = grid if len(grid) <= count else np.linspace(*ends, count)
+        grid = grid if len(grid) <= count else np.linspace(ends[0], ends[1], count)
         values, seen = (coder["centre"] + coder["spread"] * one for one in (grid, column))
         # Beside other columns, a time's hour, weekday and season are averaged over as they are.
         circles = [phases(values.round(), name) for name in coder["circles"]] if is_alone else []

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
 from nearstat._inputs.columns import Column
@@ -37,6 +38,31 @@ class Features(NamedTuple):
         if rows is None:
             return self
         return Features(self.values[rows], [text[rows] for text in self.texts])
+
+    def stored(self) -> tuple[Floats, list[Any]]:
+        return self.values, [(text.indices, text.indptr, text.shape[1]) for text in self.texts]
+
+    @classmethod
+    def from_stored(cls, stored: tuple[Floats, list[Any]]) -> "Features":
+        values, texts = stored
+        return cls(
+            values,
+            [
+                csr_array((np.ones(len(words), np.float32), words, starts), (len(values), size))
+                for words, starts, size in texts
+            ],
+        )
+
+
+def is_gap(coder: Coder, column: Column) -> Any:
+    """For each row of a column as it is read: whether it is missing, or has a marker of a gap."""
+    gaps = column.missing.copy()
+    if column.kind == "label":
+        labels, codes = distinct(column.values[~column.missing])
+        texts, levels = [spelling(label).strip() for label in labels], set(coder.get("levels", ()))
+        marks = [folded(text) in GAP_MARKERS and text not in levels for text in texts]
+        gaps[~column.missing] = np.array(marks, bool)[codes]
+    return gaps
 
 
 def _numbers(column: Column) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
 from nearstat._estimators.base import Classifier, Regressor
@@ -40,10 +39,6 @@ from nearstat._types import Floats, Integers
 
 # This share of the priors joins each estimate, so that no class is ever ruled out.
 _LEAST_DOUBT = 0.002
-
-
-def _capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _is_row_number(column: Column) -> bool:
@@ -98,7 +93,8 @@ class TableEstimator(TableReader):
         )
         model = Model.fit(self._encoder, features, y, weights, left_out, are_classes, host)
         features = features.take(present)
-        self._extents, self._risks = extents_of(self._encoder, features.values), {}
+        self._extents = extents_of(self._encoder, features.values)
+        self._risks: dict[tuple[int, ...], float] = {}
         rows = some_rows(MANY_ROWS, len(model.y))
         self._use(model, Sample(rows, features.take(rows)))
         self._warn_of_row_numbers(columns, host)
@@ -114,7 +110,7 @@ class TableEstimator(TableReader):
                 self._costs.of_column(j, host) > self._costs.risk(host)
                 and self.feature_importances_.argmax() == j
             ):
-                name = _capitalised(describe_column(j, self._columns))
+                name = describe_column(j, self._columns, "Column")
                 warnings.warn(
                     f"{name} looks like a row number, and matters more than any other. If the rows "
                     "were sorted by the response, it will mislead on new rows: drop it.",
@@ -124,21 +120,16 @@ class TableEstimator(TableReader):
     def _dump(self) -> dict[str, Any]:
         fields = super()._dump()
         if self.__sklearn_is_fitted__():
-            rows, (values, texts) = self._sample
-            words = [(text.indices, text.indptr, text.shape[1]) for text in texts]
-            fields.update(model=self._model.stored(), sample=(rows, values, words))
+            rows, features = self._sample
+            fields.update(model=self._model.stored(), sample=(rows, features.stored()))
         return fields
 
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if "model" in fields:
-            rows, values, words = fields["sample"]
-            texts = [
-                csr_array((np.ones(len(found), np.float32), found, starts), (len(rows), size))
-                for found, starts, size in words
-            ]
+            rows, features = fields["sample"]
             model = Model.from_stored(fields["model"], Host(self.n_jobs))
-            self._use(model, Sample(rows, Features(values, texts)))
+            self._use(model, Sample(rows, Features.from_stored(features)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -152,9 +143,10 @@ class TableEstimator(TableReader):
         adjusted = self._model.state["shares"][:, 1].sum()
         return [
             *(
-                f"{_capitalised(describe_column(j, self._columns))} {self._encoder.describe(j)}."
-                + f" Its importance is {share:.0%}." * (coder["kind"] != "none")
-                for j, (coder, share) in enumerate(zip(self._encoder.coders, shares, strict=True))
+                line + f" Its importance is {share:.0%}." * (coder["kind"] != "none")
+                for line, coder, share in zip(
+                    self._describe_columns(), self._encoder.coders, shares, strict=True
+                )
             ),
             f"The estimate is a mean of local linear fits (Stone, 1977) to the {ks} nearest rows, "
             f"each under its own learned scales. For {adjusted:.0%} of it, the neighbours' "

@@ -175,7 +175,7 @@ class Intervals:
             units = np.hypot(sizes, self._strangeness(asked.features.values, extents, host))
             errors = tamed(self._model.y[asked.rows] - found.values)[:, 0]
             usual = self._scores[0].size * sizes
-            excesses.append(np.mean((errors / units) ** 2 - (usual / units) ** 2))
+            excesses.append(float(np.mean((errors / units) ** 2 - (usual / units) ** 2)))
         return excesses
 
     def _widened(

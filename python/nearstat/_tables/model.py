@@ -91,14 +91,16 @@ class Model:
         left_out: LeftOut,
         are_classes: bool,
         host: Host,
+        skipped: int = -1,
     ) -> "Model":
+        """It makes no use of the column `skipped`."""
         everyone = np.arange(len(y))
         absent = everyone[:0] if weights is None else np.flatnonzero(weights == 0)
         present = np.delete(everyone, absent) if len(absent) else None
         features, y = table.take(present), taken(y, present)
         folds = taken(folds_of(left_out, len(everyone), FOLDS), present)
         masses = taken(_rows_worth(weights, left_out, len(everyone)), present)
-        trend = Trend.fit(encoder, features, y, masses, folds, are_classes, host)
+        trend = Trend.fit(encoder, features, y, masses, folds, are_classes, host, skipped)
         state = {
             "trend": trend.state,
             "responses": y,
@@ -117,7 +119,7 @@ class Model:
         errors = []
         for view in tracked(list(targets)):
             curves = _scaled(
-                blocks_of(encoder, features.values, view),
+                blocks_of(encoder, features.values, view, skipped),
                 features.values[sampled],
                 targets[view] if are_classes else standardised(targets[view]),
                 taken(weights, given),

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from nearstat._estimators.base import Estimator
 from nearstat._inputs.columns import Column
-from nearstat._inputs.names import describe_columns
+from nearstat._inputs.names import describe_column, describe_columns
 from nearstat._inputs.tables import read_table
 from nearstat._tables.encoding import Encoder, Features
 from nearstat._types import Floats, Integers
@@ -26,13 +26,13 @@ class TableReader(Estimator):
         return columns
 
     def _fit_encoder(
-        self, columns: list[Column], y: Floats | None, rows: Integers | None
+        self, columns: list[Column], y: Floats | None, rows: Integers | None, warns: bool = True
     ) -> Features:
         """From these rows, or all. Returns the features of all."""
         self._encoder, features = Encoder.fit(columns, y, rows)
         reasons: dict[str, list[int]] = {}
         for j, coder in enumerate(self._encoder.coders):
-            if coder["kind"] == "none":
+            if coder["kind"] == "none" and warns:
                 reasons.setdefault(coder["reason"], []).append(j)
         for reason, dropped in reasons.items():
             named = describe_columns(dropped, self._columns)
@@ -41,6 +41,12 @@ class TableReader(Estimator):
                 stacklevel=5,
             )
         return features
+
+    def _describe_columns(self) -> list[str]:
+        return [
+            f"{describe_column(j, self._columns, 'Column')} {self._encoder.describe(j)}."
+            for j in range(len(self._encoder.coders))
+        ]
 
     def _read_features(self, X: Any) -> Features:
         columns = self._read_columns(X, reset=False)

@@ -37,17 +37,20 @@ class _Basis(IntEnum):
 class _Dictionary:
     """The curves and factors from which the terms are made."""
 
-    def __init__(self, encoder: Encoder, values: Floats) -> None:
+    def __init__(self, encoder: Encoder, values: Floats, skipped: int) -> None:
         self.curves: list[Curve] = []
         self.factors: list[tuple[int, int, int, bool]] = []
         for f, role in enumerate(encoder.roles):
             column = values[:, f]
+            if encoder.owners[f] == skipped:
+                continue
             if role == "level":
                 self._add_levels(f, np.arange(-1.0, max(column.max(), 0) + 2), first=-1)
             elif role != "topic":
                 self._add_quantity(f, column, role == "phase")
-        for number, words in enumerate(encoder.texts.values()):
-            self.factors.append((_Basis.WORDS.value, number, words.size, False))
+        for number, (column_number, words) in enumerate(encoder.texts.items()):
+            if column_number != skipped:
+                self.factors.append((_Basis.WORDS.value, number, words.size, False))
 
     def _add(self, curve: Curve, basis: _Basis, *sizes: int) -> None:
         self.curves.append(curve)
@@ -117,6 +120,7 @@ class Trend:
         folds: Integers,
         are_classes: bool,
         host: Host,
+        skipped: int,
     ) -> "Trend":
         n, classes = len(y), y.shape[1] * are_classes
         terms = _TERMS_PER_FEATURE * len(encoder.roles) + _PRODUCTS * min(
@@ -129,8 +133,8 @@ class Trend:
             targets = tamed(targets)
             centre, spread = targets.mean(), targets.std() or 1.0
         targets = np.ascontiguousarray(targets[:, classes == 2 :] - centre) / spread
-        dictionary = _Dictionary(encoder, sample.values)
-        curves = list(map(tuple, dictionary.curves))
+        dictionary = _Dictionary(encoder, sample.values, skipped)
+        curves: list[Any] = list(map(tuple, dictionary.curves))
         heads, keys, coefficients = _core.Dictionary(_core.Curves(curves), dictionary.factors).fit(
             sample.values,
             _texts(sample),

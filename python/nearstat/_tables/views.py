@@ -61,10 +61,15 @@ def _identity(feature: int, levels: Floats, count: int) -> list[Curve]:
     return [Curve(feature, knots, values, 0.0) for values in table]
 
 
-def blocks_of(encoder: Encoder, values: Floats, view: View) -> list[list[Curve]]:
-    """The coordinates of a block, such as one label's, belong together and share a scale."""
+def blocks_of(encoder: Encoder, values: Floats, view: View, skipped: int = -1) -> list[list[Curve]]:
+    """The coordinates of a block, such as one label's, belong together and share a scale.
+
+    The column `skipped` gets none.
+    """
     blocks: list[list[Curve]] = []
     for f, role in enumerate(encoder.roles):
+        if encoder.owners[f] == skipped:
+            continue
         column = values[:, f]
         gaps = np.isnan(column)
         present = column[~gaps]

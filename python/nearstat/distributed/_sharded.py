@@ -138,9 +138,8 @@ class _ShardedEstimator(_Sharded):
         return Report.of(
             [
                 f"{self._shards.n:,} rows were used, in {self._shards.count:,} shards. Each "
-                "estimate takes the "
-                f"{self.n_neighbors_:,} nearest, and ties go by row (Biau and Devroye, Definition "
-                "8.1)."
+                f"estimate takes the {self.n_neighbors_:,} nearest, and ties go by row (Biau and "
+                "Devroye, Definition 8.1)."
             ]
         )
 

@@ -1,0 +1,79 @@
+// The state of Boruvka's rounds. Everything here is by slot.
+#pragma once
+
+#include <atomic>
+
+#include "jobs/components.hpp"
+#include "jobs/spanning.hpp"
+#include "search/search.hpp"
+
+namespace nearstat {
+
+class Boruvka {
+ public:
+  // Only edges of at most `reach` count. If that is finite, it finds the components alone, for
+  // which any edge serves. Unless `given_cores` by row are null, they replace those of `core_rank`.
+  Boruvka(const Index& index, std::size_t core_rank, const double* given_cores, double reach,
+          Strategy strategy, Runtime& runtime);
+
+  // Returns the edges that it took, in no order.
+  std::vector<Edge> run();
+
+  double core(Slot slot) const { return cores_[slot]; }
+  Slot component(Slot slot) const { return labels_[slot]; }
+
+ private:
+  static constexpr Slot kNone = UINT32_MAX;
+
+  struct Link {
+    double weight;
+    Slot to;
+  };
+  struct Point {
+    Link best;          // The least known edge to another component.
+    double lower;       // No edge to another component, but those listed, weighs less.
+    std::uint8_t next;  // Its first listed neighbour that may be in another component.
+    bool is_exact;      // Whether `best` is its least such edge.
+  };
+  class Scout;
+
+  void list_neighbours(std::size_t core_rank, const double* given_cores);
+  void order_lists();
+  void join_listed();
+  void start_round();
+  void search(const std::vector<std::uint8_t>& chosen);
+  void join_settled(std::vector<Edge>& edges);
+
+  double weight_of(Slot from, Slot to, double distance) const {
+    return std::max({distance, cores_[from], cores_[to]});
+  }
+  bool is_less(const Link& a, const Link& b) const {
+    return a.weight < b.weight ||
+           (a.weight == b.weight && a.to != kNone && (b.to == kNone || rows_[a.to] < rows_[b.to]));
+  }
+  double bound(Slot slot) const { return bounds_[labels_[slot]].load(std::memory_order_relaxed); }
+  void offer(Slot slot, const Link& link);
+  // Whether it could have an edge that beats its component's.
+  bool is_in_doubt(Slot slot) const {
+    return !points_[slot].is_exact && points_[slot].lower <= bound(slot);
+  }
+
+  const Index& index_;
+  const Row* rows_;
+  std::size_t n_;
+  std::size_t listed_;
+  double reach_;
+  Strategy strategy_;
+  Runtime& runtime_;
+  Buffer<double> cores_;
+  Buffer<double> weights_;  // `listed_` for each slot: distances at first.
+  Buffer<Slot> neighbours_;
+  Buffer<Point> points_;
+  Components components_;
+  std::vector<Slot> labels_;
+  std::vector<Slot> roots_;                  // Of the components that may still have an edge.
+  std::vector<std::atomic<double>> bounds_;  // By label: the weight of its least known edge.
+  std::vector<std::atomic<bool>> in_doubt_;  // By label.
+};
+
+}  // namespace nearstat
