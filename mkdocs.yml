@@ -39,6 +39,9 @@ nav:
       - density.md
       - information.md
       - series.md
+      - outliers.md
+      - gaps.md
+      - clusters.md
       - plotting.md
       - scale.md
       - migrating.md
