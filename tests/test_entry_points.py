@@ -157,7 +157,6 @@ def test_the_table_lists_every_public_name():
     assert set(ns.__all__) - results - set(CALLS) == {
         "build_config",
         "progress",
-        "compat",
         "TableImputer",
     }
     assert set(distributed.__all__) <= set(CALLS)

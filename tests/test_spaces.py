@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import BallTree
 
-from nearstat import KDTree, KNNRegressor, select_features
+from nearstat import KDTree, KNNDensity, KNNRegressor, select_features
 from nearstat.distributed import ShardedRegressor, ShardedTree
 from reference import ranked, sample
 
