@@ -87,7 +87,7 @@ def density_clusters(n: int, d: int, kind: str) -> Race:
     """The radius makes core rows of nine in ten."""
     X = blobs_with_noise(kind, n, d)
     eps = float(np.quantile(nearstat.KDTree(X).kth_distance(X[:5000], MIN_SAMPLES), 0.9))
-    peers = {
+    peers: dict[str, Callable[[], Any]] = {
         "dbscan": partial(dbscan.DBSCAN, X, eps, MIN_SAMPLES),
         **_estimators("cluster", "DBSCAN", X, eps=eps, min_samples=MIN_SAMPLES),
     }

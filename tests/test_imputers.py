@@ -99,6 +99,14 @@ def test_markers_dicts_and_columns_that_had_no_gaps(rng):
     assert model.transform(frame).town.tolist() == ["Rye"]
 
 
+def test_a_gap_in_a_predictor_is_bridged_by_its_twin_and_no_wild_value_spreads(rng):
+    truth = rng.normal(size=(600, 1)) + rng.normal(size=(600, 8)) / 10
+    X = np.where(rng.random(truth.shape) < 0.4, np.nan, truth)
+    X[0], truth[0] = [1e9] + [0] * 7, [1e9] + [0] * 7
+    errors = (TableImputer().fit_transform(X) - truth)[:, 1:][np.isnan(X[:, 1:])]
+    assert np.quantile(np.abs(errors), 0.9) < 0.23  # The noise alone gives 0.16.
+
+
 def test_it_beats_the_plain_imputer(rng):
     hidden = rng.normal(size=(800, 2))
     truth = np.tanh(hidden @ rng.normal(size=(2, 6))) + rng.normal(size=(800, 6)) / 20

@@ -44,7 +44,11 @@ def _in_series(series: Any, rows: Integers, values: Any) -> Any:
         series.is_null().all() and dtype.is_numeric() != new.dtype.is_numeric()
     ):
         dtype = new.dtype
-    if dtype == nw.Datetime and dtype.time_zone is not None and new.dtype.time_zone is None:
+    if (
+        isinstance(dtype, nw.Datetime)
+        and dtype.time_zone
+        and not getattr(new.dtype, "time_zone", None)
+    ):
         new = new.dt.replace_time_zone("UTC")
     held = nw.String if dtype in (nw.Categorical, nw.Enum) else dtype
     return series.cast(held).scatter(rows.tolist(), new.cast(held)).cast(dtype).to_native()

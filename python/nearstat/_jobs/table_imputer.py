@@ -12,6 +12,7 @@ from nearstat._inputs.names import describe_columns
 from nearstat._inputs.spellings import Style, as_written
 from nearstat._inputs.writing import with_values
 from nearstat._jobs.coordinates import coordinates, curves_for
+from nearstat._jobs.linear_fills import LinearFills
 from nearstat._search.index import Index, fixed_rows
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host, tracked
@@ -44,6 +45,11 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
     --------
     KNNImputer : scikit-learn's simpler method, for numbers on one scale.
 
+    References
+    ----------
+    Buck (1960). A method of estimation of missing values in multivariate data suitable for use with
+    an electronic computer. Journal of the Royal Statistical Society B 22.
+
     Examples
     --------
     >>> from nearstat import TableImputer
@@ -54,7 +60,7 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
     """
 
     _fields: ClassVar[Fields] = {"values": "_values"}
-    _derived = ("_features", "_models")
+    _derived = ("_features", "_guesses", "_models")
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -86,7 +92,7 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
                 if own[sample].mean() > 0.99
             ]
             rows = np.unique(np.concatenate([sample, *rare]))
-        self._features = features.take(rows)
+        self._learn_from(features.take(rows))
         # For each column: the rows that have it, their values, and what those spell if they are
         # text.
         self._values = []
@@ -97,6 +103,9 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
         self._models: dict[int, Model] = {}  # Each is fitted when its column first has a gap.
         return self
 
+    def _learn_from(self, features: Features) -> None:
+        self._features, self._guesses = features, LinearFills(features, self._encoder.quantities)
+
     def _as_read(self, j: int, column: Column) -> Column:
         coder = self._encoder.coders[j]
         return as_written(column, Style(*coder["style"]))[0] if "style" in coder else column
@@ -104,13 +113,15 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
     def _gaps_in(self, j: int, column: Column) -> Any:
         return is_gap(self._encoder.coders[j], self._as_read(j, column))
 
-    def _model(self, j: int, y: Floats, are_classes: bool) -> Model:
+    def _estimates(self, j: int, y: Floats, are_classes: bool, asked: Features) -> Floats:
+        host, own = Host(self.n_jobs), self._encoder.owners.index(j)
         if j not in self._models:
-            seen = self._features.take(self._values[j][0])
+            seen = self._guesses.completed(self._features.take(self._values[j][0]), own)
+            # A second view would double the time, for about a hundredth of the error.
             self._models[j] = Model.fit(
-                self._encoder, seen, y, None, LeftOut(), are_classes, Host(self.n_jobs), skipped=j
+                self._encoder, seen, y, None, LeftOut(), are_classes, host, j, ("values",)
             )
-        return self._models[j]
+        return self._models[j].estimates(self._guesses.completed(asked, own), host).values
 
     def _nearest(self, j: int, asked: Features) -> Integers:
         host, seen = Host(self.n_jobs), self._features.take(self._values[j][0])
@@ -123,16 +134,15 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
         coder, (known, given, read) = self._encoder.coders[j], self._values[j]
         if coder["kind"] == "none":
             return given[self._nearest(j, asked)]
-        y, host = self._features.values[known, self._encoder.owners.index(j)], Host(self.n_jobs)
+        y = self._features.values[known, self._encoder.owners.index(j)]
         if coder["kind"] == "label":
             levels, first, codes = np.unique(y, return_index=True, return_inverse=True)
             if len(levels) > _MOST_CLASSES or coder["rare"] > 1 / 2 or len(levels) < 2:
                 return given[self._nearest(j, asked)]
-            shares = self._model(j, np.eye(len(levels))[codes], True).estimates(asked, host).values
-            return given[
-                first[(shares - (levels < 0)).argmax(axis=1)]
-            ]  # Rare labels are no one class.
-        estimates = self._model(j, y[:, None].copy(), False).estimates(asked, host).values[:, 0]
+            shares = self._estimates(j, np.eye(len(levels))[codes], True, asked)
+            shares -= levels < 0  # The rare labels share a code, but are no one class.
+            return given[first[shares.argmax(axis=1)]]
+        estimates = self._estimates(j, y[:, None].copy(), False, asked)[:, 0]
         if column.values.dtype.kind == "f" and coder["kind"] == "number":
             return coder["centre"] + np.nan_to_num(coder["spread"], posinf=0) * estimates
         levels, first = np.unique(y, return_index=True)
@@ -164,7 +174,8 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
     def _restore(self, fields: dict[str, Any]) -> None:
         super()._restore(fields)
         if "models" in fields:
-            self._features, host = Features.from_stored(fields["features"]), Host(self.n_jobs)
+            self._learn_from(Features.from_stored(fields["features"]))
+            host = Host(self.n_jobs)
             self._models = {j: Model.from_stored(one, host) for j, one in fields["models"].items()}
 
     def _choices(self) -> list[str]:

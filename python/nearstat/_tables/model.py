@@ -92,8 +92,9 @@ class Model:
         are_classes: bool,
         host: Host,
         skipped: int = -1,
+        views: tuple[View, ...] = ("values", "ranks"),
     ) -> "Model":
-        """It makes no use of the column `skipped`."""
+        """It has a member for each view, and makes no use of the column `skipped`."""
         everyone = np.arange(len(y))
         absent = everyone[:0] if weights is None else np.flatnonzero(weights == 0)
         present = np.delete(everyone, absent) if len(absent) else None
@@ -117,7 +118,7 @@ class Model:
         targets: dict[View, Floats] = {"values": judge.y[sampled]}
         targets["ranks"] = targets["values"] - model._held_out_trends(sampled)
         errors = []
-        for view in tracked(list(targets)):
+        for view in tracked(views):
             curves = _scaled(
                 blocks_of(encoder, features.values, view, skipped),
                 features.values[sampled],

@@ -91,11 +91,9 @@ def cluster_tree(model: Any, ax: Axes | None = None) -> Axes:
     labels = np.full(len(sizes) + 1, -1)
     members = np.flatnonzero(model.labels_ >= 0)
     labels[tree["chosen"][tree["last"][members]]] = model.labels_[members]
-    colours, least = (
-        class_colours(max(labels.max() + 1, 1)),
-        tree["exits"][tree["exits"] > 0].min(initial=np.inf),
-    )
-    for own in np.flatnonzero(is_drawn & np.isfinite(least)):
+    colours = class_colours(max(labels.max() + 1, 1))
+    least = tree["exits"][tree["exits"] > 0].min(initial=np.inf)
+    for own in np.flatnonzero(is_drawn & np.isfinite(least)).tolist():
         children = np.flatnonzero(is_drawn & (parents == own))
         exits = np.sort(tree["exits"][bands[tree["last"]] == own].clip(min=least))[::-1]
         top = (

@@ -1,0 +1,45 @@
+"""First guesses for the gaps in columns of numbers, by linear regression (Buck, 1960).
+
+A model that predicts one column then finds a likely value in each of the others, and not a gap.
+"""
+
+import numpy as np
+
+from nearstat._tables.encoding import Features
+
+# Passes of Gauss and Seidel's iteration. Each solves one more of a chain of gaps in a row.
+_SWEEPS = 10
+
+
+class LinearFills:
+    """For the features `numbers`, each of which has some value in the table."""
+
+    def __init__(self, table: Features, numbers: list[int]) -> None:
+        self._numbers = np.array(numbers, np.int64)
+        values = table.values[:, self._numbers]
+        # A guess uses and gives only values in this range, so a wild new one is not passed on.
+        self._ends = np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
+        self._centres, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        self._spreads = np.where(self._ends[0] < self._ends[1], spreads, 1)
+        scores = np.nan_to_num((values - self._centres) / self._spreads)
+        seen = np.isfinite(values).astype(float)
+        # Each pair is measured on its own rows, so the whole is made positive beyond its noise.
+        sizes, axes = np.linalg.eigh(scores.T @ scores / np.maximum(seen.T @ seen, 1))
+        self._correlations = axes * np.maximum(sizes, len(values) ** -0.5) @ axes.T
+
+    def completed(self, table: Features, skipped: int) -> Features:
+        """With each gap at its mean given the row's other numbers. It ignores `skipped`."""
+        used = self._numbers != skipped
+        numbers, ends = self._numbers[used], self._ends[:, used]
+        centres, spreads = self._centres[used], self._spreads[used]
+        given = table.values[:, numbers]
+        gaps = np.isnan(given)
+        scores = np.nan_to_num((given.clip(*ends) - centres) / spreads)
+        precisions = np.linalg.inv(self._correlations[np.ix_(used, used)])
+        open_rows = {c: np.flatnonzero(gaps[:, c]) for c in np.flatnonzero(gaps.any(axis=0))}
+        for _ in range(_SWEEPS):
+            for c, rows in open_rows.items():
+                scores[rows, c] -= scores[rows] @ precisions[c] / precisions[c, c]
+        values = table.values.copy()
+        values[:, numbers] = np.where(gaps, (centres + spreads * scores).clip(*ends), given)
+        return table._replace(values=values)
