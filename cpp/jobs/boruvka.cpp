@@ -82,7 +82,7 @@ class Boruvka::Scout {
       const double bound = state_.bound(slots_[0]);
       search_alone(slots_[0], 1, widened(index_.space(), bound, diagonal(index_, leaf)));
       if (list_.size() == 0) {
-        for (const Slot slot : slots_) state_.points_[slot].lower = just_above(bound);
+        for (const Slot slot : slots_) state_.lowers_[slot] = just_above(bound);
         return;
       }
     }
@@ -151,7 +151,8 @@ class Boruvka::Scout {
         }
       }
       point.is_exact = point.best.to != kNone && point.best.weight <= radius;
-      point.lower = std::max(point.lower, point.is_exact ? point.best.weight : just_above(radius));
+      double& lower = state_.lowers_[slot];
+      lower = std::max(lower, point.is_exact ? point.best.weight : just_above(radius));
       return;
     }
   }
@@ -184,9 +185,12 @@ Boruvka::Boruvka(const Index& index, std::size_t core_rank, const double* given_
       weights_(n_ * listed_),
       neighbours_(n_ * listed_),
       points_(n_),
+      lowers_(n_),
+      has_links_(n_),
       components_(n_),
       labels_(n_),
       bounds_(n_),
+      least_(n_),
       in_doubt_(n_) {
   std::iota(labels_.begin(), labels_.end(), Slot{0});
   roots_ = labels_;
@@ -199,7 +203,9 @@ void Boruvka::list_neighbours(std::size_t core_rank, const double* given_cores) 
     for (std::size_t slot = begin; slot < end; ++slot) {
       slot_of[rows_[slot]] = static_cast<Slot>(slot);
       cores_[slot] = given_cores == nullptr ? 0 : given_cores[rows_[slot]];
-      points_[slot] = {{kInfinity, kNone}, kInfinity, 0, false};
+      points_[slot] = {{kInfinity, kNone}, 0, false};
+      lowers_[slot] = kInfinity;
+      has_links_[slot] = true;
     }
   });
   if (listed_ == 0) return;
@@ -225,7 +231,7 @@ void Boruvka::list_neighbours(std::size_t core_rank, const double* given_cores) 
     }
     if (finds_cores && core_rank <= listed_)
       cores_[slot] = weights_[slot * listed_ + core_rank - 1];
-    points_[slot].lower = std::max(cores_[slot], weights_[slot * listed_ + listed_ - 1]);
+    lowers_[slot] = std::max(cores_[slot], weights_[slot * listed_ + listed_ - 1]);
   });
 }
 
@@ -265,6 +271,7 @@ void Boruvka::join_listed() {
 void Boruvka::offer(Slot slot, const Link& link) {
   if (link.weight > reach_ || !is_less(link, points_[slot].best)) return;
   points_[slot].best = link;
+  has_links_[slot] = true;
   // Where any edge serves, the first ends its component's search.
   const double weight = reach_ < kInfinity ? -1 : link.weight;
   std::atomic<double>& least = bounds_[labels_[slot]];
@@ -278,38 +285,36 @@ void Boruvka::start_round() {
   roots_.erase(std::remove_if(roots_.begin(), roots_.end(), is_merged), roots_.end());
   for (const Slot root : roots_) {
     bounds_[root].store(reach_, std::memory_order_relaxed);
+    least_[root].store(kNone, std::memory_order_relaxed);
     in_doubt_[root].store(false, std::memory_order_relaxed);
   }
-  const auto for_slots = [&](const auto& visit) {
-    runtime_.for_pieces(n_, 4, [&](std::size_t begin, std::size_t end) {
-      for (auto slot = static_cast<Slot>(begin); slot < end; ++slot) visit(slot);
-    });
-  };
   for_slots([&](Slot slot) { labels_[slot] = components_.read_root(labels_[slot]); });
   for_slots([&](Slot slot) {
+    if (!has_links_[slot]) return;
     Point& point = points_[slot];
     Link link = std::exchange(point.best, {kInfinity, kNone});
     if (link.to == kNone || labels_[link.to] == labels_[slot]) {
       std::size_t at = slot * listed_ + point.next;
       for (; point.next < listed_ && labels_[neighbours_[at]] == labels_[slot]; ++at) ++point.next;
       link = point.next < listed_ ? Link{weights_[at], neighbours_[at]} : point.best;
-      point.is_exact = link.weight < point.lower;
+      point.is_exact = link.weight < lowers_[slot];
     }
-    if (link.to != kNone) offer(slot, link);
+    if (link.to != kNone) {
+      offer(slot, link);
+    } else {
+      has_links_[slot] = false;
+    }
   });
   for_slots([&](Slot slot) {
     std::atomic<bool>& flag = in_doubt_[labels_[slot]];
-    if (is_in_doubt(slot) && !flag.load(std::memory_order_relaxed))
+    if (!flag.load(std::memory_order_relaxed) && is_in_doubt(slot)) {
       flag.store(true, std::memory_order_relaxed);
+    }
   });
 }
 
 void Boruvka::search(const std::vector<std::uint8_t>& chosen) {
-  std::vector<std::int64_t> groups(n_);
-  runtime_.for_pieces(n_, 3, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t slot = begin; slot < end; ++slot) groups[rows_[slot]] = labels_[slot];
-  });
-  const LeftOut masks(index_, groups.data(), nullptr, 0, 0, runtime_);
+  const LeftOut masks = LeftOut::groups_by_slot(index_, labels_.data(), runtime_);
   std::vector<Slot> wanted;
   for (Slot slot = 0; slot < n_; ++slot) {
     if (chosen[labels_[slot]] != 0 && is_in_doubt(slot)) wanted.push_back(slot);
@@ -342,24 +347,27 @@ void Boruvka::join_settled(std::vector<Edge>& edges) {
     const auto [low, high] = std::minmax(rows_[slot], rows_[points_[slot].best.to]);
     return Edge{points_[slot].best.weight, low, high};
   };
-  std::vector<Slot> least(n_, kNone);
-  for (Slot slot = 0; slot < n_; ++slot) {
+  for_slots([&](Slot slot) {
+    if (!has_links_[slot]) return;
     const Link& link = points_[slot].best;
     if (link.to == kNone || (reach_ == kInfinity && link.weight > bound(slot)) ||
-        in_doubt_[labels_[slot]])
-      continue;
-    Slot& own = least[labels_[slot]];
-    if (own == kNone || edge_of(slot) < edge_of(own)) own = slot;
-  }
-  runtime_.checkpoint();
+        in_doubt_[labels_[slot]]) {
+      return;
+    }
+    std::atomic<Slot>& own = least_[labels_[slot]];
+    for (Slot seen = own.load(std::memory_order_relaxed);
+         seen == kNone || edge_of(slot) < edge_of(seen);) {
+      if (own.compare_exchange_weak(seen, slot, std::memory_order_relaxed)) break;
+    }
+  });
   for (const Slot root : roots_) {
-    const Slot slot = least[root];
+    const Slot slot = least_[root];
     if (slot != kNone && components_.join(slot, points_[slot].best.to))
       edges.push_back(edge_of(slot));
   }
   // One that is settled and has no edge is complete.
   const auto is_complete = [&](Slot root) {
-    return least[root] == kNone && !in_doubt_[root] && components_.root(root) == root;
+    return least_[root] == kNone && !in_doubt_[root] && components_.root(root) == root;
   };
   roots_.erase(std::remove_if(roots_.begin(), roots_.end(), is_complete), roots_.end());
 }

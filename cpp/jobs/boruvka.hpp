@@ -31,7 +31,6 @@ class Boruvka {
   };
   struct Point {
     Link best;          // The least known edge to another component.
-    double lower;       // No edge to another component, but those listed, weighs less.
     std::uint8_t next;  // Its first listed neighbour that may be in another component.
     bool is_exact;      // Whether `best` is its least such edge.
   };
@@ -44,6 +43,14 @@ class Boruvka {
   void search(const std::vector<std::uint8_t>& chosen);
   void join_settled(std::vector<Edge>& edges);
 
+  template <class Visit>
+  void for_slots(const Visit& visit) {
+    constexpr double kNanosecondsPerSlot = 3;
+    runtime_.for_pieces(n_, kNanosecondsPerSlot, [&](std::size_t begin, std::size_t end) {
+      for (auto slot = static_cast<Slot>(begin); slot < end; ++slot) visit(slot);
+    });
+  }
+
   double weight_of(Slot from, Slot to, double distance) const {
     return std::max({distance, cores_[from], cores_[to]});
   }
@@ -55,7 +62,7 @@ class Boruvka {
   void offer(Slot slot, const Link& link);
   // Whether it could have an edge that beats its component's.
   bool is_in_doubt(Slot slot) const {
-    return !points_[slot].is_exact && points_[slot].lower <= bound(slot);
+    return lowers_[slot] <= bound(slot) && !(has_links_[slot] && points_[slot].is_exact);
   }
 
   const Index& index_;
@@ -69,10 +76,14 @@ class Boruvka {
   Buffer<double> weights_;  // `listed_` for each slot: distances at first.
   Buffer<Slot> neighbours_;
   Buffer<Point> points_;
+  // Apart from the points, since the later rounds read little else of most slots.
+  Buffer<double> lowers_;   // No edge to another component, but those listed, weighs less.
+  Buffer<bool> has_links_;  // False once it knows of no edge to another component.
   Components components_;
   std::vector<Slot> labels_;
   std::vector<Slot> roots_;                  // Of the components that may still have an edge.
   std::vector<std::atomic<double>> bounds_;  // By label: the weight of its least known edge.
+  std::vector<std::atomic<Slot>> least_;     // By label: the slot that has that edge.
   std::vector<std::atomic<bool>> in_doubt_;  // By label.
 };
 

@@ -42,17 +42,43 @@ void LeftOut::list_groups(const std::int64_t* groups, Runtime& runtime) {
     for (std::size_t i = begin; i < end; ++i)
       groups_[i] = static_cast<std::uint32_t>(groups[i < n ? index_->rows()[i] : i]);
   });
-  group_starts_.resize(static_cast<std::size_t>(*most) + 2);
-  for (std::size_t row = 0; row < n; ++row) ++group_starts_[static_cast<std::size_t>(groups[row])];
-  most_hidden_ = *std::max_element(group_starts_.begin(), group_starts_.end());
-  std::partial_sum(group_starts_.begin(), group_starts_.end(), group_starts_.begin());
+  list_members(static_cast<std::size_t>(*most) + 1, runtime);
+}
+
+LeftOut LeftOut::groups_by_slot(const Index& index, const std::uint32_t* groups, Runtime& runtime) {
+  LeftOut left_out;
+  left_out.index_ = &index;
+  left_out.groups_ = Buffer<std::uint32_t>(index.size());
+  std::copy_n(groups, index.size(), left_out.groups_.data());
+  left_out.list_members(index.size(), runtime);
+  left_out.summarise(runtime);
+  return left_out;
+}
+
+// It works on runs of slots of one group, which are long where the groups are compact.
+void LeftOut::list_members(std::size_t group_count, Runtime& runtime) {
+  const auto n = static_cast<Slot>(index_->size());
+  const std::uint32_t* groups = groups_.data();
+  group_starts_.resize(group_count + 1);
   members_ = Buffer<Slot>(n);
   run_ends_ = Buffer<Slot>(n);
-  for (auto slot = static_cast<Slot>(n); slot-- > 0;) {
+  for (Slot slot = n, end = n; slot-- > 0;) {
     if (slot % (1U << 20) == 0) runtime.checkpoint();
-    members_[--group_starts_[groups_[slot]]] = slot;
-    run_ends_[slot] =
-        slot + 1 < n && groups_[slot + 1] == groups_[slot] ? run_ends_[slot + 1] : slot + 1;
+    run_ends_[slot] = end;
+    if (slot > 0 && groups[slot - 1] == groups[slot]) continue;
+    group_starts_[groups[slot]] += end - slot;
+    end = slot;
+  }
+  most_hidden_ = *std::max_element(group_starts_.begin(), group_starts_.end());
+  std::partial_sum(group_starts_.begin(), group_starts_.end(), group_starts_.begin());
+  for (Slot slot = n; slot > 0;) {
+    const std::uint32_t group = groups[slot - 1];
+    Slot at = group_starts_[group];
+    for (; slot > 0 && groups[slot - 1] == group; --slot) {
+      if (slot % (1U << 20) == 0) runtime.checkpoint();
+      members_[--at] = slot - 1;
+    }
+    group_starts_[group] = at;
   }
 }
 

@@ -65,6 +65,8 @@ class LeftOut {
   LeftOut() = default;
   // Each row of the index itself.
   static LeftOut self();
+  // Each row's group, from a number below the index's size for each slot.
+  static LeftOut groups_by_slot(const Index& index, const std::uint32_t* groups, Runtime& runtime);
 
   // The arrays have an entry for each row of the index, and then for each of `visitors` other
   // points. A query's group is left out, and the rows within `window` of its position. Either array
@@ -101,6 +103,7 @@ class LeftOut {
   };
 
   void list_groups(const std::int64_t* groups, Runtime& runtime);
+  void list_members(std::size_t group_count, Runtime& runtime);
   void summarise(Runtime& runtime);
   Mask mask_of(std::size_t entry, std::uint32_t group) const;
 
