@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.20...4.0)
-project(nearstat LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)+" version "${version_line}")
+project(nearstat VERSION ${version} LANGUAGES CXX)
 
+option(NEARSTAT_PYTHON "Build the Python module, and install it in place of the C++ library" ${SKBUILD})
 option(NEARSTAT_TESTS "Build the C++ tests" OFF)
 option(NEARSTAT_BENCHMARKS "Build the C++ unit benchmarks, with Google Benchmark" OFF)
 option(NEARSTAT_EMULATE "Add kernels with the layout of AVX-512 that run anywhere, for tests" OFF)
@@ -18,7 +21,13 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT NEARSTAT_PYTHON)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+if(NEARSTAT_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 find_package(Threads REQUIRED)
 include(cmake/Nanoflann.cmake)
 
@@ -36,7 +45,7 @@ endif()
 file(GLOB core_sources CONFIGURE_DEPENDS
      cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/sources/*.cpp cpp/estimators/*.cpp cpp/jobs/*.cpp)
 add_library(nearstat_core STATIC ${core_sources})
-target_include_directories(nearstat_core PUBLIC cpp)
+target_include_directories(nearstat_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>")
 target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
 target_link_libraries(nearstat_core PUBLIC Threads::Threads)
 
@@ -55,33 +64,35 @@ if(NEARSTAT_EMULATE)
   list(APPEND targets emulated)
   target_compile_definitions(nearstat_core PRIVATE NEARSTAT_EMULATED_KERNELS)
 endif()
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/search/kernels/*.cpp)
 foreach(target IN LISTS targets)
   string(TOUPPER ${target} macro)
-  add_library(kernels_${target} OBJECT cpp/search/kernels/kernels.cpp)
+  add_library(kernels_${target} OBJECT ${kernel_sources})
   target_include_directories(kernels_${target} PRIVATE cpp)
   target_compile_definitions(kernels_${target} PRIVATE NEARSTAT_TARGET=${target} NEARSTAT_${macro})
   target_sources(nearstat_core PRIVATE $<TARGET_OBJECTS:kernels_${target}>)
 endforeach()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # The kernels are so large a unit that GCC would stop inlining even their accessors.
-  set_source_files_properties(cpp/search/kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS --param=inline-unit-growth=100)
+  # The kernels are such large units that GCC would stop inlining even their accessors.
+  set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS --param=inline-unit-growth=100)
+endif()
+if(avx2 IN_LIST targets)
+  target_compile_definitions(kernels_baseline PRIVATE NEARSTAT_FALLBACK)
+  check_cxx_source_compiles([[int main() { __asm__("%{vex%} vpdpwssd %%ymm0, %%ymm0, %%ymm0" ::); }]]
+                            NEARSTAT_ASSEMBLES_AVX_VNNI)
+  if(NEARSTAT_ASSEMBLES_AVX_VNNI)
+    target_compile_definitions(kernels_avx2 PRIVATE NEARSTAT_ASSEMBLES_AVX_VNNI)
+  endif()
 endif()
 if(NEARSTAT_EMULATE)
   # Its speed does not matter, and none of its wide vectors crosses the library's boundary.
   target_compile_options(kernels_emulated PRIVATE -Og -Wno-psabi)
 endif()
 
-find_package(pybind11 CONFIG REQUIRED)
-file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-# Parsing pybind11 once, not once a file, halves the time of a build.
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(_core PRIVATE nearstat_core)
-target_compile_definitions(
-  _core PRIVATE NEARSTAT_VERSION="${SKBUILD_PROJECT_VERSION}"
-                NEARSTAT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-                NEARSTAT_NANOFLANN_VERSION="${NEARSTAT_NANOFLANN_VERSION}")
-install(TARGETS _core DESTINATION nearstat)
+include(cmake/Library.cmake)
+if(NEARSTAT_PYTHON)
+  include(cmake/PythonModule.cmake)
+endif()
 
 if(NEARSTAT_TESTS)
   enable_testing()

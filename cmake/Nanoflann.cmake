@@ -1,10 +1,15 @@
 # Sets NEARSTAT_NANOFLANN_DIR, the folder with nanoflann.hpp, and NEARSTAT_NANOFLANN_VERSION.
-# An installed nanoflann is preferred. Otherwise the header comes from the build requirement napf.
+# An installed nanoflann is preferred. The Python module can use the build requirement napf instead.
 
 find_package(nanoflann 1.6 CONFIG QUIET)
 if(nanoflann_FOUND)
   get_target_property(NEARSTAT_NANOFLANN_DIR nanoflann::nanoflann INTERFACE_INCLUDE_DIRECTORIES)
   set(NEARSTAT_NANOFLANN_VERSION "${nanoflann_VERSION}")
+  return()
+endif()
+
+if(NOT NEARSTAT_PYTHON)
+  find_path(NEARSTAT_NANOFLANN_DIR nanoflann.hpp REQUIRED DOC "The folder with nanoflann.hpp, 1.6 or later")
   return()
 endif()
 

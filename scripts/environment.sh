@@ -8,7 +8,7 @@ pip install --quiet "pip>=25.1"
 
 # Configures a CMake build outside pip: configure FOLDER [OPTION...]
 configure() {
-  cmake -S . -B "$1" -G Ninja -DPython_EXECUTABLE="$(command -v python)" \
+  cmake -S . -B "$1" -G Ninja -DNEARSTAT_PYTHON=ON -DPython_EXECUTABLE="$(command -v python)" \
     -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" "${@:2}" >/dev/null
 }
 

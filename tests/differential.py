@@ -262,6 +262,8 @@ def check_radius_queries(case):
         pairs = np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0)
         assert_array_equal(tree.query_pairs(radius), pairs)
         assert tree.count_pairs(radius) == len(pairs)
+        radii = np.array([radius / 2, radius, 0, 0.9 * radius, radius / 2, radius / 10])
+        assert tree.count_pairs(radii).tolist() == [len(tree.query_pairs(r)) for r in radii]
         w = case.rng.integers(-2, 5, tree.n)
         assert tree.count_pairs(radius, weights=w) == w[pairs].prod(axis=1).sum()
     if case.Q is not None:

@@ -118,11 +118,14 @@ std::optional<Integers> gather_pairs(const py::tuple& description, double radius
   return pairs;
 }
 
-std::uint64_t number_of_pairs(const Index& index, double radius, const py::object& host) {
-  require(radius >= 0, "The radius must be 0 or more.");
-  std::uint64_t count = 0;
-  run(host, [&](Runtime& runtime) { count = count_pairs(index, radius, runtime); });
-  return count;
+std::vector<std::uint64_t> number_of_pairs(const Index& index, const std::vector<double>& radii,
+                                           const py::object& host) {
+  require(std::all_of(radii.begin(), radii.end(), [](double radius) { return radius >= 0; }) &&
+              std::is_sorted(radii.begin(), radii.end()),
+          "The radii must ascend from 0 or more.");
+  std::vector<std::uint64_t> counts;
+  run(host, [&](Runtime& runtime) { counts = count_pairs(index, radii, runtime); });
+  return counts;
 }
 
 py::tuple sets_of_ties(const py::tuple& description, std::size_t k) {

@@ -1,6 +1,7 @@
 #include "estimators/pairs.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "search/rescaling.hpp"
 
@@ -32,20 +33,28 @@ bool unless_full(const Body& body) {
 
 }  // namespace
 
-std::uint64_t count_pairs(const Index& index, double radius, Runtime& runtime) {
+std::vector<std::uint64_t> count_pairs(const Index& index, const std::vector<double>& radii,
+                                       Runtime& runtime) {
   index.require_points();
+  if (radii.empty()) return {};
   Plan plan;
   plan.rescales = index.extremes().any || index.space().always_rescales() ||
-                  radius_needs_rescaling(index, radius);
+                  std::any_of(radii.begin(), radii.end(),
+                              [&](double radius) { return radius_needs_rescaling(index, radius); });
   std::vector<Branch> branches;
   list_branches(index, 0, branches);
-  std::atomic<std::uint64_t> total{0};
+  std::vector<std::uint64_t> totals(radii.size());
+  std::mutex mutex;
   const auto nanoseconds = static_cast<double>(50 * index.size() * index.dimension());
   runtime.for_each_with_state(branches.size(), nanoseconds, [&] {
     const std::shared_ptr<Searcher> searcher = kernels().make_searcher(index, plan, runtime);
-    return [&, searcher](std::size_t task) { total += searcher->pairs(branches[task], radius); };
+    return [&, searcher](std::size_t task) {
+      const std::vector<std::uint64_t> counts = searcher->pairs(branches[task], radii);
+      const std::scoped_lock lock(mutex);
+      for (std::size_t i = 0; i < counts.size(); ++i) totals[i] += counts[i];
+    };
   });
-  return total;
+  return totals;
 }
 
 bool gather_within(Search& search, const Radii& radii, Lists<Neighbour>& lists) {

@@ -9,8 +9,9 @@
 
 namespace nearstat {
 
-// The number of unordered pairs of rows at distance at most `radius`.
-std::uint64_t count_pairs(const Index& index, double radius, Runtime& runtime);
+// The number of unordered pairs of rows at distance at most each radius. The radii ascend.
+std::vector<std::uint64_t> count_pairs(const Index& index, const std::vector<double>& radii,
+                                       Runtime& runtime);
 
 // A list for each query, gathered in one search while they hold no more than `most` entries in all.
 template <class Entry>

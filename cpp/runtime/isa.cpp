@@ -16,6 +16,7 @@ constexpr std::array<const char*, 4> kNames{"baseline", "avx2", "avx512", "emula
 
 struct Processor {
   Isa fastest = Isa::baseline;
+  bool adds_narrow_products = false;
   bool adds_products = false;
   bool counts_bits = false;
 };
@@ -37,11 +38,15 @@ Processor identify() {
       !has(b, bit_AVX2 | bit_BMI | bit_BMI2)) {
     return {};
   }
+  constexpr unsigned kAvxVnni = 1U << 4;  // Older compilers have no name for this bit.
+  unsigned more = 0;
+  unsigned unused = 0;
+  if (a >= 1) __get_cpuid_count(7, 1, &more, &unused, &unused, &unused);
   if (has(state, kAvx512State) &&
       has(b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW)) {
-    return {Isa::avx512, has(c, bit_AVX512VNNI), has(c, bit_AVX512VPOPCNTDQ)};
+    return {Isa::avx512, has(more, kAvxVnni), has(c, bit_AVX512VNNI), has(c, bit_AVX512VPOPCNTDQ)};
   }
-  return {Isa::avx2};
+  return {Isa::avx2, has(more, kAvxVnni)};
 #else
   return {};
 #endif
@@ -71,6 +76,8 @@ std::vector<std::string> supported_isas() {
 }
 
 bool has_vnni() { return processor().adds_products; }
+
+bool has_avx_vnni() { return processor().adds_narrow_products; }
 
 bool has_vector_popcount() { return processor().counts_bits; }
 

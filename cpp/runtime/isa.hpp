@@ -14,6 +14,8 @@ std::vector<std::string> supported_isas();
 
 // Whether AVX-512 can multiply 16-bit pairs and add them in one instruction.
 bool has_vnni();
+// The same instruction on the vectors of AVX2.
+bool has_avx_vnni();
 // Whether it can count the bits of each word of a vector.
 bool has_vector_popcount();
 

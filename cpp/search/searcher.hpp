@@ -77,8 +77,10 @@ class Searcher {
   virtual void within(std::size_t i, double radius, NeighbourList& found,
                       std::vector<Copies>& copies) = 0;
 
-  // The number of pairs of points within `radius` whose earlier slot is in the branch.
-  virtual std::uint64_t pairs(Branch /*branch*/, double /*radius*/) {
+  // The number of pairs of points whose earlier slot is in the branch, within each ascending
+  // radius.
+  virtual std::vector<std::uint64_t> pairs(Branch /*branch*/,
+                                           const std::vector<double>& /*radii*/) {
     throw std::logic_error("This strategy counts no pairs.");
   }
 

@@ -166,8 +166,12 @@ class Geometry {
 
   template <class Gap>
   NEARSTAT_INLINE Lanes lower_bounds(const Gap& gap, double limit) const {
-    const Lanes keys = metric_.keys(gap, dimension(), limit);
-    return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+    if constexpr (std::is_same_v<Metric, Minkowski>) {
+      return metric_.rough_keys(gap, dimension(), limit) * all(1 - Metric::kSlack);
+    } else {
+      const Lanes keys = metric_.keys(gap, dimension(), limit);
+      return Metric::kSlack == 0 ? keys : keys * all(1 - Metric::kSlack);
+    }
   }
 
   template <class Gap>

@@ -44,6 +44,32 @@ NEARSTAT_INLINE Lanes blend(unsigned bits, Lanes a, Lanes b) {
   NEARSTAT_LANEWISE(native::blend(bits >> (i * native::kDoubles), a.part[i], b.part[i]));
 }
 
+// A lower bound of x^p for x >= 0, but for rounding and 2^-1000. It is within about (2 p + 1) /
+// 1000 of it: each series stops where the rest is positive.
+NEARSTAT_INLINE native::Doubles power_from_below(native::Doubles x, double p) {
+  using native::Doubles;
+  using native::Words;
+  constexpr double kLn2 = 0.6931471805599453;
+  constexpr unsigned long long kFraction = (1ULL << 52) - 1;
+  constexpr unsigned long long kBitsOfOne = 1023ULL << 52;
+  constexpr unsigned long long kBitsOfTwoTo52 = (1023ULL + 52) << 52;
+  constexpr double kRounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
+
+  const Doubles exponent = Doubles(Words(x) >> 52 | kBitsOfTwoTo52) - (0x1p52 + 1023);
+  const auto mantissa = Doubles((Words(x) & kFraction) | kBitsOfOne);
+  const Doubles z = (mantissa - 1) / (mantissa + 1);  // ln(mantissa) = 2 (z + z^3 / 3 + ...)
+  const Doubles log2 = exponent + z * (2 / kLn2 + z * z * (2 / (3 * kLn2)));
+  const Doubles scaled = native::max(p * log2, Doubles{} - 1000);
+  const Doubles whole = scaled + kRounder;
+  const Doubles u = (scaled - (whole - kRounder)) * kLn2;
+  const Doubles exp = 1 + u * (1 + u * (0.5 + u * (1.0 / 6)));
+  return Doubles(Words(exp) + (Words(whole) << 52));
+}
+NEARSTAT_INLINE Lanes power_from_below(Lanes x, double p) {
+  NEARSTAT_LANEWISE(power_from_below(x.part[i], p));
+}
+NEARSTAT_INLINE Lanes reciprocal(Lanes a) { NEARSTAT_LANEWISE(1 / a.part[i]); }
+
 #undef NEARSTAT_LANEWISE
 
 NEARSTAT_INLINE void store(Lanes a, double* target) {

@@ -110,13 +110,29 @@ class Minkowski : public KeyIsDistance {
 
   explicit Minkowski(double p) : p_(p) {}
 
-  // Powers are slow, so a lane that the max-norm already rules out is left at that.
+  // Lower bounds of the keys, but for rounding, with no call of std::pow.
   template <class Gap>
-  NEARSTAT_INLINE Lanes keys(const Gap& gap, std::size_t d, double limit) const {
+  [[gnu::noinline]] Lanes rough_keys(const Gap& gap, std::size_t d, double limit) const {
     const Lanes largest = Chebyshev(p_).keys(gap, d, limit);
+    const unsigned open =
+        at_most(all(0x1p-900), largest) & at_most(largest, all(std::min(limit, 0x1p900)));
+    if (open == 0) return largest;
+    const Lanes scale = reciprocal(largest);
+    Lanes sum = all(0);
+    for (std::size_t j = 0; j < d; ++j) {
+      sum = sum + power_from_below(min(abs(gap(j)) * scale, all(1)), p_);
+    }
+    return blend(open, largest * power_from_below(max(sum, all(1)), 1 / p_), largest);
+  }
+
+  // Exact powers are slow, so a lane that its bound already rules out is left at that.
+  template <class Gap>
+  [[gnu::noinline]] Lanes keys(const Gap& gap, std::size_t d, double limit) const {
+    const Lanes bounds = rough_keys(gap, d, limit);
+    unsigned open = at_most(bounds, all(limit * (1 + 4 * kSlack)));
+    if (open == 0) return bounds;
     double keys[kLanes];
-    store(largest, keys);
-    unsigned open = at_most(largest, all(limit * (1 + 4 * kSlack)));
+    store(blend(open, Chebyshev(p_).keys(gap, d, limit), bounds), keys);
     for (; open != 0; open &= open - 1) {
       const unsigned lane = first_lane(open);
       if (keys[lane] == 0 || keys[lane] == kInfinity) continue;

@@ -168,9 +168,25 @@ NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
   if (kDoubles > 2) std::memcpy(target, &a, sizeof a);
   for (std::size_t i = 0; i < kDoubles; target += bits >> i++ & 1U) *target = a[i];
 }
-NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 
-#if defined(__x86_64__) && !defined(NEARSTAT_EMULATED)
+#if defined(NEARSTAT_NEON) && !defined(NEARSTAT_EMULATED)
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
+  return static_cast<unsigned>(vaddvq_u64(vcleq_f64(a, b) & uint64x2_t{1, 2}));
+}
+NEARSTAT_INLINE unsigned at_least(Floats a, Floats b) {
+  return vaddvq_u32(vcgeq_f32(a, b) & uint32x4_t{1, 2, 4, 8});
+}
+NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
+  const auto x = int16x8_t(a);
+  const auto y = int16x8_t(b);
+  return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+}
+NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) {
+  return Longs(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(uint8x16_t(a), uint8x16_t(b))))));
+}
+#elif defined(__x86_64__) && !defined(NEARSTAT_EMULATED)
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 NEARSTAT_INLINE unsigned at_most(Doubles a, Doubles b) {
   return static_cast<unsigned>(_mm_movemask_pd(Doubles(a <= b)));
 }
@@ -182,6 +198,7 @@ NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
 }
 NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) { return _mm_sad_epu8(a, b); }
 #else
+NEARSTAT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 NEARSTAT_INLINE Longs byte_distances(Longs a, Longs b) {
   using Bytes = std::uint8_t __attribute__((vector_size(kBytes)));
   const auto x = Bytes(a);
@@ -269,12 +286,17 @@ NEARSTAT_INLINE Floats load_eight(const float* source) {
 #endif
 }
 
-// sum + multiply_pairs(a, b). Fused takes has_vnni().
+// sum + multiply_pairs(a, b). Fused takes can_fuse_pairs().
 template <bool Fused>
 NEARSTAT_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
 #if defined(NEARSTAT_AVX512)
   if constexpr (Fused) {
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+#elif defined(NEARSTAT_AVX2) && defined(NEARSTAT_ASSEMBLES_AVX_VNNI)
+  if constexpr (Fused) {
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
   }
 #endif
@@ -283,6 +305,8 @@ NEARSTAT_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
 NEARSTAT_INLINE bool can_fuse_pairs() {
 #if defined(NEARSTAT_AVX512)
   return has_vnni();
+#elif defined(NEARSTAT_AVX2)
+  return has_avx_vnni();
 #else
   return false;
 #endif

@@ -14,7 +14,7 @@ namespace nearstat::NEARSTAT_TARGET {
 
 template <class Geometry>
 std::unique_ptr<Scan> make_scan(Workshop& shop, const Plan& plan) {
-  if constexpr (Geometry::kKeysAreSquares) {
+  if constexpr (Geometry::kKeysAreSquares && Geometry::kHasFloatKeys) {
     if (plan.tiles) return std::make_unique<FilteredScan<Geometry>>(shop, plan);
   }
   if constexpr (Geometry::kIsManhattan) return std::make_unique<ByteScan<Geometry>>(shop);
@@ -121,8 +121,8 @@ class KernelSearcher final : public Searcher {
     sorter_.copy(found.to_distances(), found.slots(), found.size(), list);
   }
 
-  std::uint64_t pairs(Branch branch, double radius) override {
-    return PairWalk<Geometry>(shop_, shop_.scale.last_key(radius)).count(branch);
+  std::vector<std::uint64_t> pairs(Branch branch, const std::vector<double>& radii) override {
+    return PairWalk<Geometry>(shop_, radii).count(branch);
   }
 
  private:

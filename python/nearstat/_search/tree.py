@@ -28,10 +28,14 @@ _UNCOUNTED_PAIRS = 64
 _PAIR_BYTES = 20
 
 
-def _pairs_within(index: Index, radius: float) -> int:
+def _pairs_within(index: Index, radii: Floats) -> Integers:
+    ascending, places = np.unique(radii, return_inverse=True)
     if index.tree.has_points:
-        return _core.count_pairs(index.tree, radius, index.host)
-    return int(_core.count_within(index.own_rows(None), np.array([radius]), True).sum()) // 2
+        counts = _core.count_pairs(index.tree, ascending.tolist(), index.host)
+    else:
+        rows = index.own_rows(None)
+        counts = [_core.count_within(rows, r, True).sum() // 2 for r in ascending[:, None]]
+    return np.array(counts, np.int64)[places]
 
 
 def _weights_for(index: Index, weights: Any) -> Floats:
@@ -76,6 +80,16 @@ class KDTree(Stored):
     n_jobs : int, optional
         The number of threads. None is every core that the process may use, within
         ``OMP_NUM_THREADS``; -1 is every core, and -2 all but one.
+
+    See Also
+    --------
+    NearestNeighbors : The same search, with scikit-learn's interface.
+    nearstat.compat : The same with SciPy's.
+
+    References
+    ----------
+    Friedman, Bentley and Finkel (1977). An algorithm for finding best matches in logarithmic
+    expected time. ACM Transactions on Mathematical Software 3.
 
     Examples
     --------
@@ -291,7 +305,7 @@ class KDTree(Stored):
         if most * _PAIR_BYTES > ALWAYS_FITS:
             most = min(most, memory_limit() // (2 * _PAIR_BYTES))
         while (pairs := _core.gather_pairs(queries, radius, most)) is None:
-            most = _pairs_within(index, radius)
+            most = _pairs_within(index, np.array([radius])).item()
             require_memory(most, 2, _PAIR_BYTES // 2, "Use a smaller r, or count_pairs.")
         return whole.numbered(pairs)
 
@@ -315,7 +329,7 @@ class KDTree(Stored):
         if other is not None:
             counts = self._pairs_with(index, other, radii, weights)
         elif weights is None:
-            counts = np.array([_pairs_within(index, radius) for radius in radii], np.int64)
+            counts = _pairs_within(index, radii)
         else:
             require_same_order(X=self._row_labels, weights=row_labels(weights))
             own = _weights_for(index, weights)
