@@ -5,7 +5,7 @@ pip install --quiet --group build --group test --group lint scikit-learn tqdm na
 ruff check .
 ruff format --check .
 mypy
-find cpp tests/cpp bench/cpp -name '*.[ch]pp' | xargs clang-format --dry-run --Werror
+find cpp tests/cpp bench/cpp examples -name '*.[ch]pp' | xargs clang-format --dry-run --Werror
 configure build/lint -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 # The bindings are compiled as one unit, and so are checked as one.
 { find build/lint -name 'unity_*.cxx'; find cpp -name '*.cpp' -not -path 'cpp/bindings/*'; } |

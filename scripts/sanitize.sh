@@ -8,7 +8,7 @@ source "$(dirname "$0")/environment.sh"
 form=${1:-full}
 [ "$form" != short ] || NEARSTAT_NATIVE=OFF
 
-build_sanitized address,undefined,float-cast-overflow asan _core test_{filter,index,runtime,search}
+build_sanitized address,undefined,float-cast-overflow asan _core test_{filter,index,library,runtime,search}
 "${launch[@]}" ctest --test-dir build/sanitize-asan --parallel 2 --output-on-failure
 python_sanitized asan tests/differential.py 0 600
 if [ "$form" = short ]; then
@@ -17,7 +17,7 @@ if [ "$form" = short ]; then
 fi
 
 python_sanitized asan -m pytest --quiet --capture=sys --numprocesses 2 tests/test_{properties,input}.py
-build_sanitized thread tsan _core test_{filter,index,runtime,search}
+build_sanitized thread tsan _core test_{filter,index,library,runtime,search}
 "${launch[@]}" ctest --test-dir build/sanitize-tsan --parallel 2 --output-on-failure
 python_sanitized tsan -m pytest --quiet --capture=sys \
   tests/test_{search,regression,runtime,selection,sources}.py -k "thread or own_left_out"

@@ -1,3 +1,3 @@
 find_package(benchmark REQUIRED)
-add_executable(unit_benchmarks unit_benchmarks.cpp)
-target_link_libraries(unit_benchmarks PRIVATE nearstat_core benchmark::benchmark_main)
+add_executable(unit_benchmarks unit_benchmarks.cpp estimator_benchmarks.cpp)
+target_link_libraries(unit_benchmarks PRIVATE nearstat nearstat_core benchmark::benchmark_main)

@@ -1,27 +1,11 @@
 // One thread each. The first argument of a kernel's benchmark numbers the instruction set.
-#include <benchmark/benchmark.h>
-
-#include <random>
-#include <vector>
-
 #include "runtime/isa.hpp"
 #include "search/searcher.hpp"
+#include "support.hpp"
 
 using namespace nearstat;
 
 namespace {
-
-std::vector<double> normals(std::size_t count, unsigned seed) {
-  std::mt19937_64 random(seed);
-  std::normal_distribution<double> normal;
-  std::vector<double> values(count);
-  for (double& value : values) value = normal(random);
-  return values;
-}
-
-std::size_t argument(const benchmark::State& state, std::size_t i) {
-  return static_cast<std::size_t>(state.range(i));
-}
 
 bool select_isa(benchmark::State& state) {
   const std::vector<std::string> names = supported_isas();
@@ -32,10 +16,6 @@ bool select_isa(benchmark::State& state) {
   use_isa(names[argument(state, 0)]);
   state.SetLabel(active_isa_name());
   return true;
-}
-
-void count_items(benchmark::State& state, std::size_t per_iteration) {
-  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(per_iteration));
 }
 
 void build(benchmark::State& state) {

@@ -1,8 +1,9 @@
-foreach(name IN ITEMS filter index search)
+foreach(name IN ITEMS filter index library search)
   add_executable(test_${name} test_${name}.cpp)
   target_link_libraries(test_${name} PRIVATE nearstat_core)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+target_link_libraries(test_library PRIVATE nearstat)
 target_compile_options(test_filter PRIVATE -Wno-psabi)
 
 # On its own, so that ThreadSanitizer can check it without building the kernels.
