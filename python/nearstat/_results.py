@@ -91,6 +91,18 @@ class Estimate(_Record):
         The least and the greatest value that the quantity can have. Intervals stay within them.
     notes : tuple of str
         What was found and chosen, as `report` prints it.
+
+    See Also
+    --------
+    entropy, mutual_information : Two of the functions that return one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import entropy
+    >>> found = entropy(np.random.default_rng(0).normal(size=2000))  # truly 1.42
+    >>> f"{found:.2f}", np.round(found.interval(), 2)
+    ('1.40', array([1.37, 1.44]))
     """
 
     value: float
@@ -157,6 +169,10 @@ class IndependenceTest(_Record):
     serial : bool
         Whether the resamples kept the memory of a series, and so were not permutations.
     notes : tuple of str
+
+    See Also
+    --------
+    independence_test : Makes it, and has an example.
     """
 
     statistic: float
@@ -195,6 +211,10 @@ class KSelection(_Record):
     ties : {"index", "average"} or None
     copies_left_out : bool
         Whether copies of a row were found, and left out with it.
+
+    See Also
+    --------
+    select_k : Makes it, and has an example.
     """
 
     k: int
@@ -245,6 +265,10 @@ class WeightSelection(_Record):
         Their mean loss.
     candidate_risks : ndarray
         That of each candidate given, or else of the uniform weights for 1, ..., k.
+
+    See Also
+    --------
+    select_weights : Makes it, and has an example.
     """
 
     weights: Floats
@@ -284,6 +308,10 @@ class FeatureSelection(_Record):
         The least risk of each, and the k that gives it.
     columns : list
         The names of all the columns.
+
+    See Also
+    --------
+    select_features : Makes it, and has an example.
     """
 
     features: list[int]
@@ -319,6 +347,10 @@ class BayesError(_Record):
         The leave-one-out error of the nearest neighbour rule.
     k : int
         The k whose leave-one-out error is ``upper``.
+
+    See Also
+    --------
+    bayes_error : Makes it, and has an example.
     """
 
     lower: float
@@ -345,6 +377,17 @@ class Explanation(_Record):
         For each prediction, the training rows that weigh most in it, the heaviest first.
     weights : ndarray of shape (m, n_rows)
         Their weights. Those of all the training rows sum to one, and a few may be negative.
+
+    See Also
+    --------
+    TableRegressor, TableClassifier : Their ``explain`` makes it.
+
+    Examples
+    --------
+    >>> from nearstat import TableRegressor
+    >>> model = TableRegressor().fit({"x": [1, 2, 4, 8, 16, 32]}, [1, 2, 3, 4, 5, 6])
+    >>> model.explain({"x": 30}, 1).rows
+    array([[5]])
     """
 
     rows: Integers
@@ -377,6 +420,10 @@ class TwoSampleTest(_Record):
         Those with a p-value of at most 0.05, the clearest first. The samples can differ in how
         their columns depend on each other, and in none alone.
     k : int
+
+    See Also
+    --------
+    two_sample_test : Makes it, and has an example.
     """
 
     statistic: float

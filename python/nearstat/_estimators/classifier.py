@@ -68,6 +68,18 @@ class KNNClassifier(Classifier, RankEstimator):
     ties_ : str
     selection_ : KSelection or None
 
+    See Also
+    --------
+    TableClassifier : For columns in different units, labels, text and gaps.
+    bayes_error : How low the error can go.
+
+    References
+    ----------
+    Cover and Hart (1967). Nearest neighbor pattern classification. IEEE Transactions on Information
+    Theory 13.
+
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapters 17 to 19.
+
     Examples
     --------
     >>> from nearstat import KNNClassifier

@@ -74,6 +74,18 @@ class KNNDensity(IndexedEstimator):
     resolution_ : ndarray of shape (d,)
         The rounding step of each column, or 0.
 
+    See Also
+    --------
+    entropy : The mean of minus the log density.
+    KNNOutlierDetector : Scores and p-values for rows in sparse places.
+
+    References
+    ----------
+    Loftsgaarden and Quesenberry (1965). A nonparametric estimate of a multivariate density
+    function. Annals of Mathematical Statistics 36.
+
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapters 3 to 6.
+
     Examples
     --------
     >>> from nearstat import KNNDensity

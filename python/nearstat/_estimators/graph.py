@@ -31,6 +31,10 @@ class KNNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedE
     metric, p, period, n_jobs
         As for `KDTree`.
 
+    See Also
+    --------
+    NearestNeighbors : Gives the same graph on request.
+
     Examples
     --------
     >>> from nearstat import KNNTransformer
@@ -91,6 +95,10 @@ class NearestNeighbors(NeighbourEstimator):
         What the methods use unless they are told otherwise.
     metric, p, period, n_jobs
         As for `KDTree`.
+
+    See Also
+    --------
+    KDTree : More kinds of query, and rows that change.
 
     Examples
     --------

@@ -96,6 +96,16 @@ class KernelRegressor(SmoothingRegressor, _KernelRule):
     ----------
     bandwidth_ : float
 
+    See Also
+    --------
+    KNNRegressor : A fixed number of neighbours in place of a fixed radius.
+
+    References
+    ----------
+    Nadaraya (1964). On estimating regression. Theory of Probability and Its Applications 9.
+
+    Watson (1964). Smooth regression analysis. Sankhyā A 26.
+
     Examples
     --------
     >>> from nearstat import KernelRegressor
@@ -117,6 +127,21 @@ class KernelClassifier(SmoothingClassifier, _KernelRule):
     ----------
     classes_ : ndarray
     bandwidth_ : float
+
+    See Also
+    --------
+    KNNClassifier : A fixed number of neighbours in place of a fixed radius.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, §17.4.
+
+    Examples
+    --------
+    >>> from nearstat import KernelClassifier
+    >>> model = KernelClassifier(2, kernel="naive").fit([[0], [1], [2], [9]], list("aabb"))
+    >>> model.predict_proba([[1]]).round(2)
+    array([[0.67, 0.33]])
     """
 
     _adjustable = (*_KernelRule._adjustable, "outlier_label")

@@ -120,6 +120,14 @@ class LocalLinearRegressor(SmoothingRegressor, _LocalLinear):
     ridge_ : float
     ties_ : str
 
+    See Also
+    --------
+    KNNRegressor : The neighbours' mean.
+
+    References
+    ----------
+    Stone (1977). Consistent nonparametric regression. Annals of Statistics 5.
+
     Examples
     --------
     >>> from nearstat import LocalLinearRegressor
@@ -198,6 +206,21 @@ class LocalLinearClassifier(SmoothingClassifier, _LocalLinear):
     n_neighbors_ : int
     ridge_ : float
     ties_ : str
+
+    See Also
+    --------
+    KNNClassifier : A plain vote.
+
+    References
+    ----------
+    Stone (1977). Consistent nonparametric regression. Annals of Statistics 5.
+
+    Examples
+    --------
+    >>> from nearstat import LocalLinearClassifier
+    >>> model = LocalLinearClassifier(4).fit([[0], [1], [2], [7], [8], [9]], list("aaabbb"))
+    >>> model.predict([[3], [6]]).tolist()
+    ['a', 'b']
     """
 
     def _probabilities(self, estimates: Floats) -> Floats:

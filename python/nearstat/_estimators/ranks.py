@@ -45,6 +45,14 @@ class RankTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):  # typ
     The rank is the mean of the number of training values below it and the number at or below it.
     Predictions from ranks do not change under monotone maps of the axes.
 
+    See Also
+    --------
+    AffineRankTransformer : Ranks that no affine map changes.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, Remark 8.2.
+
     Examples
     --------
     >>> from nearstat import RankTransformer
@@ -83,6 +91,24 @@ class AffineRankTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     ----------
     directions_ : ndarray of shape (n_directions, d)
         A column with values past 1e57, or all below 1e-57, is first divided by a power of two.
+
+    See Also
+    --------
+    RankTransformer : Ranks along the given columns.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, Remark 8.2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import AffineRankTransformer
+    >>> X = np.array([[0, 0], [4, 1], [1, 3], [6, 5], [2, 9]])
+    >>> AffineRankTransformer(1).fit_transform(X).ravel()
+    array([1. , 1. , 2.5, 3.5, 4.5])
+    >>> AffineRankTransformer(1).fit_transform(X @ [[2, 1], [0, 7]]).ravel()  # the same
+    array([1. , 1. , 2.5, 3.5, 4.5])
     """
 
     _fields: ClassVar[Fields] = {

@@ -61,6 +61,17 @@ class KNNRegressor(Regressor, RankEstimator):
     selection_ : KSelection or None
         The risks from which k was chosen, if it was.
 
+    See Also
+    --------
+    TableRegressor : For columns in different units, labels, text and gaps.
+    LocalLinearRegressor : Less bias on a slope or at an edge.
+
+    References
+    ----------
+    Stone (1977). Consistent nonparametric regression. Annals of Statistics 5.
+
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapters 8 to 14.
+
     Examples
     --------
     >>> from nearstat import KNNRegressor

@@ -55,6 +55,25 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
         Each column's multiplier. It is zero for a constant column.
     feature_importances_ : ndarray of shape (d,)
         The scaled columns' spreads, as shares of their sum.
+
+    See Also
+    --------
+    FeatureSelector : Keeps or drops each column.
+    TableRegressor : Learns its scales, and reads raw tables.
+
+    References
+    ----------
+    Goldberger, Roweis, Hinton and Salakhutdinov (2004). Neighbourhood components analysis. Advances
+    in Neural Information Processing Systems 17.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import LearnedScaler
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> scales = LearnedScaler().fit(X, X[:, 1] ** 2).scale_
+    >>> (scales / scales.max()).round(1)
+    array([0.1, 1. , 0.1])
     """
 
     _fields: ClassVar[Fields] = {"scales": "scale_", "importances": "feature_importances_"}
@@ -129,6 +148,23 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
     Attributes
     ----------
     selection_ : FeatureSelection
+
+    See Also
+    --------
+    select_features : The same as a function.
+    LearnedScaler : Weighs the columns, and drops none.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, §16.4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import FeatureSelector
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> FeatureSelector().fit(X, X[:, 1] ** 2).get_support()
+    array([False,  True, False])
     """
 
     _fields: ClassVar[Fields] = {"selection": "selection_"}

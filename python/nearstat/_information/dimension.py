@@ -77,6 +77,15 @@ def intrinsic_dimension(
     metric, p, period, n_jobs
         As for `KDTree`.
 
+    See Also
+    --------
+    entropy : Needs a dimension as high as the number of columns.
+
+    References
+    ----------
+    Levina and Bickel (2004). Maximum likelihood estimation of intrinsic dimension. Advances in
+    Neural Information Processing Systems 17.
+
     Examples
     --------
     >>> import numpy as np

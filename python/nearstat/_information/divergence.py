@@ -209,6 +209,23 @@ def kl_divergence(
         Those of X's rows; or a tuple with those of X and those of Y, either of which may be None.
     method, window, copies, serial, whiten, resolution, random_state, metric, p, period, n_jobs
         As for `entropy`. With a given k, both samples go through the map that whitens X.
+
+    See Also
+    --------
+    two_sample_test : Whether the laws differ at all, and where.
+
+    References
+    ----------
+    Wang, Kulkarni and Verdú (2009). Divergence estimation for multidimensional densities via
+    k-nearest-neighbor distances. IEEE Transactions on Information Theory 55.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import kl_divergence
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> round(kl_divergence(x, y + 1), 1)  # truly 0.5
+    0.5
     """
     require_same_columns(Y, column_names(X), "Y")
     plain, host = is_plain(method), Host(n_jobs)

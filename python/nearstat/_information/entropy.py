@@ -226,6 +226,18 @@ def entropy(
         If the data have no density: a column is constant or follows linearly from the others, or
         one value is frequent in a column that is not rounded.
 
+    See Also
+    --------
+    renyi_entropy : Other orders.
+    intrinsic_dimension : Shows whether the rows have a density.
+
+    References
+    ----------
+    Kozachenko and Leonenko (1987). Sample estimate of the entropy of a random vector. Problems of
+    Information Transmission 23.
+
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapter 7.
+
     Examples
     --------
     >>> import numpy as np
@@ -278,6 +290,23 @@ def renyi_entropy(
         As for `entropy`. ``method="plain"`` has n − 1 for n, as Leonenko et al. (2008) do.
     metric, p, period, n_jobs
         As for `KDTree`.
+
+    See Also
+    --------
+    entropy : Shannon's, of order one.
+
+    References
+    ----------
+    Leonenko, Pronzato and Savani (2008). A class of Rényi information estimators for
+    multidimensional densities. Annals of Statistics 36.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import renyi_entropy
+    >>> x = np.random.default_rng(0).normal(size=5000)
+    >>> round(renyi_entropy(x, 2), 1)  # log(4 π) / 2 is 1.27
+    1.3
     """
     if isinstance(q, bool) or not isinstance(q, Real) or not 0 <= q < math.inf:
         raise ValueError(f"q must be a finite number of 0 or more, not {q!r}.")

@@ -130,6 +130,16 @@ def independence_test(
     k : int or "auto"
         ``"auto"`` is a tenth of the rows, up to 64.
 
+    See Also
+    --------
+    mutual_information : How strong the dependence is.
+    two_sample_test : Whether two samples have one law.
+
+    References
+    ----------
+    Runge (2018). Conditional independence testing based on a nearest-neighbor estimator of
+    conditional mutual information. AISTATS.
+
     Examples
     --------
     >>> import numpy as np

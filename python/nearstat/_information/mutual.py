@@ -130,6 +130,18 @@ def mutual_information(
     n_jobs : int, optional
         As for `KDTree`.
 
+    See Also
+    --------
+    independence_test : Whether it is zero.
+    transfer_entropy : From the past of one series to another.
+
+    References
+    ----------
+    Kraskov, Stögbauer and Grassberger (2004). Estimating mutual information. Physical Review E 69.
+
+    Frenzel and Pompe (2007). Partial mutual information for coupling analysis of multivariate time
+    series. Physical Review Letters 99.
+
     Examples
     --------
     >>> import numpy as np

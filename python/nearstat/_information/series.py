@@ -97,6 +97,15 @@ def transfer_entropy(
     method, sample_weight, window, copies, serial, k, random_state, n_jobs
         As for `mutual_information`.
 
+    See Also
+    --------
+    transfer_entropy_test : Whether it is zero.
+    nearstat.plot.lags : Draws it against the lag.
+
+    References
+    ----------
+    Schreiber (2000). Measuring information transfer. Physical Review Letters 85.
+
     Examples
     --------
     >>> import numpy as np
@@ -135,6 +144,25 @@ def transfer_entropy_test(
     """Test whether `transfer_entropy` is zero.
 
     The other parameters are those of `independence_test`.
+
+    See Also
+    --------
+    transfer_entropy : How much is transferred.
+
+    References
+    ----------
+    Schreiber (2000). Measuring information transfer. Physical Review Letters 85.
+
+    Runge (2018). Conditional independence testing based on a nearest-neighbor estimator of
+    conditional mutual information. AISTATS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import transfer_entropy_test
+    >>> source, noise = np.random.default_rng(0).normal(size=(2, 500))
+    >>> transfer_entropy_test(source, np.roll(source, 1) + noise, n_resamples=99).pvalue
+    0.01
     """
     stated = Statements(sample_weight, groups, window, copies, serial)
     raw, stated, *_ = _lagged(source, target, given, lag, history, stated)

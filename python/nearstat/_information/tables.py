@@ -63,6 +63,22 @@ def mutual_information_scores(
     Returns
     -------
     ndarray of shape (d,)
+
+    See Also
+    --------
+    select_features : Judges columns together, and not one by one.
+
+    References
+    ----------
+    Kraskov, Stögbauer and Grassberger (2004). Estimating mutual information. Physical Review E 69.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import mutual_information_scores
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> abs(mutual_information_scores(X, X[:, 0] + X[:, 1])).round(1)  # truly 0.35, 0.35, 0
+    array([0.4, 0.3, 0. ])
     """
     raw, stated = _without_copies(
         read_variables(X, y, given, None),
@@ -98,6 +114,23 @@ def pairwise_information(
     -------
     A symmetric d × d table: a frame of X's kind with its names, or else an array. The diagonal has
     each column's information with itself, which is infinite for a continuous one.
+
+    See Also
+    --------
+    nearstat.plot.pairwise : Draws the table.
+
+    References
+    ----------
+    Kraskov, Stögbauer and Grassberger (2004). Estimating mutual information. Physical Review E 69.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import pairwise_information
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> pairwise_information(np.column_stack([x, 0.8 * x + 0.6 * noise])).round(1)  # 0.51
+    array([[inf, 0.5],
+           [0.5, inf]])
     """
     (columns,), stated = _without_copies(
         [read_variable(X, "X")], method, Statements(sample_weight, groups, window, copies, serial)

@@ -63,7 +63,7 @@ def minimum_spanning_tree(
 
     References
     ----------
-    O. Borůvka, "O jistém problému minimálním", 1926.
+    Borůvka (1926). O jistém problému minimálním.
 
     Examples
     --------
@@ -121,8 +121,8 @@ class DBSCAN(_Clusters):
 
     References
     ----------
-    M. Ester, H.-P. Kriegel, J. Sander and X. Xu, "A density-based algorithm for discovering
-    clusters in large spatial databases with noise", KDD, 1996.
+    Ester, Kriegel, Sander and Xu (1996). A density-based algorithm for discovering
+    clusters in large spatial databases with noise. KDD.
 
     Examples
     --------
@@ -221,8 +221,8 @@ class HDBSCAN(_Clusters):
 
     References
     ----------
-    R. Campello, D. Moulavi and J. Sander, "Density-based clustering based on hierarchical density
-    estimates", PAKDD, 2013.
+    Campello, Moulavi and Sander (2013). Density-based clustering based on hierarchical density
+    estimates. PAKDD.
 
     Examples
     --------

@@ -43,8 +43,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ig
 
     References
     ----------
-    O. Troyanskaya et al., "Missing value estimation methods for DNA microarrays", Bioinformatics,
-    2001.
+    Troyanskaya et al. (2001). Missing value estimation methods for DNA microarrays.
+    Bioinformatics 17.
 
     Examples
     --------

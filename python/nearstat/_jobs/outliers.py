@@ -106,8 +106,7 @@ class LocalOutlierFactor(_Detector):
 
     References
     ----------
-    M. Breunig, H.-P. Kriegel, R. Ng and J. Sander, "LOF: identifying density-based local outliers",
-    SIGMOD, 2000.
+    Breunig, Kriegel, Ng and Sander (2000). LOF: identifying density-based local outliers. SIGMOD.
 
     Examples
     --------
@@ -234,8 +233,8 @@ class KNNOutlierDetector(_Detector, TableReader):
 
     References
     ----------
-    F. Chazal, D. Cohen-Steiner and Q. Mérigot, "Geometric inference for probability measures",
-    Foundations of Computational Mathematics, 2011.
+    Chazal, Cohen-Steiner and Mérigot (2011). Geometric inference for probability measures.
+    Foundations of Computational Mathematics 11.
 
     Examples
     --------

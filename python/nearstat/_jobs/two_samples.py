@@ -139,9 +139,11 @@ def two_sample_test(
 
     References
     ----------
-    M. Schilling, "Multivariate two-sample tests based on nearest neighbors", JASA, 1986. N. Henze,
-    "A multivariate two-sample test based on the number of nearest neighbor type coincidences",
-    Annals of Statistics, 1988.
+    Schilling (1986). Multivariate two-sample tests based on nearest neighbors. Journal of the
+    American Statistical Association 81.
+
+    Henze (1988). A multivariate two-sample test based on the number of nearest neighbor type
+    coincidences. Annals of Statistics 16.
 
     Examples
     --------

@@ -29,6 +29,16 @@ def build_config() -> dict[str, Any]:
     dict
         With the keys ``version``, ``compiler``, ``nanoflann``, ``isa`` and ``supported_isas``.
         The environment variable ``NEARSTAT_ISA``, read at import, forces one of the latter.
+
+    See Also
+    --------
+    progress : Shows how long calls are going.
+
+    Examples
+    --------
+    >>> from nearstat import build_config
+    >>> build_config()["supported_isas"][0]
+    'baseline'
     """
     return {
         "version": _core.VERSION,
@@ -75,6 +85,16 @@ def progress(**tqdm_options: Any) -> Iterator[None]:
     ----------
     **tqdm_options
         Passed to tqdm, such as ``file`` or ``leave``.
+
+    See Also
+    --------
+    build_config : Says which instruction set the calls use.
+
+    Examples
+    --------
+    >>> from nearstat import KDTree, progress
+    >>> with progress(leave=False):
+    ...     distances = KDTree(range(1000)).kth_distance(None, 100)
     """
     token = _bar.set(_Bar({"desc": "nearstat", "leave": None, **tqdm_options}))
     try:

@@ -76,6 +76,27 @@ def bayes_error(
         As for `select_k`.
     y : array_like of shape (n,)
         Labels.
+
+    See Also
+    --------
+    residual_variance : The same question for a numeric response.
+
+    References
+    ----------
+    Cover and Hart (1967). Nearest neighbor pattern classification. IEEE Transactions on Information
+    Theory 13.
+
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapter 18.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import bayes_error
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.integers(0, 2, 5000)
+    >>> found = bayes_error(rng.normal(size=5000) + 2 * y, y)  # truly 0.16
+    >>> round(found.lower, 2), round(found.upper, 2)
+    (0.12, 0.16)
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     problem = Problem.of(y, "zero_one", None, index)

@@ -55,6 +55,22 @@ def residual_variance(
         distance, to distance zero.
     k : int
         For ``"gamma"``; reduced on a sample with fewer neighbours.
+
+    See Also
+    --------
+    bayes_error : The same question for labels.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, §9.1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import residual_variance
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> round(residual_variance(x, np.sin(3 * x) + noise / 2), 2)  # truly 0.25
+    0.24
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     responses = as_responses(y, index.rows_given)

@@ -77,6 +77,22 @@ def select_features(
         The name of a norm, or a vector of scales.
     p, period, n_jobs
         As for `KDTree`.
+
+    See Also
+    --------
+    FeatureSelector : The same for a pipeline.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, §16.4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import select_features
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> select_features(X, X[:, 0] * X[:, 2]).features
+    [0, 2]
     """
     whole = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     points, n, d, names = whole.given_points(), whole.n, whole.d, whole.names

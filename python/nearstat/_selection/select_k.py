@@ -65,6 +65,15 @@ def select_k(
     metric, p, period, n_jobs
         As for `KDTree`.
 
+    See Also
+    --------
+    select_weights : Chooses the weights too.
+    nearstat.plot.risk : Draws the result.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, chapter 16.
+
     Examples
     --------
     >>> from nearstat import select_k

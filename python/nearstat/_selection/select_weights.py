@@ -54,6 +54,23 @@ def select_weights(
         increase with rank.
     loss : {"squared", "brier", "zero_one"}, optional
         As for `select_k`. The last two need ``candidates``.
+
+    See Also
+    --------
+    select_k : Chooses among uniform weights.
+    nearstat.weights : Weights by formula.
+
+    References
+    ----------
+    Biau and Devroye (2015). Lectures on the Nearest Neighbor Method. Springer, §16.1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearstat import select_weights
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> select_weights(X, X[:, 0], 4).weights.round(2)
+    array([0.49, 0.25, 0.13, 0.13])
     """
     index = Index.of(X, metric, p, period, n_jobs, sample_weight, groups, window)
     problem = Problem.of(y, loss, validation, index)

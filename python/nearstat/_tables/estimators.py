@@ -218,10 +218,17 @@ class TableRegressor(Regressor, TableEstimator):
     TableClassifier : The same for classes.
     KNNRegressor : For numbers that already have a meaningful distance.
 
+    References
+    ----------
+    Stone (1977). Consistent nonparametric regression. Annals of Statistics 5.
+
+    Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018). Distribution-free predictive inference
+    for regression. Journal of the American Statistical Association 113.
+
     Examples
     --------
     >>> from nearstat import TableRegressor
-    >>> homes = {"town": ["Ayr", "Ely"] * 100, "area": range(50, 250)}
+    >>> homes = {"town": ["Ayr", "Ely"] * 100, "area": [50 + i * 37 % 150 for i in range(200)]}
     >>> prices = [area * (4 if area % 2 else 2) for area in homes["area"]]
     >>> TableRegressor().fit(homes, prices).predict({"town": "ELY", "area": 100}).round()
     array([400.])
@@ -305,6 +312,10 @@ class TableClassifier(Classifier, TableEstimator):
     --------
     TableRegressor : For the parameters, and the forms that X can take.
     KNNClassifier : For embeddings, or thousands of classes.
+
+    References
+    ----------
+    Stone (1977). Consistent nonparametric regression. Annals of Statistics 5.
 
     Examples
     --------
