@@ -29,6 +29,8 @@ plugins:
             merge_init_into_class: true
 nav:
   - index.md
+  - tutorial.md
+  - recipes.md
   - Guide:
       - tables.md
       - rows.md
@@ -45,6 +47,7 @@ nav:
       - plotting.md
       - scale.md
       - migrating.md
+      - cpp.md
       - flights.md
   - Reference:
       - api.md

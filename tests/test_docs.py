@@ -28,8 +28,19 @@ def test_docstrings():
     assert not any(result.failed for result in results)
 
 
+@pytest.mark.parametrize("name", nearstat.__all__)
+def test_the_reference_has_each_name_with_its_own_summary(name):
+    member, page = getattr(nearstat, name), (ROOT / "docs/api.md").read_text("utf-8")
+    assert f"::: nearstat.{name}" in page
+    if callable(member):
+        summary = member.__doc__.splitlines()[0].replace("``", "`").replace("|", r"\|")
+        assert f"| `{name}` | {summary} |" in page
+        assert "See Also" in member.__doc__
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_pages(page):
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Some pages save their figures.
     plt.switch_backend("agg")
     text = page.read_text("utf-8").replace("```", "\n")
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
