@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+(\\.[0-9]+)+" version "${version_line}")
 project(nearstat VERSION ${version} LANGUAGES CXX)
 
-option(NEARSTAT_PYTHON "Build the Python module, and install it in place of the C++ library" ${SKBUILD})
+option(NEARSTAT_PYTHON "Build the Python module, and install it in place of the C++ library" OFF)
 option(NEARSTAT_TESTS "Build the C++ tests" OFF)
 option(NEARSTAT_BENCHMARKS "Build the C++ unit benchmarks, with Google Benchmark" OFF)
 option(NEARSTAT_EMULATE "Add kernels with the layout of AVX-512 that run anywhere, for tests" OFF)
