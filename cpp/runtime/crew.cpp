@@ -1,7 +1,6 @@
 #include "runtime/crew.hpp"
 
 #include <exception>
-#include <utility>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -54,56 +53,74 @@ void prepare_to_throw() {
   [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
 }
 
-Crew::Crew(std::size_t size, std::function<void()> work) : work_(std::move(work)) {
-  if (size == 0) return;
-  helpers_.reserve(size);
-  if (!memory_is_capped()) {
-    while (helpers_.size() < size && add_helper(false)) continue;
-    return;
-  }
-  while (helpers_.size() < size) {
-    if (const Headroom headroom; !headroom.is_held() || !add_helper(true)) break;
-    std::unique_lock lock(mutex_);
-    ++permitted_;
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return prepared_ == helpers_.size(); });
-  }
-  const std::scoped_lock lock(mutex_);
-  started_ = true;
-  changed_.notify_all();
-}
-
 Crew::~Crew() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_dismissed_ = true;
+  }
+  offered_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
 }
 
-bool Crew::add_helper(bool in_turn) {
+void Crew::start(std::size_t size, const std::function<void()>& work) {
+  if (helpers_.size() < size) grow(size);
+  {
+    const std::scoped_lock lock(mutex_);
+    work_ = &work;
+    offers_ = size;
+  }
+  offered_.notify_all();
+}
+
+bool Crew::finish_within(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  offers_ = 0;
+  return reported_.wait_for(lock, patience, [&] { return working_ == 0; });
+}
+
+void Crew::grow(std::size_t size) {
+  helpers_.reserve(size);
+  if (helpers_.empty()) takes_turns_ = memory_is_capped();
+  while (helpers_.size() < size) {
+    if (!takes_turns_) {
+      if (add_helper()) continue;
+      return;
+    }
+    if (const Headroom headroom; !headroom.is_held() || !add_helper()) return;
+    std::unique_lock lock(mutex_);
+    ++permitted_;
+    offered_.notify_all();
+    reported_.wait(lock, [&] { return prepared_ == permitted_; });
+  }
+}
+
+bool Crew::add_helper() {
   try {
-    helpers_.emplace_back([this, in_turn] {
-      if (in_turn) prepare_in_turn();
-      work_();
-      const std::scoped_lock lock(mutex_);
-      ++finished_;
-      changed_.notify_all();
-    });
+    helpers_.emplace_back([this] { serve(); });
   } catch (const std::exception&) {
     return false;
   }
   return true;
 }
 
-void Crew::prepare_in_turn() {
+void Crew::serve() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return permitted_ > prepared_; });
-  prepare_to_throw();
-  ++prepared_;
-  changed_.notify_all();
-  changed_.wait(lock, [&] { return started_; });
-}
-
-bool Crew::wait_for(std::chrono::milliseconds patience) {
-  std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return finished_ == helpers_.size(); });
+  if (takes_turns_) {
+    offered_.wait(lock, [&] { return permitted_ > prepared_; });
+    prepare_to_throw();
+    ++prepared_;
+    reported_.notify_all();
+  }
+  while (true) {
+    offered_.wait(lock, [&] { return offers_ > 0 || is_dismissed_; });
+    if (is_dismissed_) return;
+    --offers_;
+    ++working_;
+    lock.unlock();
+    (*work_)();
+    lock.lock();
+    if (--working_ == 0) reported_.notify_all();
+  }
 }
 
 }  // namespace nearstat

@@ -15,32 +15,38 @@ namespace nearstat {
 // first use, and the C library aborts if that fails. The first use is typically a std::bad_alloc.
 void prepare_to_throw();
 
-// The helper threads of one loop. Each runs `work` once, which must not throw.
+// Helper threads, which sleep between one loop and the next.
 class Crew {
  public:
-  // Starts as many of `size` threads as the system allows, perhaps none.
-  Crew(std::size_t size, std::function<void()> work);
+  Crew() = default;
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew();
 
-  // Returns whether all have finished.
-  bool wait_for(std::chrono::milliseconds patience);
+  // Offers `work`, which must not throw, to `size` helpers, or to as many as the system allows.
+  // It must last until `finish_within` has returned true.
+  void start(std::size_t size, const std::function<void()>& work);
+  // Withdraws the offer from helpers that have not yet woken. Returns whether the others are done.
+  bool finish_within(std::chrono::milliseconds patience);
 
  private:
-  bool add_helper(bool in_turn);
-  void prepare_in_turn();
+  void grow(std::size_t size);
+  bool add_helper();
+  void serve();
 
-  std::function<void()> work_;
   std::vector<std::thread> helpers_;
   std::mutex mutex_;
-  std::condition_variable changed_;
-  // Under a cap on memory, helpers allocate nothing until all are prepared, or one could take
-  // another's headroom.
+  std::condition_variable offered_;
+  std::condition_variable reported_;
+  const std::function<void()>* work_ = nullptr;
+  std::size_t offers_ = 0;
+  std::size_t working_ = 0;
+  bool is_dismissed_ = false;
+  // Under a cap on memory, helpers make their first allocation in turn, or one could take another's
+  // headroom.
+  bool takes_turns_ = false;
   std::size_t permitted_ = 0;
   std::size_t prepared_ = 0;
-  bool started_ = false;
-  std::size_t finished_ = 0;
 };
 
 }  // namespace nearstat

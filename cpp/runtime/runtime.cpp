@@ -23,6 +23,8 @@ Runtime::Runtime(Host host) : host_(std::move(host)) {}
 
 Runtime::Runtime(std::size_t threads) : threads_(threads) {}
 
+Runtime::~Runtime() = default;
+
 void Runtime::checkpoint() {
   if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled();
   if (!host_.poll || std::this_thread::get_id() != caller_) return;
@@ -43,6 +45,14 @@ std::size_t Runtime::threads_for(std::size_t count, double nanoseconds) {
 void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
                                   const std::function<Task()>& make_task) {
   if (count == 0) return;
+  if (is_shared_) {
+    const Task task = make_task();
+    for (std::size_t i = 0; i < count; ++i) {
+      checkpoint();
+      task(i);
+    }
+    return;
+  }
   const std::size_t threads = threads_for(count, nanoseconds);
   task_count_ = count;
   tasks_done_ = 0;
@@ -69,12 +79,19 @@ void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
     }
   };
 
-  {
-    Crew crew(threads - 1, [&] { guarded(work); });
+  if (threads == 1) {
+    guarded(work);
+  } else {
+    if (!crew_) crew_ = std::make_unique<Crew>();
+    const std::function<void()> help = [&] { guarded(work); };
+    is_shared_ = true;
     guarded([&] {
+      crew_->start(threads - 1, help);
       work();
-      while (!crew.wait_for(kPollInterval)) checkpoint();
+      while (!crew_->finish_within(kPollInterval)) checkpoint();
     });
+    while (!crew_->finish_within(kPollInterval)) continue;  // After an error.
+    is_shared_ = false;
   }
   if (error) std::rethrow_exception(error);
 }

@@ -4,11 +4,14 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <thread>
 
 namespace nearstat {
 
-// The threads and the cancellation of one call into the core. Threads live for one loop only, so a
+class Crew;
+
+// The threads and the cancellation of one call into the core. Its threads end with it, so a
 // forked child inherits no pool.
 class Runtime {
  public:
@@ -24,6 +27,9 @@ class Runtime {
 
   explicit Runtime(Host host);
   explicit Runtime(std::size_t threads = 1);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
 
   // Runs tasks 0..count-1. Each thread calls `make_task` once, so a task may own scratch memory.
   // `nanoseconds` is a rough total, which keeps small loops on the calling thread.
@@ -50,6 +56,8 @@ class Runtime {
   std::atomic<bool> cancelled_{false};
   std::atomic<std::size_t> tasks_done_{0};
   std::size_t task_count_ = 1;
+  std::unique_ptr<Crew> crew_;  // Made by the first loop that needs it.
+  bool is_shared_ = false;      // Whether helpers are at work. A loop within their tasks gets none.
 };
 
 }  // namespace nearstat

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/runtime.hpp"
 #include "support.hpp"
@@ -28,6 +29,25 @@ void every_item_runs_once() {
     });
     CHECK(std::count(runs.begin(), runs.end(), 1) == 100'003);
   }
+}
+
+void loops_share_their_threads_and_may_nest() {
+  constexpr std::size_t kThreads = 4;
+  constexpr std::size_t kLoops = 50;
+  Runtime runtime(kThreads);
+  std::atomic<std::size_t> threads_seen{0};
+  std::atomic<std::size_t> inner_tasks{0};
+  for (std::size_t loop = 0; loop < kLoops; ++loop) {
+    std::atomic<std::size_t> arrived{0};
+    runtime.for_each(kThreads, kLong, [&](std::size_t) {
+      thread_local bool is_seen = false;
+      if (!std::exchange(is_seen, true)) ++threads_seen;
+      for (++arrived; arrived < kThreads;) std::this_thread::yield();
+      runtime.for_each(3, kLong, [&](std::size_t) { ++inner_tasks; });
+    });
+  }
+  CHECK(threads_seen == kThreads);
+  CHECK(inner_tasks == kLoops * kThreads * 3);
 }
 
 void a_small_loop_stays_on_the_calling_thread() {
@@ -72,6 +92,7 @@ void the_host_cancels_while_only_helpers_work() {
 
 int main() {
   every_item_runs_once();
+  loops_share_their_threads_and_may_nest();
   a_small_loop_stays_on_the_calling_thread();
   an_error_in_one_task_stops_the_others();
   the_host_cancels_while_only_helpers_work();
