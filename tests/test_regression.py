@@ -189,6 +189,24 @@ def test_kernel_regression(isa, kernel, kind, d):
         assert_allclose(model.predict(queries), table @ y / table.sum(axis=1)[:, None], **CLOSE)
 
 
+@pytest.mark.parametrize("kind", ["normal", "lattice", "repeated"])
+def test_a_function_as_the_kernel(kind):
+    X, y, Q = problem(kind)
+    distances = distances_between(Q, X)
+    table = np.where(distances <= 2, 1.5 - distances / 2, 0)
+    model = KernelRegressor(2, kernel=lambda u: 1.5 - u).fit(X, y)
+    near = table.any(axis=1)
+    assert_allclose(model.predict(Q)[near], table[near] @ y / table[near].sum(1)[:, None], **CLOSE)
+    assert_allclose(model.predict([[1e3, 0]]), KernelRegressor(2).fit(X, y).predict([[1e3, 0]]))
+    chosen = [
+        KernelRegressor(kernel=kernel).fit(X, y).bandwidth_
+        for kernel in ("epanechnikov", lambda u: 1 - u * u)
+    ]
+    assert chosen[0] == chosen[1]
+    with pytest.raises(ValueError, match="finite weights of 0 or more"):
+        KernelRegressor(2, kernel=lambda u: u - 1).fit(X, y).predict(Q)
+
+
 def test_gaussian_far_from_the_data_takes_the_nearest():
     assert KernelRegressor(0.01, kernel="gaussian").fit([[0], [1]], [3, 4]).predict([[50]]) == 4
 

@@ -108,6 +108,15 @@ Doubles smooth(const py::tuple& description, const Responses& y, Window window, 
   });
 }
 
+Doubles smooth_by_rule(const py::tuple& description, const Responses& y, const WeightRule& rule,
+                       double bandwidth) {
+  require(rule.kind == WeightRule::Kind::by_kernel, "The rule must have a kernel.");
+  const Queries queries(description, y.size());
+  return queries.fill({y.outputs()}, [&](Search& search, double* target) {
+    kernel_regress(search, y, rule.kernel, bandwidth, target);
+  });
+}
+
 py::tuple regression_risks(const py::tuple& description, const Responses& y,
                            const std::vector<WeightRule>& rules, const Doubles& targets,
                            const std::optional<Doubles>& weights) {
@@ -137,6 +146,7 @@ void register_regression(py::module_& module) {
   module.def("halved_squares", halves);
   module.def("product_terms", products);
   module.def("kernel_regress", smooth);
+  module.def("kernel_regress", smooth_by_rule);
   module.def("squared_risks", regression_risks);
 }
 

@@ -38,9 +38,9 @@ double gaussian_reach(const Responses& y) {
   return 2 * (30 + std::log(static_cast<double>(y.size())) + orders);
 }
 
-// weight(query, distance) is called for each point within the query's radius.
-template <class Weight>
-void regress_within(Search& search, const Responses& y, const Radii& radii, const Weight& weight,
+// weigh(query, distances) replaces each distance within the query's radius with its weight.
+template <class Weigh>
+void regress_within(Search& search, const Responses& y, const Radii& radii, const Weigh& weigh,
                     double* estimates) {
   const RowWeights* rows = y.row_weights();
   search.run_within(radii, [&, weights = std::vector<double>()](
@@ -48,13 +48,14 @@ void regress_within(Search& search, const Responses& y, const Radii& radii, cons
                                const std::vector<Copies>& copies) mutable {
     weights.resize(found.size() + copies.size());
     double* copy_weights = weights.data() + found.size();
+    for (std::size_t i = 0; i < found.size(); ++i) weights[i] = found[i].distance;
+    for (std::size_t i = 0; i < copies.size(); ++i) copy_weights[i] = copies[i].distance;
+    weigh(query, weights);
     double total = sum_of(found.size(), [&](std::size_t i) {
-      weights[i] = weight(query, found[i].distance);
       return rows == nullptr ? weights[i] : weights[i] * rows->plain[found[i].slot];
     });
     total += sum_of(copies.size(), [&](std::size_t i) {
       const Ball::Run run = copies[i].slots;
-      copy_weights[i] = weight(query, copies[i].distance);
       return copy_weights[i] * (rows == nullptr ? run.end - run.begin : rows->plain.sum(run));
     });
     for (std::size_t output = 0; output < y.outputs(); ++output) {
@@ -152,11 +153,10 @@ void kernel_regress(Search& search, const Responses& y, Window window, double ba
     return;
   }
   if (window == Window::epanechnikov) {
-    const auto weight = [=](Query /*query*/, double distance) {
-      const double ratio = distance / bandwidth;
-      return 1 - ratio * ratio;
+    const auto weigh = [=](Query /*query*/, std::vector<double>& distances) {
+      for (double& value : distances) value = 1 - (value / bandwidth) * (value / bandwidth);
     };
-    regress_within(search, y, {&bandwidth, 1, false}, weight, estimates);
+    regress_within(search, y, {&bandwidth, 1, false}, weigh, estimates);
     return;
   }
   // Other weights are taken relative to the nearest point's, so that they stay in range.
@@ -174,7 +174,19 @@ void kernel_regress(Search& search, const Responses& y, Window window, double ba
     if (window == Window::inverse) return least / distance;
     return std::exp(-0.5 * ((distance - least) / bandwidth) * ((distance + least) / bandwidth));
   };
-  regress_within(search, y, {radii.data(), radii.size()}, weight, estimates);
+  const auto weigh = [&](Query query, std::vector<double>& distances) {
+    for (double& value : distances) value = weight(query, value);
+  };
+  regress_within(search, y, {radii.data(), radii.size()}, weigh, estimates);
+}
+
+void kernel_regress(Search& search, const Responses& y, const WeightRule::Kernel& kernel,
+                    double bandwidth, double* estimates) {
+  const auto weigh = [&](Query /*query*/, std::vector<double>& distances) {
+    for (double& value : distances) value /= bandwidth;
+    if (!distances.empty()) kernel(distances.data(), distances.size());
+  };
+  regress_within(search, y, {&bandwidth, 1}, weigh, estimates);
 }
 
 }  // namespace nearstat

@@ -28,5 +28,8 @@ enum class Window : std::uint8_t { naive, epanechnikov, gaussian, inverse };
 // The Nadaraya-Watson estimate (section 10.2). A query whose points all lack weight gets NaN.
 void kernel_regress(Search& search, const Responses& y, Window window, double bandwidth,
                     double* estimates);
+// The same for any kernel of the distance over the bandwidth, from zero up to and including one.
+void kernel_regress(Search& search, const Responses& y, const WeightRule::Kernel& kernel,
+                    double bandwidth, double* estimates);
 
 }  // namespace nearstat

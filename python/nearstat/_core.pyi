@@ -167,7 +167,7 @@ def product_terms(
     queries: Queries, y: Responses, targets: Floats, average_ties: bool, /
 ) -> Floats: ...
 def kernel_regress(
-    queries: Queries, y: Responses, window: Window, bandwidth: float, /
+    queries: Queries, y: Responses, window: Window | WeightRule, bandwidth: float, /
 ) -> Floats: ...
 def squared_risks(
     queries: Queries,

@@ -1,5 +1,6 @@
 """Kernel regression and classification."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
 
@@ -20,7 +21,9 @@ from nearstat._selection.rows import held_apart
 from nearstat._selection.ties import settled_ties
 from nearstat._storage import Fields
 from nearstat._types import Floats, MetricLike, PeriodLike
-from nearstat.weights._rules import Weighting
+from nearstat.weights._rules import Weighting, kernel_rule
+
+Kernel = str | Callable[[Any], Any]
 
 # A bandwidth is scored on as many rows as make this many pairs for each row of X, or on at least
 # this many rows, so the work grows like n.
@@ -36,7 +39,7 @@ class _KernelRule(Smoother):
         self,
         bandwidth: float | str = "auto",
         *,
-        kernel: str = "epanechnikov",
+        kernel: Kernel = "epanechnikov",
         copies: str = "auto",
         window: int | None = None,
         metric: MetricLike = "minkowski",
@@ -54,7 +57,9 @@ class _KernelRule(Smoother):
         self.n_jobs = n_jobs
 
     def _tune(self, index: Index) -> None:
-        self._kernel = as_choice(self.kernel, "kernel", _core.Window.__members__)
+        self._kernel = self.kernel
+        if not callable(self.kernel):
+            as_choice(self.kernel, "kernel", _core.Window.__members__)
         if is_auto(self.bandwidth):
             scored, _, self._notes = held_apart(index, self._targets(), self.copies, self.window)
             self.bandwidth_ = _choose_bandwidth(scored, self._judged(), self._kernel)
@@ -63,8 +68,9 @@ class _KernelRule(Smoother):
 
     def _choices(self) -> list[str]:
         chosen = ", which has the least leave-one-out risk" * is_auto(self.bandwidth)
+        name = "given" if callable(self._kernel) else self._kernel
         return [
-            f"Rows are weighted by the {self._kernel} kernel (Biau and Devroye, §10.2), at the "
+            f"Rows are weighted by the {name} kernel (Biau and Devroye, §10.2), at the "
             f"bandwidth {self.bandwidth_:.4g}{chosen} (bandwidth= overrides this)."
         ]
 
@@ -87,8 +93,9 @@ class KernelRegressor(SmoothingRegressor, _KernelRule):
     ----------
     bandwidth : float or "auto"
         ``"auto"`` minimises the leave-one-out squared error, on at most 5,000 fixed rows.
-    kernel : {"epanechnikov", "naive", "inverse", "gaussian"}
-        K(u) is 1 − u² up to u = 1; or 1, or 1/u, up to and including u = 1; or exp(−u²/2).
+    kernel : {"epanechnikov", "naive", "inverse", "gaussian"} or callable
+        K(u) is 1 − u² up to u = 1; or 1, or 1/u, up to and including u = 1; or exp(−u²/2). A
+        function gives K(u) up to and including u = 1. It is called once a query, and so is slower.
     copies, window, metric, p, period, n_jobs
         As for `KNNRegressor`.
 
@@ -150,7 +157,7 @@ class KernelClassifier(SmoothingClassifier, _KernelRule):
         self,
         bandwidth: float | str = "auto",
         *,
-        kernel: str = "epanechnikov",
+        kernel: Kernel = "epanechnikov",
         outlier_label: Any = None,
         copies: str = "auto",
         window: int | None = None,
@@ -195,11 +202,12 @@ class KernelClassifier(SmoothingClassifier, _KernelRule):
 def _smooth(
     queries: Queries,
     y: _core.Responses,
-    kernel: str,
+    kernel: Kernel,
     bandwidth: float,
     if_empty: Floats | None = None,
 ) -> Floats:
-    estimates = _core.kernel_regress(queries, y, _core.Window.__members__[kernel], bandwidth)
+    shape = kernel_rule(kernel, 1, False) if callable(kernel) else _core.Window.__members__[kernel]
+    estimates = _core.kernel_regress(queries, y, shape, bandwidth)
     if not (empty := np.isnan(estimates)).any():
         return estimates
     if if_empty is None:
@@ -207,7 +215,7 @@ def _smooth(
     return np.where(empty, if_empty, estimates)
 
 
-def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
+def _choose_bandwidth(index: Index, y: Floats, kernel: Kernel) -> float:
     """Start from the radius of the best k, and walk each way for as long as the risk falls."""
     if index.n < 2:
         return 1.0
@@ -229,7 +237,8 @@ def _choose_bandwidth(index: Index, y: Floats, kernel: str) -> float:
         "inverse": 1 / (index.dimension + 2),
         "gaussian": 1,
     }
-    start = np.median(radii[radii > 0]) * np.sqrt(second_moments["naive"] / second_moments[kernel])
+    moment = second_moments["epanechnikov" if callable(kernel) else kernel]
+    start = np.median(radii[radii > 0]) * np.sqrt(second_moments["naive"] / moment)
 
     window = np.array([start * (9 if kernel == "gaussian" else 1)])
     pairs_per_row = _core.count_within(queries, window, True).mean() + 1

@@ -53,6 +53,11 @@ def _elementwise(kernel: Callable[[Any], Any]) -> Callable[[Floats], Any]:
     return kernel
 
 
+def kernel_rule(kernel: Callable[[Any], Any], k: int, averages_ties: bool) -> _core.WeightRule:
+    values = partial(_kernel_values, _elementwise(kernel))
+    return _core.WeightRule.by_kernel(values, k, averages_ties)
+
+
 def rule_of_distances(
     function: Callable[[Floats], Any], distances: Floats, ties: str
 ) -> _core.WeightRule:
@@ -117,8 +122,7 @@ class Weighting:
     def rule(self, k: int) -> _core.WeightRule:
         average = self.ties == "average"
         if callable(self.kernel):
-            values = partial(_kernel_values, _elementwise(self.kernel))
-            return _core.WeightRule.by_kernel(values, k, average)
+            return kernel_rule(self.kernel, k, average)
         weights = self.kernel or self.fixed_at(k)
         if isinstance(weights, str):
             return _core.WeightRule.named(weights, k, average)
