@@ -107,6 +107,13 @@ def test_a_gap_in_a_predictor_is_bridged_by_its_twin_and_no_wild_value_spreads(r
     assert np.quantile(np.abs(errors), 0.9) < 0.23  # The noise alone gives 0.16.
 
 
+def test_a_flag_that_is_one_or_blank_still_predicts(rng):
+    flagged = rng.random(300) < 0.5
+    price = np.where(np.arange(300) < 20, np.nan, 10 * flagged + rng.normal(size=300))
+    filled = TableImputer().fit_transform(np.column_stack([np.where(flagged, 1, np.nan), price]))
+    assert np.abs(filled[:20, 1] - 10 * flagged[:20]).max() < 1
+
+
 def test_it_beats_the_plain_imputer(rng):
     hidden = rng.normal(size=(800, 2))
     truth = np.tanh(hidden @ rng.normal(size=(2, 6))) + rng.normal(size=(800, 6)) / 20

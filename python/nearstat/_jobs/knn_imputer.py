@@ -81,9 +81,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ig
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """A new array, with NaN for each gap."""
         columns, names = read_table(X)
-        self._match_columns(X, "X", reset=reset) if not reset else self._match_names(
-            names, "X", reset=True
-        )
+        if reset:
+            self._match_names(names, "X", reset=True)
+        else:
+            self._match_columns(X, "X", reset=False)
         self._match_width(len(columns), "X", reset=reset)
         for column in columns:
             if column.categorical or column.kind != "number":

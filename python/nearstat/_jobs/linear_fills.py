@@ -15,12 +15,13 @@ class LinearFills:
     """For the features `numbers`, each of which has some value in the table."""
 
     def __init__(self, table: Features, numbers: list[int]) -> None:
-        self._numbers = np.array(numbers, np.int64)
-        values = table.values[:, self._numbers]
+        values = table.values[:, numbers]
         # A guess uses and gives only values in this range, so a wild new one is not passed on.
-        self._ends = np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
-        self._centres, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-        self._spreads = np.where(self._ends[0] < self._ends[1], spreads, 1)
+        ends = np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
+        varies = ends[0] < ends[1]  # All that a constant column tells is where its gaps are.
+        self._numbers, self._ends = np.array(numbers, np.int64)[varies], ends[:, varies]
+        values = values[:, varies]
+        self._centres, self._spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         scores = np.nan_to_num((values - self._centres) / self._spreads)
         seen = np.isfinite(values).astype(float)
         # Each pair is measured on its own rows, so the whole is made positive beyond its noise.
