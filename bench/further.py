@@ -1,4 +1,4 @@
-"""Time other kinds of row, and the jobs that are built on search, against their peers."""
+"""Time other kinds of row, the jobs that are built on search, and its hardest cases."""
 
 import argparse
 import logging
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
+import gap_races
 import job_races
 import source_races
 from datasets import KINDS
@@ -17,7 +18,7 @@ from pages import write_table
 from peers import restart_with_threads
 from race import HOPELESS, RUNS
 
-RACES = source_races.RACES | job_races.RACES
+RACES = source_races.RACES | job_races.RACES | gap_races.RACES
 # A peer that takes longer than this is run once.
 SLOW_SECONDS = 5
 WARM_MEGABYTES = 640

@@ -101,6 +101,7 @@ class Index {
   struct SmallCalls {
     std::atomic<std::size_t> count{0};
     std::atomic<bool> prefer_scan{false};
+    std::atomic<std::size_t> queries{0};  // Of the calls that were probed.
   };
   SmallCalls& small_calls() const { return small_calls_; }
 

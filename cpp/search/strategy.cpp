@@ -73,15 +73,23 @@ class Rivals {
 
   double tree(double work) const { return work * (0.85 + 3.5 / (d_ + 4)) + 350; }
 
+  double exact_scan() const { return real(index_.size()) * (0.5 + d_ / 15) + 15 * k_; }
+
+  // Each query's share of making the filter's copy of the points.
+  double packing() const {
+    return index_.has_tiles() ? 0 : real(index_.size()) * (13 + 2.7 * d_) / queries_;
+  }
+
+  bool filter_pays() const { return can_filter(index_, plan_) && packing() < exact_scan(); }
+
   double scan(double reached) const {
     const double n = real(index_.size());
-    const double exact = n * (0.5 + d_ / 15) + 15 * k_;
+    const double exact = exact_scan();
     if (index_.space().p() == 1 && !index_.space().is_periodic() && queries_ >= 32) {
       return n * (0.2 + d_ / 150) + std::min(k_ * (100 + 8 * d_), exact);
     }
-    if (!can_filter(index_, plan_)) return exact;
-    const double packing = index_.has_tiles() ? 0 : n * (13 + 2.7 * d_) / queries_;
-    return packing + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
+    if (!filter_pays()) return exact;
+    return packing() + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
            k_ * (24 + 0.5 * d_) + 650 * std::sqrt(k_) + 700;
   }
 
@@ -248,8 +256,16 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     Strategy winner = Strategy::tree;
     plan.query_nanoseconds = real(index_.size() * index_.dimension()) / kLanes;
     if (query_count >= kLeastProbed) {
-      plan.query_nanoseconds =
-          Rivals(index_, plan, k, query_count).probe(probes(), runtime, winner);
+      // A copy serves later calls too, so it is made once all the queries so far would repay it.
+      // But a sum over a large ball must not change from one call to the next with the strategy.
+      const bool is_ranked = k > 0 && k <= kMostSummedByRank;
+      const std::size_t so_far = index_.small_calls().queries += query_count;
+      const Rivals rivals(index_, plan, k, is_ranked ? so_far : query_count);
+      plan.query_nanoseconds = rivals.probe(probes(), runtime, winner);
+      if (winner == Strategy::scan && !rivals.filter_pays()) {
+        plan.strategy = winner;
+        return;
+      }
     } else if (k > 0 && k <= kMostSummedByRank && can_filter(index_, plan)) {
       Index::SmallCalls& calls = index_.small_calls();
       if (const std::size_t count = ++calls.count;
@@ -311,7 +327,9 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
-    wanted = std::clamp<std::size_t>(query_count / 16 / 6, 4, 40) * 6;
+    // The filter takes queries in sixes, and is so quick that it needs more to each pass.
+    const bool is_exact = !plan.tiles && index_.space().p() != 1;
+    wanted = std::clamp<std::size_t>(query_count / 16 / 6, is_exact ? 1 : 4, 40) * 6;
   } else if (plan.strategy == Strategy::lanes || plan.strategy == Strategy::parties) {
     wanted = (wanted + kLeastLaneQueries - 1) / kLeastLaneQueries * kLeastLaneQueries;
   }

@@ -85,6 +85,14 @@ class Space:
         takes_any_rows: bool = False,
     ) -> "Space":
         """For d columns, which have these names if any."""
+        if (
+            type(metric) is str
+            and metric == "minkowski"
+            and period is None
+            and type(p) is int
+            and p == 2
+        ):
+            return _EUCLIDEAN[takes_any_rows]  # The default must be quick, for many tiny trees.
         space = cls._parse(metric, p, period, d, names)
         if space.kind in _WITHOUT_POINTS and not takes_any_rows:
             raise ValueError(
@@ -394,3 +402,6 @@ def _as_matrix(matrix: Floats, d: int) -> Floats:
     if np.linalg.matrix_rank(balanced) < d:
         raise ValueError("metric is a singular matrix. Pass one of full rank, or drop columns.")
     return matrix
+
+
+_EUCLIDEAN = {takes: Space(takes_any_rows=takes) for takes in (False, True)}
