@@ -20,7 +20,7 @@ CLEAN = pd.DataFrame(
         "new": RNG.random(N) < 0.5,
     }
 )
-Y = (CLEAN.town == "Ely") + CLEAN.day.dt.weekday + CLEAN.rooms.fillna(0) + RNG.normal(size=N)
+Y = (CLEAN.town == "Ely") + CLEAN.day.dt.day_of_week + CLEAN.rooms.fillna(0) + RNG.normal(size=N)
 
 
 def written(name, spell, gap=""):

@@ -137,7 +137,7 @@ def test_the_trend_finds_products_and_agrees_between_threads_and_processors(rng,
 
 def test_cycles_go_on_past_the_last_date(rng):
     times = pd.date_range("2021-01-01", periods=2400, freq="h")
-    mean = np.sin(times.hour.to_numpy() / 24 * 2 * np.pi) + (times.weekday > 4)
+    mean = np.sin(times.hour.to_numpy() / 24 * 2 * np.pi) + (times.day_of_week > 4)
     X = pd.DataFrame({"t": times.astype(str)})
     model = TableRegressor().fit(X[:1600], (mean + rng.normal(size=2400) / 5)[:1600])
     assert risk(model.predict(X[1600:]), mean[1600:]) < 0.005

@@ -108,7 +108,7 @@ def with_values(X: Any, trained_names: list[Any] | None, fills: Fills) -> Any:
     if frame.implementation.is_polars():
         return X.with_columns(*columns.values())
     for j, column in columns.items():
-        if hasattr(column.type, "index_type"):  # Categories keep the width of their codes.
+        if as_frame(column).dtype == series[j].dtype:  # Arrow has several layouts for one type.
             column = column.cast(X.schema.types[j])
         X = X.set_column(
             j, names[j], column if hasattr(X, "to_batches") else column.combine_chunks()
