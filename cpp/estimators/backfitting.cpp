@@ -20,7 +20,7 @@ constexpr float kTiny = 1e-20F;
 constexpr std::size_t kIdleSweeps = 3;
 
 float& value_of(float& x) { return x; }
-const float& value_of(const float& x) { return x; }
+float value_of(const float& x) { return x; }
 LayerValues& value_of(Layers& x) { return x.of; }
 const LayerValues& value_of(const Layers& x) { return x.of; }
 
@@ -185,7 +185,7 @@ void Backfitting::update(Part& part) {
   bool is_zero = true;
   for (std::size_t l = 0; l < kTrendLayers; ++l) {
     part.evidence = log_likelihood_ratio(count, part.variance.of[l], [&](std::size_t c) {
-      return std::pair(sums_[c].of[l], informations_[c].of[l]);
+      return std::pair<float, float>(sums_[c].of[l], informations_[c].of[l]);
     });
     gated[l] = part.variance.of[l] * logistic(part.evidence - part.price);
     is_zero = is_zero && gated[l] == 0;

@@ -21,7 +21,7 @@ Entry entry_of(const Factor& factor, double x) {
   if (factor.basis == Basis::slope) return {0, static_cast<float>(x)};
   const auto cells = static_cast<double>(factor.cells);
   const double place = factor.basis == Basis::hats ? x * cells : x + 0.5;
-  if (!(place >= 0 && place < cells)) return {0, 0};
+  if (std::isnan(place) || place < 0 || place >= cells) return {0, 0};
   const auto cell = static_cast<std::uint32_t>(place);
   const double off_centre = std::abs(place - cell - 0.5);
   if (factor.basis == Basis::hats) return {cell, static_cast<float>(1 - 2 * off_centre)};

@@ -171,6 +171,7 @@ class Products {
   static void keep_best(std::vector<std::size_t>& items, std::size_t count,
                         const Strength& strength) {
     std::vector<std::pair<float, std::size_t>> ranked;
+    ranked.reserve(items.size());
     for (const std::size_t item : items)
       ranked.emplace_back(-std::fmax(strength(item), 0.0F), item);
     std::sort(ranked.begin(), ranked.end());
