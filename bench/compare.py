@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from datasets import KINDS
 from measure import describe_machine
-from pages import read_table, write_table
+from pages import write_table
 from peers import restart_with_threads
 from race import finalists, race
 from workloads import WORKLOADS
@@ -44,18 +44,16 @@ def compare(row: str, kind: str) -> list[str]:
     return cells
 
 
-def publish(found: dict[str, list[str]]) -> None:
-    """Rows that were not run keep their figures."""
-    written = read_table("benchmarks", "peers")
-    lines = {
-        row: cells
-        for row, workload in WORKLOADS.items()
-        for cells in [*written, *found.values()]
-        if cells[: len(workload.description())] == workload.description()
-    }
-    write_table("benchmarks", "peers", [*TITLES, "Peak MB, ours / its"], lines.values())
-    ranked = sorted(lines, key=lambda row: -float(lines[row][len(TITLES) - 1].rstrip("×")))
-    shown = [lines[row] for row in ranked if row in (ranked[0], ranked[-1], *HEADLINES)]
+def publish(runs: list[dict[str, list[str]]]) -> None:
+    """The manual gets the last run, and the README each row's lower figure."""
+
+    def lead(cells: list[str]) -> float:
+        return float(cells[len(TITLES) - 1].rstrip("×"))
+
+    write_table("benchmarks", "peers", [*TITLES, "Peak MB, ours / its"], runs[-1].values())
+    lower = {row: min((run[row] for run in runs), key=lead) for row in WORKLOADS}
+    ranked = sorted(lower, key=lambda row: -lead(lower[row]))
+    shown = [lower[row] for row in ranked if row in (ranked[0], ranked[-1], *HEADLINES)]
     titles, *headlines = ([cells[j] for j in README_COLUMNS] for cells in (TITLES, *shown))
     write_table("README", "peers", titles, headlines)
 
@@ -72,9 +70,10 @@ def main() -> None:
 
     print(f"{describe_machine(options.threads)}; {options.data} data\n")
     wanted = [row for row in WORKLOADS if row.startswith(tuple(options.rows) or "")]
-    found = {row: compare(row, options.data) for row in wanted}
-    if options.data == "normal":
-        publish(found)
+    is_published = options.data == "normal" and not options.rows  # A table is of one whole run.
+    runs = [{row: compare(row, options.data) for row in wanted} for _ in range(1 + is_published)]
+    if is_published:
+        publish(runs)
 
 
 if __name__ == "__main__":
