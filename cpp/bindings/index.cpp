@@ -63,10 +63,8 @@ py::tuple kinds_of_rows(const Doubles& table, const py::object& host) {
 template <class Map>
 Doubles mapped(const Doubles& points, std::size_t columns, const py::object& host, const Map& map) {
   const Matrix source = as_matrix(points);
-  Doubles result({source.rows, columns});
-  double* target = result.mutable_data();
-  run(host, [&](Runtime& runtime) { map(source, target, runtime); });
-  return result;
+  return filled({source.rows, columns}, host,
+                [&](Runtime& runtime, double* target) { map(source, target, runtime); });
 }
 
 Doubles linear_images(const Doubles& points, const Doubles& origin, const Doubles& map,
@@ -89,10 +87,15 @@ Doubles box_images(const Doubles& points, const Doubles& periods, const Doubles&
   });
 }
 
-Doubles sphere_images(const Doubles& points, Space::Kind kind, const py::object& host) {
-  const std::size_t d = as_matrix(points).columns;
-  if (kind == Space::Kind::cosine) return mapped(points, d, host, map_to_directions);
-  require(d == 2, "Expected latitudes and longitudes.");
+Doubles directions_of(const py::array& points, const py::object& host) {
+  const Points given = as_points(points);
+  return filled({given.rows(), given.columns()}, host, [&](Runtime& runtime, double* target) {
+    map_to_directions(given, target, runtime);
+  });
+}
+
+Doubles globe_images(const Doubles& points, const py::object& host) {
+  require(as_matrix(points).columns == 2, "Expected latitudes and longitudes.");
   return mapped(points, 3, host, map_to_globe);
 }
 
@@ -135,7 +138,8 @@ void register_index(py::module_& module) {
   module.def("equal_rows", kinds_of_rows);
   module.def("map_linearly", linear_images);
   module.def("wrap_and_scale", box_images);
-  module.def("map_to_sphere", sphere_images);
+  module.def("map_to_directions", directions_of);
+  module.def("map_to_globe", globe_images);
 }
 
 }  // namespace nearstat::bindings

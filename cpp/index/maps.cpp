@@ -85,13 +85,15 @@ void map_to_direction(const double* point, std::size_t d, double* unit) {
   for (std::size_t j = 0; j < d; ++j) unit[j] = flushed(unit[j] / length);
 }
 
-void map_to_directions(const Matrix& points, double* mapped, Runtime& runtime) {
-  const std::size_t d = points.columns;
-  runtime.for_pieces(points.rows, static_cast<double>(3 * d + 9),
-                     [&](std::size_t begin, std::size_t end) {
-                       for (std::size_t row = begin; row < end; ++row)
-                         map_to_direction(points[row], d, mapped + row * d);
-                     });
+void map_to_directions(const Points& points, double* mapped, Runtime& runtime) {
+  const std::size_t d = points.columns();
+  const auto map_rows = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      points.visit([&](const auto& table) { std::copy_n(table[row], d, mapped + row * d); });
+      map_to_direction(mapped + row * d, d, mapped + row * d);
+    }
+  };
+  runtime.for_pieces(points.rows(), static_cast<double>(3 * d + 9), map_rows);
 }
 
 void map_to_globe(const Matrix& points, double* mapped, Runtime& runtime) {

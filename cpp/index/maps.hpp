@@ -15,9 +15,9 @@ void map_linearly(const Matrix& points, const double* origin, const Matrix& map,
 void wrap_and_scale(const Matrix& points, const double* periods, const double* scales,
                     double* mapped, Runtime& runtime);
 
-// Unit vectors. Rows that are exact multiples of each other get the same one. No row may be zero.
-void map_to_directions(const Matrix& points, double* mapped, Runtime& runtime);
-// Of one point. Zeros stay zeros.
+// Unit vectors. Rows that are exact multiples of each other get the same one. Zeros stay zeros.
+void map_to_directions(const Points& points, double* mapped, Runtime& runtime);
+// Of one point, which may be replaced.
 void map_to_direction(const double* point, std::size_t d, double* unit);
 
 // From (latitude, longitude) in radians to unit vectors in three dimensions.

@@ -145,13 +145,17 @@ class Index:
         held = points if self.rows_given else np.ones((1, self.d))
         self.space = space.anchored(taken(held, self.present) if space.fitted else held)
         images, self._maps_nothing = self.space.map(held, "X", self.host), space.maps_nothing
-        if self.present is not None or held is not points or not self.space.images_serve_as_points:
-            self._given = require_finite(points, "X").copy()
+        are_lost = self.present is not None or not self.space.images_serve_as_points
+        if keeps_points := are_lost or held is not points:
+            require_finite(points, "X")
         images = as_floats(taken(images, self.present), "X", keep_float32=True)
         if space.kind == "cosine" and not images.any(axis=1).all():
             self.tree = _core.tree_with_zero_rows(images, self.host)
         else:
             self.tree = _core.Tree(images, self.space.compiled(), self.host)
+        if keeps_points:
+            del images  # Before the copy, to keep the peak of memory low.
+            self._given = points.copy()
 
     @classmethod
     def of(

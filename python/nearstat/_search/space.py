@@ -203,12 +203,14 @@ class Space:
     def map(self, points: Floats, name: str, host: Host, first_row: int = 0) -> Floats:
         if self.maps_nothing:
             return points
-        points = require_finite(as_floats(points, name), name, first_row)
+        keep_float32 = self.kind == "cosine" and not self.centres_rows
+        points = require_finite(as_floats(points, name, 0, keep_float32), name, first_row)
         if self.kind != "norm":
             points = _centred(points) if self.centres_rows else points
             if self.kind != "cosine" or not self.takes_any_rows:
                 _require_on_sphere(points, self.kind, name, first_row)
-            return _core.map_to_sphere(points, _core.SpaceKind.__members__[self.kind], host)
+            to_sphere = _core.map_to_directions if self.kind == "cosine" else _core.map_to_globe
+            return to_sphere(points, host)
         if self.matrix is not None and self.origin is not None:
             return _core.map_linearly(points, self.origin, self.matrix, host)
         if self.fitted and self.scales is None:
