@@ -37,10 +37,14 @@ def _graph(title: str, X: Floats) -> Race:
     return Race(f"Each row's {GRAPH_K} nearest, {title}", ours, {peer: partial(descent, X)})
 
 
-def clustered_graph(kind: str) -> Race:
-    n, d, rng = 100_000, 50, np.random.default_rng(0)
+def twenty_clusters(kind: str, n: int) -> Any:
+    d, rng = 50, np.random.default_rng(0)
     X = 2 * rng.normal(size=(20, d))[rng.integers(0, 20, n)] + datasets.points(kind, n, d, 1)
-    return _graph("100,000 × 50 in 20 clusters", X.astype(np.float32))
+    return X.astype(np.float32)
+
+
+def clustered_graph(n: int, kind: str) -> Race:
+    return _graph(f"{n:,} × 50 in 20 clusters", twenty_clusters(kind, n))
 
 
 def embedding_graph(kind: str) -> Race:
@@ -104,7 +108,8 @@ def tiny_trees(kind: str) -> Race:
 
 
 RACES: dict[str, Callable[[str], Race]] = {
-    "G1": clustered_graph,
+    "G1a": partial(clustered_graph, 100_000),
+    "G1b": partial(clustered_graph, 1_000_000),
     "G2": embedding_graph,
     "G3": binned_pairs,
     "W1": few_queries,

@@ -37,9 +37,9 @@ def adds_little(item):
         strategy in ("lanes", "parties") and d > 4
     ):
         return True
-    # Most calls take no notice of these two, which have tests of their own.
+    # Most calls take no notice of these, which have tests of their own.
     if (
-        strategy in ("parties", "projection")
+        strategy in ("parties", "clusters", "projection")
         and zlib.crc32(item.name.encode()) % NARROW_ONE_IN != 0
     ):
         return True

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 
 from forcing import forced
-from nearstat import KDTree
+from nearstat import KDTree, _core
 from reference import distances_between, sample
 
 METRICS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
@@ -113,6 +113,58 @@ def test_a_large_call_takes_principal_directions_only_where_they_stand_out(rng):
         assert_ranked([part[:40] for part in tree.query(Q, 3)], distances_between(Q[:40], X))
         # The plain scan leaves its copy of the points in the tree.
         assert (tree.nbytes == built) == projected
+
+
+def blobs(rng, n, d):
+    return 4 * rng.normal(size=(12, d))[rng.integers(0, 12, n)] + rng.normal(size=(n, d))
+
+
+def test_clusters_as_tiles(isa, rng):
+    plain = blobs(rng, 3100, 9)
+    on_rays = np.eye(9)[np.arange(3100) % 2] * rng.integers(-400, 400, (3100, 1)) / 10
+    for points in (
+        *awkward(rng, 3100, 9),
+        plain,
+        plain.round(),
+        plain * np.where(np.arange(3100)[:, None] % 60 == 0, 1e60, 1),
+        on_rays,  # Where the triangle inequality is an equality.
+    ):
+        X, Q = points[:3000], points[3000:]
+        tree, table = KDTree(X), distances_between(Q, X)
+        radii = np.sort(table)[:, 6]
+        with forced(isa, "clusters"):
+            assert_ranked(tree.query(Q, 5), table)
+            assert_array_equal(tree.count_within(Q, radii), (radii >= table.T).sum(0))
+
+
+def test_a_large_call_takes_clusters_only_where_they_stand_apart(rng):
+    for X, clustered in ((blobs(rng, 40_000, 50) / 2, True), (rng.random((20_000, 50)), False)):
+        tree = KDTree(X)
+        built = tree.nbytes
+        assert_ranked([part[:40] for part in tree.query(X, 3)], distances_between(X[:40], X))
+        assert (tree.nbytes == built) == clustered
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_threads_share_the_points_when_queries_are_few(isa, rng, metric):
+    X = rng.integers(0, 3, (20_000, 40)) / 10
+    X[rng.random(len(X)) < 0.1] = X[0]
+    Q = np.vstack([X[:5], rng.integers(0, 3, (195, 40)) / 10])
+    tree = KDTree(X, metric=metric, n_jobs=5)
+    with forced(isa, "automatic"):
+        tree.query(Q, 7)
+        loops = _core.record_loops(lambda: tree.query(Q, 7))
+        found = tree.query(Q, 7)
+    assert_ranked([part[:40] for part in found], distances_between(Q[:40], X, metric))
+    threads, _, tasks = loops[-1]
+    assert len(tasks) == threads > 1
+
+
+def test_queries_far_from_the_points(isa, rng):
+    X = rng.normal(size=(3000, 24))
+    Q = rng.normal(size=(36, 24)) + 10.0 ** np.arange(36)[:, None].clip(max=17)
+    with forced(isa, "scan"):
+        assert_ranked(KDTree(X).query(Q, 5), distances_between(Q, X))
 
 
 @pytest.mark.parametrize("top", [2, 256, 10**6])

@@ -1,6 +1,25 @@
 #include "bindings/call.hpp"
 #include "runtime/isa.hpp"
 
+namespace {
+
+// For bench/many_cores.py: each loop of the call, as (threads, setup, tasks).
+pybind11::list loops_of(const pybind11::function& call) {
+  std::vector<nearstat::RecordedLoop> loops;
+  {
+    const std::unique_ptr<void, void (*)(void*)> stop(
+        &loops, [](void*) { nearstat::record_loops(nullptr); });
+    nearstat::record_loops(&loops);
+    call();
+  }
+  pybind11::list listed;
+  for (const auto& loop : loops)
+    listed.append(pybind11::make_tuple(loop.threads, loop.setup, loop.tasks));
+  return listed;
+}
+
+}  // namespace
+
 // threadpoolctl knows a library by a symbol that it exports.
 extern "C" PYBIND11_EXPORT void nearstat_threads() {}
 
@@ -16,6 +35,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.def("supported_isas", supported_isas);
   module.def("active_isa", active_isa_name);
   module.def("forget_long_calls", forget_long_calls);
+  module.def("record_loops", loops_of);
   module.def("use_isa", use_isa);
 
   py::enum_<Strategy>(module, "Strategy")
@@ -23,6 +43,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
       .value("tree", Strategy::tree)
       .value("lanes", Strategy::lanes)
       .value("parties", Strategy::parties)
+      .value("clusters", Strategy::clusters)
       .value("projection", Strategy::projection)
       .value("shell", Strategy::shell)
       .value("line", Strategy::line)

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
+#include <utility>
 
 namespace nearstat {
 namespace {
 
 constexpr std::size_t kSmallTile = kTileSize / 8;
 constexpr std::size_t kFrameSample = 15;
-
-std::size_t panel_count(const Tile& tile) { return (tile.end - tile.begin + kPanel - 1) / kPanel; }
 
 double median(std::array<double, kFrameSample>& values) {
   std::nth_element(values.begin(), values.begin() + kFrameSample / 2, values.end());
@@ -25,6 +25,18 @@ double squared_diagonal(const Index& index, std::size_t node_id, std::size_t lan
     sum += square(box[(2 * j + 1) * kLanes] - box[2 * j * kLanes]);
   }
   return sum;
+}
+
+// Fills a block with the first of `count` slots' points, the last repeated if they are too few.
+void gather(const Index& index, const Slot* slots, std::size_t count, double* block) {
+  index.visit([&](auto blocks) {
+    std::array<decltype(blocks[0]), kLanes> points{};
+    for (std::size_t i = 0; i < kLanes; ++i)
+      points[i] = blocks.point(slots[std::min(i, count - 1)]);
+    for (std::size_t j = 0; j < blocks.dimension * kLanes; j += kLanes) {
+      for (std::size_t i = 0; i < kLanes; ++i) block[j + i] = points[i][j];
+    }
+  });
 }
 
 }  // namespace
@@ -49,16 +61,65 @@ bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane)
 
 Tiles::Tiles(const Index& index, Runtime& runtime) : dimension_(index.dimension()) {
   add_tiles(index, 0);
+  allocate();
+  const auto list_slots = [&](std::size_t id) {
+    Slot* slots = &slots_[tiles_[id].first_panel * kPanel];
+    std::iota(slots, slots + tiles_[id].size(), tiles_[id].begin);
+  };
+  fill(index, list_slots, runtime);
+}
+
+Tiles::Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime& runtime)
+    : dimension_(index.dimension()), are_clusters_(true) {
+  add_tiles(index, 0);
+  std::vector<std::vector<Slot>> members;
+  for (const Tile& subtree : std::exchange(tiles_, {})) {
+    if (subtree.copies) tiles_.push_back(subtree);
+    for (Slot slot = subtree.begin; !subtree.copies && slot < subtree.end; ++slot) {
+      const std::size_t cluster = by_slot[slot].cluster;
+      if (cluster >= members.size()) members.resize(cluster + 1);
+      members[cluster].push_back(slot);
+    }
+    runtime.checkpoint();
+  }
+  std::vector<std::vector<Slot>> lists;
+  for (const Tile& copies : tiles_) {
+    lists.emplace_back(copies.size());
+    std::iota(lists.back().begin(), lists.back().end(), copies.begin);
+  }
+  for (std::vector<Slot>& cluster : members) {
+    if (cluster.empty()) continue;
+    tiles_.push_back({0, static_cast<Slot>(cluster.size()), false});
+    lists.push_back(std::move(cluster));
+  }
+  frames_.assign(3 * tiles_.size() * padded_dimension(), 0);
+  allocate();
+  const auto list_slots = [&](std::size_t id) {
+    Slot* slots = &slots_[tiles_[id].first_panel * kPanel];
+    std::sort(slots, std::copy(lists[id].begin(), lists[id].end(), slots),
+              [&](Slot a, Slot b) { return by_slot[a].square > by_slot[b].square; });
+    bound(index, id);
+  };
+  fill(index, list_slots, runtime);
+}
+
+void Tiles::allocate() {
   std::size_t panels = 0;
   for (Tile& tile : tiles_) {
     tile.first_panel = panels;
-    panels += panel_count(tile);
+    panels += tile.panels();
   }
   panels_ = Buffer<std::int16_t>(panels * pairs() * 2 * kPanel);
   steps_ = Buffer<float>(panels * kPanel);
   squares_ = Buffer<float>(panels * kPanel);
+  slots_ = Buffer<Slot>(panels * kPanel);
+  outermost_ = Buffer<double>(panels);
+}
+
+void Tiles::fill(const Index& index, const Runtime::Task& list_slots, Runtime& runtime) {
   const auto nanoseconds = static_cast<double>(index.size() * (10 + dimension_));
   runtime.for_each(tiles_.size(), nanoseconds, [&](std::size_t tile) {
+    list_slots(tile);
     choose_frame(index, tile);
     quantise(index, tile, runtime);
   });
@@ -114,13 +175,30 @@ bool Tiles::join_last_tile(const Index& index, std::size_t node_id, std::size_t 
   return true;
 }
 
+void Tiles::bound(const Index& index, std::size_t tile_id) {
+  double* low = &frames_[(3 * tile_id + 1) * padded_dimension()];
+  double* high = low + padded_dimension();
+  const Slot* own = slots(tiles_[tile_id].first_panel);
+  index.copy_point(own[0], low);
+  index.copy_point(own[0], high);
+  index.visit([&](auto blocks) {
+    for (std::size_t i = 1; i < tiles_[tile_id].size(); ++i) {
+      const auto* point = blocks.point(own[i]);
+      for (std::size_t j = 0; j < dimension_; ++j) {
+        low[j] = std::min<double>(low[j], point[j * kLanes]);
+        high[j] = std::max<double>(high[j], point[j * kLanes]);
+      }
+    }
+  });
+}
+
 // Medians of a few points, which outliers do not move.
 void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
   Tile& tile = tiles_[tile_id];
   double* middle = &frames_[3 * tile_id * padded_dimension()];
   std::array<std::size_t, kFrameSample> sample{};
   for (std::size_t i = 0; i < kFrameSample; ++i) {
-    sample[i] = tile.begin + i * (tile.end - tile.begin) / kFrameSample;
+    sample[i] = slots(tile.first_panel)[i * tile.size() / kFrameSample];
   }
   std::array<double, kFrameSample> values{};
   std::array<double, kFrameSample> squares{};
@@ -140,64 +218,64 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
         std::clamp(typical > 0 ? typical : width, Quantisation::kLeastUnit, Extremes::kHuge);
 }
 
+// The padding of a tile's last panel has zeros, and squares that no score reaches.
 void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) {
   Tile& tile = tiles_[tile_id];
-  const double* middle = centre(tile_id);
   const std::size_t panel_size = pairs() * 2 * kPanel;
-  const std::size_t panels = panel_count(tile);
-  const std::size_t last_panel = tile.first_panel + panels - 1;
+  const std::size_t first = tile.first_panel * kPanel;
+  const std::size_t end = first + tile.size();
+  const std::size_t last_panel = tile.first_panel + tile.panels() - 1;
   std::fill_n(&panels_[last_panel * panel_size], panel_size, std::int16_t{0});
-  std::fill_n(&steps_[last_panel * kPanel], kPanel, 0.0F);
-  std::fill_n(&squares_[last_panel * kPanel], kPanel, std::numeric_limits<float>::infinity());
 
-  std::vector<double> block(dimension_ * kLanes);
-  std::vector<std::int16_t> quantised(pairs() * 2 * kLanes);
-  for (std::size_t b = tile.begin / kLanes; b * kLanes < tile.end; ++b) {
-    if (b % 64 == 0) runtime.checkpoint();
-    index.visit([&](auto blocks) { std::copy_n(blocks[b], block.size(), block.begin()); });
+  std::vector<double> block(2 * pairs() * kLanes);
+  for (std::size_t at = first; at < end; at += kLanes) {
+    if (at % (8 * kPanel) == 0) runtime.checkpoint();
+    gather(index, &slots_[at], end - at, block.data());
     tile.whole_numbers = tile.whole_numbers && are_whole(block.data(), block.size());
-    std::array<double, kLanes> sum{};
-    for (std::size_t j = 0; j < dimension_; ++j) {
-      for (std::size_t i = 0; i < kLanes; ++i) {
-        const double offset = block[j * kLanes + i] - middle[j];
-        sum[i] += offset * offset;
-      }
-    }
-    const std::size_t first = std::max<std::size_t>(b * kLanes, tile.begin);
-    const std::size_t last = std::min<std::size_t>((b + 1) * kLanes, tile.end);
-    std::array<double, kLanes> scale{};
-    for (std::size_t slot = first; slot < last; ++slot) {
-      const std::size_t at = tile.first_panel * kPanel + slot - tile.begin;
-      const double norm = std::sqrt(sum[slot % kLanes]) / tile.unit;
-      if (norm <= Quantisation::kGreatestNorm) {
-        steps_[at] = Quantisation::step(norm);
-        squares_[at] = static_cast<float>((1 - Quantisation::kMargin) * norm * norm);
-        scale[slot % kLanes] = 1 / (steps_[at] * tile.unit);
-      } else {
-        steps_[at] = 0;
-        squares_[at] = -std::numeric_limits<float>::infinity();
-      }
-    }
-    for (std::size_t j = 0; j < dimension_; ++j) {
-      for (std::size_t i = 0; i < kLanes; ++i) {
-        quantised[j * kLanes + i] =
-            Quantisation::nearest((block[j * kLanes + i] - middle[j]) * scale[i]);
-      }
-    }
-    for (std::size_t slot = first; slot < last; ++slot) {
-      const std::size_t at = tile.first_panel * kPanel + slot - tile.begin;
-      std::int16_t* target = &panels_[position(at)];
-      const std::int16_t* source = &quantised[slot % kLanes];
-      for (std::size_t pair = 0; pair < pairs(); ++pair) {
-        target[pair * 2 * kStrip] = source[2 * pair * kLanes];
-        target[pair * 2 * kStrip + 1] = source[(2 * pair + 1) * kLanes];
-      }
+    quantise_block(tile_id, block.data(), at);
+  }
+  const std::size_t padding = (last_panel + 1) * kPanel - end;
+  std::fill_n(steps_.data() + end, padding, 0.0F);
+  std::fill_n(squares_.data() + end, padding, std::numeric_limits<float>::infinity());
+
+  double reach = 0;
+  for (std::size_t at = end; at-- > first;) {
+    reach = std::max(reach, steps_[at] > 0 ? steps_[at] * Quantisation::kRadius : kInfinity);
+    outermost_[at / kPanel] = reach;
+  }
+}
+
+// Of the points from position `first` on.
+void Tiles::quantise_block(std::size_t tile_id, const double* block, std::size_t first) {
+  const double* middle = centre(tile_id);
+  const double unit = tiles_[tile_id].unit;
+  std::array<double, kLanes> sum{};
+  for (std::size_t j = 0; j < dimension_; ++j) {
+    for (std::size_t i = 0; i < kLanes; ++i) sum[i] += square(block[j * kLanes + i] - middle[j]);
+  }
+  std::array<double, kLanes> scale{};
+  for (std::size_t i = 0; i < kLanes; ++i) {
+    const double norm = std::sqrt(sum[i]) / unit;
+    const bool filtered = norm <= Quantisation::kGreatestNorm;
+    steps_[first + i] = filtered ? Quantisation::step(norm) : 0;
+    squares_[first + i] = filtered ? static_cast<float>((1 - Quantisation::kMargin) * norm * norm)
+                                   : -std::numeric_limits<float>::infinity();
+    scale[i] = filtered ? 1 / (steps_[first + i] * unit) : 0;
+  }
+  std::int16_t* target = &panels_[position(first)];
+  for (std::size_t j = 0; j < dimension_; j += 2, target += 2 * kStrip) {
+    const double even = middle[j];
+    const double odd = middle[j + 1];
+    for (std::size_t i = 0; i < kLanes; ++i) {
+      target[2 * i] = Quantisation::nearest((block[j * kLanes + i] - even) * scale[i]);
+      target[2 * i + 1] = Quantisation::nearest((block[(j + 1) * kLanes + i] - odd) * scale[i]);
     }
   }
 }
 
 std::size_t Tiles::bytes() const {
-  return panels_.bytes() + steps_.bytes() + squares_.bytes() + frames_.size() * sizeof(double);
+  return panels_.bytes() + steps_.bytes() + squares_.bytes() + slots_.bytes() + outermost_.bytes() +
+         frames_.size() * sizeof(double);
 }
 
 }  // namespace nearstat

@@ -10,27 +10,32 @@ namespace nearstat {
 
 // The 16-bit copy of the points with which the scan filters Euclidean distances.
 //
-// A tile is a subtree with a centre c and a unit of length of its own, so that neither the origin
-// nor other clusters cost precision. In those units let a = x - c and b = q - c. Each is stored as
-// a step and whole numbers, a = s (A + e) and b = t (B + f), with |e_j|, |f_j| <= 1/2, and the
-// steps are chosen so that |a| / s and |b| / t are at most S = kRadius. So an outlier costs only
-// itself.
+// A tile is a subtree or a cluster. It has a centre c and a unit of length of its own, so that
+// neither the origin nor other clusters cost precision. In those units let a = x - c and b = q - c.
+// Each is stored as a step and whole numbers, a = s (A + e) and b = t (B + f), with |e_j|, |f_j| <=
+// 1/2, and the steps are chosen so that |a| / s and |b| / t are at most S = kRadius. So an outlier
+// costs only itself.
 //
 // The bound. A.B = (a/s - e).(b/t - f), and |e|, |f| <= sqrt(d) / 2, so by Cauchy-Schwarz
 //     |a.b / (s t) - A.B| <= S sqrt(d) + d / 4.
 // A.B is computed exactly: it and every partial sum are at most (S + sqrt(d) / 2)^2 < 2^30 for
 // d <= kMaxColumns. With E = dot_error(d), and |x - q|^2 = |a|^2 + |b|^2 - 2 a.b,
-//     L = (1 - g)(|a|^2 + |b|^2) - 2 s t (A.B + E)  <=  |x - q|^2
-//                                                   <=  L + 4 s t E + 2 g (|a|^2 + |b|^2).
-// The margin g = kMargin = 2^-20, and the 2^-20 S^2 added to E, pay for rounding. The filter takes
-// five float32 roundings of 2^-24 each, on terms of at most |a|^2 and 2 s t S^2; centring, the
-// norms and the exact distance itself take under (d + 8) 2^-53 <= 2^-32 of |a|^2 + |b|^2 each in
-// float64. Norms count as at least kLeastNorm, so no product underflows, and a point or query whose
-// norm exceeds kGreatestNorm skips the filter, so none overflows. A unit of at least kLeastUnit
-// keeps the slack, in the data's own units, above 2^-1000, which covers any square that underflows.
+//     L = (1 - g) |a|^2 + (1 - h) |b|^2 - 2 s t (A.B + E)
+//       <=  |x - q|^2  <=  L + 4 s t E + 2 g |a|^2 + 2 h |b|^2.
+// The margins g = kMargin and h = kQueryMargin, and the 2^-20 S^2 added to E, pay for rounding. The
+// filter takes five float32 roundings of 2^-24 each, on terms of at most |a|^2 and 2 s t S^2;
+// centring, the norms and the exact distance itself take under (d + 8) 2^-53 <= 2^-32 of |a|^2 +
+// |b|^2 each in float64. Norms count as at least kLeastNorm, so no product underflows, and a point
+// or query whose norm exceeds kGreatestNorm skips the filter, so none overflows. A unit of at least
+// kLeastUnit keeps the slack, in the data's own units, above 2^-1000, which covers any square that
+// underflows.
+//
+// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips what is left
+// of a tile once no s S there reaches (1 - g) |b| less its radius.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;
+  static constexpr double kQueryMargin = 0x1p-29;
   static constexpr double kLeastNorm = 0x1p-30;
   static constexpr double kLeastUnit = 0x1p-460;
   static constexpr double kGreatestNorm = 0x1p40;
@@ -70,23 +75,36 @@ constexpr std::size_t kStrip = 16;
 // Tiles are padded to panels of as many points as the widest target reads at once.
 constexpr std::size_t kPanel = 4 * kStrip;
 
+// A point's cluster, and roughly its squared distance from that cluster's middle.
+struct Membership {
+  std::uint32_t cluster;
+  float square;
+};
+
 struct Tile {
-  Slot begin;
+  Slot begin;  // Of a subtree's slots. Of a cluster, only their difference counts.
   Slot end;
   bool copies;
   bool whole_numbers = true;
   std::size_t first_panel = 0;
   double unit = 1;
+
+  std::size_t size() const { return end - begin; }
+  std::size_t panels() const { return (size() + kPanel - 1) / kPanel; }
 };
 
 class Tiles {
  public:
+  // Of subtrees.
   Tiles(const Index& index, Runtime& runtime);
+  // Of clusters, each with its outermost points first. A long run of copies stays a tile apart.
+  Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime& runtime);
 
   const std::vector<Tile>& list() const { return tiles_; }
   std::size_t dimension() const { return dimension_; }
   std::size_t pairs() const { return (dimension_ + 1) / 2; }
   std::size_t bytes() const;
+  bool are_clusters() const { return are_clusters_; }
   bool hold_whole_numbers() const { return whole_numbers_; }
 
   // The centre and the box are padded with zeros to a whole number of vectors.
@@ -102,6 +120,9 @@ class Tiles {
   const float* steps(std::size_t id) const { return &steps_[id * kPanel]; }
   // (1 - g) |a|^2; minus infinity for a point that skips the filter.
   const float* squares(std::size_t id) const { return &squares_[id * kPanel]; }
+  const Slot* slots(std::size_t id) const { return &slots_[id * kPanel]; }
+  // The largest s S in this panel and the later ones of its tile.
+  double outermost(std::size_t id) const { return outermost_[id]; }
 
  private:
   std::size_t position(std::size_t point) const {
@@ -109,16 +130,23 @@ class Tiles {
   }
   void add_tiles(const Index& index, std::size_t node_id);
   bool join_last_tile(const Index& index, std::size_t node_id, std::size_t lane);
+  void allocate();
+  void fill(const Index& index, const Runtime::Task& list_slots, Runtime& runtime);
+  void bound(const Index& index, std::size_t tile);
   void choose_frame(const Index& index, std::size_t tile);
   void quantise(const Index& index, std::size_t tile, Runtime& runtime);
+  void quantise_block(std::size_t tile, const double* block, std::size_t first);
 
   std::size_t dimension_;
+  bool are_clusters_ = false;
   bool whole_numbers_ = true;
   std::vector<Tile> tiles_;
   std::vector<double> frames_;
   Buffer<std::int16_t> panels_;
   Buffer<float> steps_;
   Buffer<float> squares_;
+  Buffer<Slot> slots_;
+  Buffer<double> outermost_;
 };
 
 }  // namespace nearstat

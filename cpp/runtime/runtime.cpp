@@ -17,7 +17,11 @@ constexpr double kNanosecondsPerThread = 1.5e5;
 // Unwinds a thread after another one has recorded the real error.
 struct Cancelled : std::exception {};
 
+thread_local std::vector<RecordedLoop>* recorded_loops = nullptr;
+
 }  // namespace
+
+void record_loops(std::vector<RecordedLoop>* loops) { recorded_loops = loops; }
 
 Runtime::Runtime(Host host) : host_(std::move(host)) {}
 
@@ -42,6 +46,24 @@ std::size_t Runtime::threads_for(std::size_t count, double nanoseconds) {
   return std::min(threads_, static_cast<std::size_t>(useful));
 }
 
+void Runtime::run_recorded(std::size_t count, std::size_t threads,
+                           const std::function<Task()>& make_task) {
+  auto last = std::chrono::steady_clock::now();
+  const auto lap = [&] {
+    const auto before = std::exchange(last, std::chrono::steady_clock::now());
+    return std::chrono::duration<double>(last - before).count();
+  };
+  is_shared_ = true;
+  const Task task = make_task();
+  RecordedLoop loop{threads, lap(), {}};
+  for (std::size_t i = 0; i < count; ++i) {
+    task(i);
+    loop.tasks.push_back(lap());
+  }
+  is_shared_ = false;
+  recorded_loops->push_back(std::move(loop));
+}
+
 void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
                                   const std::function<Task()>& make_task) {
   if (count == 0) return;
@@ -54,6 +76,7 @@ void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
     return;
   }
   const std::size_t threads = threads_for(count, nanoseconds);
+  if (threads > 1 && recorded_loops != nullptr) return run_recorded(count, threads, make_task);
   task_count_ = count;
   tasks_done_ = 0;
 

@@ -6,10 +6,22 @@
 #include <functional>
 #include <memory>
 #include <thread>
+#include <vector>
 
 namespace nearstat {
 
 class Crew;
+
+// What a loop would have shared among its threads, in seconds.
+struct RecordedLoop {
+  std::size_t threads;
+  double setup;  // Of one thread.
+  std::vector<double> tasks;
+};
+
+// For a model of more cores than the machine has. Until it is called with null, this thread runs
+// every task of its loops by itself, and times them.
+void record_loops(std::vector<RecordedLoop>* loops);
 
 // The threads and the cancellation of one call into the core. Its threads end with it, so a
 // forked child inherits no pool.
@@ -46,8 +58,11 @@ class Runtime {
   // Throws if the call was cancelled. Any thread may call it, and long tasks must.
   void checkpoint();
 
- private:
+  // How many threads such a loop gets.
   std::size_t threads_for(std::size_t count, double nanoseconds);
+
+ private:
+  void run_recorded(std::size_t count, std::size_t threads, const std::function<Task()>& make_task);
 
   Host host_;
   std::size_t threads_ = 0;

@@ -13,10 +13,6 @@ constexpr std::size_t kSampleRows = 512;  // For each place in the stride.
 // more.
 constexpr int kRounds = 2;
 
-std::size_t sample_slot(const Index& index, std::size_t i) {
-  return spread_position(i, kSampleStride * kSampleRows, index.size());
-}
-
 double square(double value) { return value * value; }
 
 // For each point of a block, the squared distance to the nearest of those in `others`.
@@ -26,13 +22,7 @@ std::array<float, kLanes> least_squares(const std::vector<float>& block,
   std::array<float, kLanes> least{};
   least.fill(std::numeric_limits<float>::infinity());
   for (std::size_t row = 0; row < others.size() / points.dimension; ++row) {
-    std::array<float, kLanes> sums{};
-    const float* point = points.point(row);
-    for (std::size_t j = 0; j < block.size(); j += kLanes) {
-#pragma GCC unroll 1
-      for (std::size_t i = 0; i < kLanes; ++i)
-        sums[i] += (block[j + i] - point[j]) * (block[j + i] - point[j]);
-    }
+    const auto sums = squares_to(block.data(), points.point(row), points.dimension);
     for (std::size_t i = 0; i < kLanes; ++i) least[i] = std::min(least[i], sums[i]);
   }
   return least;
@@ -69,49 +59,13 @@ bool Directions::stand_out(const Index& index) {
   return cosines / kTrials > kLeastExcess / static_cast<double>(d);
 }
 
-template <class Coordinate>
-void Directions::centre_block(const Coordinate& coordinate, float* block) const {
-  for (std::size_t j = 0; j < d_; ++j) {
-    const double centre = centre_[j];
-    const double scale = scale_;
-    for (std::size_t i = 0; i < kLanes; ++i) {
-      block[j * kLanes + i] = static_cast<float>((coordinate(i, j) - centre) * scale);
-    }
-  }
-}
-
-// Those at one place in the stride, centred.
-std::vector<float> Directions::sample_blocks(const Index& index, std::size_t first) const {
-  std::vector<float> blocks(kSampleRows * d_);
-  std::vector<double> points(kLanes * d_);
-  for (std::size_t row = 0; row < kSampleRows; row += kLanes) {
-    for (std::size_t i = 0; i < kLanes; ++i) {
-      const std::size_t slot = sample_slot(index, (row + i) * kSampleStride + first);
-      index.copy_point(static_cast<Slot>(slot), &points[i * d_]);
-    }
-    centre({points.data(), kLanes, d_}, 0, &blocks[row * d_]);
-  }
-  return blocks;
-}
-
 Directions::Directions(const Index& index, std::size_t count, Runtime& runtime)
-    : d_(index.dimension()), count_(count), centre_(d_) {
-  constexpr std::size_t kCentreRows = 64;
-  std::vector<double> point(d_);
-  for (std::size_t i = 0; i < kCentreRows; ++i) {
-    index.copy_point(static_cast<Slot>(spread_position(i, kCentreRows, index.size())),
-                     point.data());
-    for (std::size_t j = 0; j < d_; ++j) centre_[j] += point[j] / kCentreRows;
-  }
-  double width = Extremes::kTiny;
-  for (std::size_t j = 0; j < d_; ++j) width = std::max(width, std::abs(point[j] - centre_[j]));
-  scale_ = std::ldexp(1.0, -std::ilogb(width));
-
+    : d_(index.dimension()), count_(count), centring_(index) {
   // The sample A, and its transpose, in blocks. The basis starts as A' times signs, and each round
   // multiplies it by A'A.
   constexpr std::size_t kRows = (kSampleStride - 1) * kSampleRows;
-  std::vector<float> sample = sample_blocks(index, 0);
-  const std::vector<float> rest = sample_blocks(index, 1);
+  std::vector<float> sample = centring_.sample(index, kSampleRows, 0, kSampleStride);
+  const std::vector<float> rest = centring_.sample(index, kSampleRows, 1, kSampleStride);
   sample.insert(sample.end(), rest.begin(), rest.end());
   const std::size_t padded = (d_ + kLanes - 1) / kLanes * kLanes;
   std::vector<float> transposed(padded * kRows);
@@ -200,7 +154,7 @@ void Directions::keep_first(std::size_t count) {
 }
 
 Directions::Trial Directions::try_on(const Index& index, const Matrix& queries) const {
-  const std::vector<float> rows = sample_blocks(index, kSampleStride - 1);
+  const std::vector<float> rows = centring_.sample(index, kSampleRows, 2, kSampleStride);
   std::vector<float> images(kSampleRows * count_);
   for (std::size_t row = 0; row < kSampleRows; row += kLanes)
     map(&rows[row * d_], &images[row * count_]);
@@ -209,11 +163,11 @@ Directions::Trial Directions::try_on(const Index& index, const Matrix& queries) 
   std::vector<float> block(kLanes * d_);
   std::vector<float> query_images(kLanes * count_);
   for (std::size_t first = 0; first < queries.rows; first += kLanes) {
-    centre(queries, first, block.data());
+    centring_.centre(queries, first, block.data());
     map(block.data(), query_images.data());
     const std::array<float, kLanes> nearest = least_squares(block, rows);
     for (std::size_t q = 0; q < std::min(kLanes, queries.rows - first); ++q) {
-      trial.radii.push_back(std::sqrt(static_cast<double>(nearest[q])) / scale_);
+      trial.radii.push_back(std::sqrt(static_cast<double>(nearest[q])) / centring_.scale());
       for (std::size_t row = 0; row < kSampleRows; ++row) {
         double sum = 0;
         for (std::size_t j = 0; j < count_; ++j) {
@@ -226,24 +180,6 @@ Directions::Trial Directions::try_on(const Index& index, const Matrix& queries) 
     }
   }
   return trial;
-}
-
-void Directions::centre(const Index& index, std::size_t b, float* block) const {
-  const std::size_t rows = std::min(kLanes, index.size() - b * kLanes);
-  index.visit([&](auto blocks) {
-    const auto* own = blocks[b];
-    if (rows == kLanes)
-      return centre_block([=](std::size_t i, std::size_t j) { return own[j * kLanes + i]; }, block);
-    centre_block(
-        [=](std::size_t i, std::size_t j) { return own[j * kLanes + std::min(i, rows - 1)]; },
-        block);
-  });
-}
-
-void Directions::centre(const Matrix& points, std::size_t first, float* block) const {
-  centre_block(
-      [&](std::size_t i, std::size_t j) { return points[std::min(first + i, points.rows - 1)][j]; },
-      block);
 }
 
 void Directions::map(const float* block, float* images) const {

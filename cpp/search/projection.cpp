@@ -17,7 +17,7 @@ Projection::Projection(const Index& index, Directions directions)
     : directions_(std::move(directions)),
       d_(index.dimension()),
       width_(rounded_up(d_, kPadding)),
-      unit_(1 / directions_.scale()),
+      unit_(1 / directions_.centring().scale()),
       image_error_(std::sqrt(static_cast<double>(directions_.size())) *
                    static_cast<double>(d_ + 2) * 0x1p-22),
       sketches_(rounded_up(index.size(), kLanes) * width_),
@@ -34,7 +34,7 @@ std::shared_ptr<const Projection> Projection::of(const Index& index, Directions 
   runtime.for_pieces(made->frames_.size() / kLanes, cost, [&](std::size_t begin, std::size_t end) {
     Buffer<float> block(kLanes * index.dimension());
     for (std::size_t b = begin; b < end && usable; ++b) {
-      made->directions_.centre(index, b, block.data());
+      made->directions_.centring().centre(index, b, block.data());
       if (!made->sketch_block(block.data(), static_cast<Slot>(b * kLanes))) usable = false;
       made->directions_.map(block.data(), &images[b * kLanes * count]);
     }
@@ -101,7 +101,7 @@ void Projection::map(const Matrix& queries, double* images, float* centred, doub
   std::vector<float> mapped(kLanes * count);
   std::fill_n(centred, queries.rows * width_, 0.0F);
   for (std::size_t first = 0; first < queries.rows; first += kLanes) {
-    directions_.centre(queries, first, block.data());
+    directions_.centring().centre(queries, first, block.data());
     directions_.map(block.data(), mapped.data());
     for (std::size_t q = first; q < std::min(queries.rows, first + kLanes); ++q) {
       double square = 0;

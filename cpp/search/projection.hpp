@@ -2,7 +2,7 @@
 // those directions, which the scan filters, and a sketch in bytes, which bounds the distance of
 // what that leaves. Few points remain to be measured.
 //
-// Both start from a = s (x - c), as Directions centres it, and likewise b for a query. Rounding to
+// Both start from a = s (x - c), as Centring gives it, and likewise b for a query. Rounding to
 // float32 moves each by under 2^-23 of its length. With at most kMostAxes axes, a float32 sum of d
 // terms is off by under 2^-11 of the sum of their sizes. No |a_j| or |b_j| exceeds kLargest, so
 // nothing overflows, and kUnderflow covers what underflows.

@@ -110,8 +110,9 @@ void Search::serve_nearest(const Request& request, const Serve& serve) {
   for (const Pass& pass : passes(rank_needs_rescaling(index_, reach))) {
     Room room;
     const auto probes = [&] { return load_probes(pass, nullptr, room); };
-    serve_all(pass, planner_.plan(request, pass.rescales, pass.size, std::cref(probes), runtime_),
-              request.largest_k(), nullptr, serve);
+    Plan plan = planner_.plan(request, pass.rescales, pass.size, std::cref(probes), runtime_);
+    plan.shares = planner_.shares(plan, request, pass.size, runtime_);
+    serve_all(pass, plan, request.largest_k(), nullptr, serve);
   }
 }
 
@@ -162,7 +163,8 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
     Room room;
     return run_task(0, *make_searcher(index_, plan, runtime_), serve, room);
   }
-  runtime_.for_each_with_state(tasks, plan.query_nanoseconds * static_cast<double>(pass.size), [&] {
+  const double cost = plan.shares > 1 ? 0 : plan.query_nanoseconds * static_cast<double>(pass.size);
+  runtime_.for_each_with_state(tasks, cost, [&] {
     const std::shared_ptr<Searcher> searcher = make_searcher(index_, plan, runtime_);
     return [&, searcher, serve, room = Room()](std::size_t task) mutable {
       run_task(task, *searcher, serve, room);

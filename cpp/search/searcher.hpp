@@ -19,6 +19,7 @@ enum class Strategy : std::uint8_t {
   shell,       // Whole subtrees inside a bracket on the k-th distance; only the shell is scanned.
   line,        // Bisection in sorted data, for d = 1.
   scan,        // Every point against a batch of queries, in cache-sized tiles.
+  clusters,    // The scan, with tiles that are clusters, of which far ones are skipped.
   projection,  // The scan, on the points' images in their principal directions.
 };
 
@@ -28,6 +29,7 @@ constexpr std::size_t kLaneK = 33;
 // A scan gives up on a radius with more points than this, so that a batch's lists stay small.
 constexpr std::size_t kMostScannedWithin = 4096;
 constexpr std::size_t kRowPadding = 64;
+constexpr std::size_t kProductColumns = 32;
 
 // One child of a node.
 struct Branch {
@@ -98,6 +100,8 @@ struct Plan {
   bool rescales = false;                         // See rescaling.hpp.
   std::shared_ptr<const Tiles> tiles;            // For a scan that filters.
   std::shared_ptr<const Projection> projection;  // If set, the tiles are those of its images.
+  // If not zero, batches are served in turn, and this many threads share the points of each scan.
+  std::size_t shares = 0;
   double query_nanoseconds = 0;
   // A source sets these, and none of the above but the cost.
   std::function<std::unique_ptr<Searcher>(Runtime&)> make;
@@ -115,7 +119,7 @@ struct Kernels {
   // Of distinct rows, with kRowPadding of padding.
   void (*sort_rows)(const Row* rows, std::size_t count, Row* sorted);
   // The product, by rows, of a block of kLanes points with `inner` axes and a matrix that has as
-  // many rows. `columns` is a multiple of 32.
+  // many rows. `columns` is a multiple of kProductColumns.
   void (*multiply)(const float* block, std::size_t inner, const float* right, std::size_t columns,
                    float* product);
 };

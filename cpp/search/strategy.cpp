@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <stdexcept>
 
 #include "index/tiles.hpp"
+#include "search/clusters.hpp"
 #include "search/projection.hpp"
 #include "search/source.hpp"
 
@@ -26,10 +28,23 @@ constexpr std::size_t kFirstVerdictAt = 8;
 // Up to this many, finding directions takes milliseconds.
 constexpr std::size_t kMostDirections = 128;
 constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
-// A projection's cost is known only roughly, so it must promise to take less than this share.
-constexpr double kProjectionShare = 0.8;
+// The cost with clusters or a projection is known only roughly, so it must be under this share.
+constexpr double kPromisedShare = 0.8;
+// Trying clusters may take this share of the plain scan's time.
+constexpr double kTrialShare = 0.01;
 // A limit that is still falling passes several times as many images as the last one does.
 constexpr double kPassedPerCrowded = 5;
+
+// The filter takes queries in sixes, and this many stay in the cache with their candidates.
+constexpr std::size_t kFilterGroup = 6;
+constexpr std::size_t kFullBatch = 40 * kFilterGroup;
+// A scan's batches come in multiples of this, which keeps up to as many cores equally busy.
+constexpr std::size_t kBatchesAtOnce = 16;
+// Each share of a scan finds its own k nearest, which costs about as much as filtering this many
+// points for each of them.
+constexpr std::size_t kSharedRowsToNeighbour = 256;
+
+std::size_t parts_of(std::size_t count, std::size_t size) { return (count + size - 1) / size; }
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
@@ -129,28 +144,51 @@ class Rivals {
     return std::min(by_tree, by_scan);
   }
 
-  // Null where the plain scan is about as fast. It serves one call, so it suits that call's
-  // queries.
+  // Nothing where the plain scan is about as fast. Otherwise `cost` becomes theirs.
+  std::optional<Clusters> cluster(const Planner::Probes& load_probes, bool is_forced, double& cost,
+                                  Runtime& runtime) const {
+    const double n = real(index_.size());
+    const double count = real(Clusters::count_for(index_));
+    const double trial = (d_ + 8) * count * (3 * count + 200);
+    if (index_.extremes().any || (!is_forced && trial > kTrialShare * queries_ * scan(n))) {
+      return std::nullopt;
+    }
+    Clusters clusters(index_, runtime);
+    const Batch probes = load_probes();
+    std::vector<double> radii = clusters.radii(probes, static_cast<std::size_t>(k_));
+    for (std::size_t i = 0; probes.radii != nullptr && i < probes.rows; ++i) {
+      radii[i] = chord(index_.space(), std::max(probes.radii[i], 0.0));
+    }
+    const double setup = n * (100 + 5 * d_ + count * (d_ + 32) / 64);
+    const double own =
+        setup / queries_ + count * (10 + d_ / 3) + scan(n * clusters.share_reached(probes, radii));
+    if (!is_forced && own > kPromisedShare * scan(reached_by_boxes(probes, radii))) {
+      return std::nullopt;
+    }
+    cost = own;
+    return clusters;
+  }
+
+  // Null where the plain scan, or one of the cost `rival`, is about as fast. Like clusters, it
+  // serves one call, so it suits that call's queries.
   std::shared_ptr<const Projection> project(const Planner::Probes& load_probes, bool is_forced,
-                                            Runtime& runtime) const {
+                                            double rival, Runtime& runtime) const {
     constexpr std::size_t kStep = Directions::kStep;
     const std::size_t d = index_.dimension();
     const std::size_t most = std::clamp(d / (4 * kStep) * kStep, kStep, kMostDirections);
     const double n = real(index_.size());
     if (index_.extremes().any || d > Projection::kMostAxes) return nullptr;
-    if (!is_forced && (d < 4 * kStep || projected_scan(most, n, 1) > kProjectionShare * scan(n) ||
-                       !Directions::stand_out(index_))) {
+    if (!is_forced &&
+        (d < 4 * kStep || projected_scan(most, n, 1) > std::min(rival, kPromisedShare * scan(n)) ||
+         !Directions::stand_out(index_))) {
       return nullptr;
     }
 
     Directions directions(index_, most, runtime);
     const Batch probes = load_probes();
     const Directions::Trial trial = directions.try_on(index_, probes);
-    double reached = 0;
-    for (std::size_t i = 0; i < probes.rows; ++i) {
-      reached += real(reached_by_scan(index_, 0, probes[i], trial.radii[i])) / real(probes.rows);
-    }
-    double least = is_forced ? kInfinity : kProjectionShare * scan(reached);
+    const double reached = reached_by_boxes(probes, trial.radii);
+    double least = is_forced ? kInfinity : std::min(rival, kPromisedShare * scan(reached));
     std::size_t best = 0;
     for (std::size_t count = kStep; count <= most; count += kStep) {
       const double cost = projected_scan(count, reached, trial.crowding[count / kStep - 1]);
@@ -163,6 +201,14 @@ class Rivals {
   }
 
  private:
+  double reached_by_boxes(const Batch& probes, const std::vector<double>& radii) const {
+    std::size_t reached = 0;
+    for (std::size_t i = 0; i < probes.rows; ++i) {
+      reached += reached_by_scan(index_, 0, probes[i], radii[i]);
+    }
+    return real(reached) / real(probes.rows);
+  }
+
   double projected_scan(std::size_t directions, double reached, double crowding) const {
     const double n = real(index_.size());
     const double r = real(directions);
@@ -242,7 +288,8 @@ bool Planner::is_dense(std::size_t query_count) const {
 Plan Planner::first_plan(bool rescales) const {
   Plan plan;
   if (forced_ == Strategy::shell) plan.strategy = Strategy::shell;
-  if (forced_ == Strategy::scan || forced_ == Strategy::projection) plan.strategy = Strategy::scan;
+  if (forced_ == Strategy::scan || forced_ == Strategy::clusters || forced_ == Strategy::projection)
+    plan.strategy = Strategy::scan;
   if (on_line_) plan.strategy = Strategy::line;
   plan.rescales = rescales;
   plan.query_nanoseconds = ranked_cost(16) + real(index_.size() * (index_.dimension() - 1)) / 1000;
@@ -278,12 +325,25 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     plan.strategy = winner;
   }
   if (plan.strategy != Strategy::scan || !can_filter(index_, plan)) return;
-  if (forced_ == Strategy::projection ||
-      (forced_ == Strategy::automatic && query_count >= kLeastProbed)) {
-    plan.projection = Rivals(index_, plan, k, query_count)
-                          .project(probes, forced_ == Strategy::projection, runtime);
+  const Rivals rivals(index_, plan, k, query_count);
+  const auto is_tried = [&](Strategy strategy) {
+    return forced_ == strategy || (forced_ == Strategy::automatic && query_count >= kLeastProbed);
+  };
+  double cost = kInfinity;
+  const std::optional<Clusters> clusters =
+      is_tried(Strategy::clusters)
+          ? rivals.cluster(probes, forced_ == Strategy::clusters, cost, runtime)
+          : std::nullopt;
+  if (is_tried(Strategy::projection)) {
+    plan.projection = rivals.project(probes, forced_ == Strategy::projection, cost, runtime);
   }
-  plan.tiles = (plan.projection ? plan.projection->images() : index_).tiles(runtime);
+  if (plan.projection) {
+    plan.tiles = plan.projection->images().tiles(runtime);
+  } else if (clusters) {
+    plan.tiles = std::make_shared<const Tiles>(index_, clusters->memberships(runtime), runtime);
+  } else {
+    plan.tiles = index_.tiles(runtime);
+  }
 }
 
 Plan Planner::plan_within(bool rescales, std::size_t query_count, const Probes& probes,
@@ -320,6 +380,17 @@ Plan Planner::plan(const Request& request, bool rescales, std::size_t query_coun
   return plan;
 }
 
+// Few queries would make batches too small to repay fetching the points. The order of a ball's
+// members, and so a sum over them, would depend on the shares, so this is for ranked lists alone.
+std::size_t Planner::shares(const Plan& plan, const Request& request, std::size_t query_count,
+                            Runtime& runtime) const {
+  if (plan.strategy != Strategy::scan || !request.balls.empty() || query_count > 2 * kFullBatch) {
+    return 0;
+  }
+  const std::size_t most = index_.size() / (kSharedRowsToNeighbour * request.ranked);
+  return most < 2 ? 0 : runtime.threads_for(most, plan.query_nanoseconds * real(query_count));
+}
+
 std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const {
   if (plan.make) return plan.batch_size;
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
@@ -327,11 +398,13 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
   if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
-    // The filter takes queries in sixes, and is so quick that it needs more to each pass.
-    const bool is_exact = !plan.tiles && index_.space().p() != 1;
-    wanted = std::clamp<std::size_t>(query_count / 16 / 6, is_exact ? 1 : 4, 40) * 6;
+    const std::size_t at_once = plan.shares > 0 ? 1 : kBatchesAtOnce;
+    const std::size_t batches = parts_of(query_count, at_once * kFullBatch) * at_once;
+    // The filter is so quick that it needs more queries to each pass.
+    const std::size_t least = !plan.tiles && index_.space().p() != 1 ? 1 : 4;
+    wanted = std::max(parts_of(query_count, batches * kFilterGroup), least) * kFilterGroup;
   } else if (plan.strategy == Strategy::lanes || plan.strategy == Strategy::parties) {
-    wanted = (wanted + kLeastLaneQueries - 1) / kLeastLaneQueries * kLeastLaneQueries;
+    wanted = parts_of(wanted, kLeastLaneQueries) * kLeastLaneQueries;
   }
   return std::max<std::size_t>(std::min({wanted, most, query_count}), 1);
 }

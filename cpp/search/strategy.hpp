@@ -42,6 +42,10 @@ class Planner {
   Plan plan_within(bool rescales, std::size_t query_count, const Probes& probes,
                    Runtime& runtime) const;
 
+  // For Plan::shares. Whether it is zero does not depend on the thread count.
+  std::size_t shares(const Plan& plan, const Request& request, std::size_t query_count,
+                     Runtime& runtime) const;
+
   // How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
   // change a sum.
   std::size_t batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const;

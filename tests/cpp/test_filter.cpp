@@ -19,6 +19,8 @@ using namespace nearstat::under_test;
 
 namespace {
 
+constexpr std::size_t kRows = 700;
+
 struct Slack {
   double least = kInfinity;  // Of (true - lower) / (upper - lower), which shows a loose bound.
   std::size_t pairs = 0;
@@ -35,12 +37,12 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
     const Tile& tile = tiles.list()[id];
     filter.start(id, 1);
     filter.offer(0, padded.data(), kInfinity);
-    for (std::size_t done = 0; done < tile.end - tile.begin; done += TileFilter::kPoints) {
+    filter.quantise_members();
+    for (std::size_t done = 0; done < tile.size(); done += TileFilter::kPoints) {
       const std::size_t panel = tile.first_panel + done / kPanel;
       survivors.reset(1);
       filter.score(panel, done % kPanel, 0);
-      filter.keep(panel, done % kPanel, 0, 0, static_cast<Slot>(tile.begin + done),
-                  tile.end - tile.begin - done, survivors);
+      filter.keep(panel, done % kPanel, 0, 0, tile.size() - done, survivors);
       for (std::size_t i = 0; i < survivors.size; ++i, ++slack.pairs) {
         index.copy_point(survivors.slots[i], point.data());
         double key = 0;
@@ -55,7 +57,7 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
 
 template <class Draw>
 double least_slack(std::size_t d, const Draw& draw) {
-  const std::size_t n = 700;
+  const std::size_t n = kRows;
   const std::size_t m = 60;
   std::vector<double> values((n + m) * d);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = draw(i / d);
@@ -80,6 +82,9 @@ int main() {
     CHECK(d > 3 || least < 0.2);
     for (const double scale : {1e-135, 1e140}) {
       least_slack(d, [&](std::size_t) { return scale * normal(random); });
+    }
+    for (const double away : {1e3, 1e6, 1e10}) {
+      least_slack(d, [&](std::size_t row) { return normal(random) + (row < kRows ? 0 : away); });
     }
     least_slack(d, [&](std::size_t) { return 1e12 + normal(random); });
     least_slack(d, [&](std::size_t) { return static_cast<double>(random() % 2); });

@@ -15,8 +15,8 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class ByteScan final : public ExactScan<Geometry> {
  public:
-  explicit ByteScan(Workshop& shop)
-      : ExactScan<Geometry>(shop), geometry_(shop.index), d_(shop.index.dimension()) {}
+  ByteScan(Workshop& shop, Share share)
+      : ExactScan<Geometry>(shop, share), geometry_(shop.index), d_(shop.index.dimension()) {}
 
  private:
   using Longs = native::Longs;
@@ -32,7 +32,9 @@ class ByteScan final : public ExactScan<Geometry> {
     const Batch& batch = this->batch_;
     if (batch.rows < kLeastQueries || !choose_grid(batch)) return ExactScan<Geometry>::fill();
     const std::size_t n = this->shop_.index.size();
-    for (std::size_t first = 0; first * kLanes < n; first += kBlocks) {
+    const std::size_t steps = (n - 1) / (kBlocks * kLanes) + 1;
+    for (std::size_t step = this->share_.begin(steps); step < this->share_.end(steps); ++step) {
+      const std::size_t first = step * kBlocks;
       pack(first, (n - 1) / kLanes);
       for (std::size_t i = 0; i < batch.rows; ++i) {
         std::uint64_t open = survivors(i);

@@ -115,6 +115,12 @@ class Collector {
     close(cursor);
   }
 
+  void add_all(const Collector& other) {
+    Cursor cursor = open(other.size_);
+    for (std::size_t i = 0; i < other.size_; ++i) cursor.add(other.keys_[i], other.slots_[i]);
+    close(cursor);
+  }
+
   NEARSTAT_INLINE void thin_if_due() {
     if (size_ >= thin_at_) thin();
   }

@@ -88,6 +88,7 @@ class TileFilter {
   void start(std::size_t tile, std::size_t most_queries) {
     tile_ = tile;
     unit_ = tiles_.list()[tile].unit;
+    outermost_ = tiles_.outermost(tiles_.list()[tile].first_panel);
     count_ = 0;
     members_.resize(most_queries + kQueries);
     factors_.resize(most_queries + kQueries);
@@ -95,7 +96,7 @@ class TileFilter {
     quantised_.resize((most_queries + kQueries) * width_);
   }
 
-  // Takes a query, padded with zeros, unless the tile's box is out of its reach.
+  // Takes a query, padded with zeros, unless the tile is out of its reach.
   void offer(std::size_t id, const double* query, double limit) {
     const double* centre = tiles_.centre(tile_);
     const double* low = tiles_.low(tile_);
@@ -112,18 +113,27 @@ class TileFilter {
     if (total(to_box) > Quantisation::widen(limit)) return;
 
     const double norm = std::sqrt(total(to_centre)) / unit_;
-    const bool filtered = norm <= Quantisation::kGreatestNorm;
-    const float step = filtered ? Quantisation::step(norm) : 0;
-    const double scale = filtered ? 1 / (step * unit_) : 0;
-    std::int16_t* target = &quantised_[count_ * width_];
-    for (std::size_t j = 0; j < width_; j += kLanes) {
-      for (std::size_t i = 0; i < kLanes; ++i) {
-        target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
-      }
-    }
-    members_[count_] = {id, filtered ? (1 - Quantisation::kMargin) * norm * norm : -kInfinity};
-    factors_[count_] = 2 * step;
-    set_limit(count_++, limit);
+    const double innermost =
+        norm <= Quantisation::kGreatestNorm
+            ? (1 - Quantisation::kMargin) * norm - std::sqrt(Quantisation::widen(limit)) / unit_
+            : -kInfinity;
+    if (innermost <= outermost_) members_[count_++] = {id, query, limit, norm, innermost};
+  }
+
+  // After the last offer. Those who need the fewest panels come last.
+  void quantise_members() {
+    const Tile& tile = tiles_.list()[tile_];
+    const double last = tiles_.outermost(tile.first_panel + tile.panels() - 1);
+    Member* end = members_.data() + count_;
+    std::sort(std::partition(members_.data(), end,
+                             [=](const Member& member) { return member.innermost <= last; }),
+              end, [](const Member& a, const Member& b) { return a.innermost < b.innermost; });
+    for (std::size_t member = 0; member < count_; ++member) quantise(member);
+  }
+
+  // Lets go of the members that need nothing from this panel on.
+  void reach(std::size_t panel) {
+    while (count_ > 0 && members_[count_ - 1].innermost > tiles_.outermost(panel)) --count_;
   }
 
   std::size_t size() const { return count_; }
@@ -199,7 +209,7 @@ class TileFilter {
 
   // Appends member first + q's survivors among the first `count` points of the last scoring.
   void keep(std::size_t panel, std::size_t offset, std::size_t first, std::size_t q,
-            Slot first_slot, std::size_t count, Survivors& survivors) const {
+            std::size_t count, Survivors& survivors) const {
     std::uint64_t passed = 0;
     for (std::size_t v = 0; v < kVectors; ++v) {
       const auto score = native::load<native::Floats>(&scores_[q][v * native::kFloats]);
@@ -210,6 +220,7 @@ class TileFilter {
 
     const float* steps = tiles_.steps(panel) + offset;
     const float* squares = tiles_.squares(panel) + offset;
+    const Slot* slots = tiles_.slots(panel) + offset;
     const double query_square = members_[first + q].square;
     const double step_error = 2.0 * factors_[first + q] * dot_error_;
     const double area = unit_ * unit_;
@@ -217,11 +228,11 @@ class TileFilter {
     for (; passed != 0; passed &= passed - 1, ++size) {
       const auto i = static_cast<std::size_t>(__builtin_ctzll(passed));
       const double lower = query_square - scores_[q][i];
-      const double width =
-          step_error * steps[i] + 3 * Quantisation::kMargin * (query_square + squares[i]);
+      const double width = step_error * steps[i] + 3 * (Quantisation::kQueryMargin * query_square +
+                                                        Quantisation::kMargin * squares[i]);
       survivors.lower[size] = lower * area;
       survivors.upper[size] = lower > -kInfinity ? (lower + width) * area : kInfinity;
-      survivors.slots[size] = static_cast<Slot>(first_slot + i);
+      survivors.slots[size] = slots[i];
     }
     survivors.size = size;
   }
@@ -229,8 +240,30 @@ class TileFilter {
  private:
   struct Member {
     std::size_t id;
-    double square;  // (1 - g) |b|^2; minus infinity for a query that skips the filter.
+    const double* query;
+    double limit;       // When it was offered.
+    double norm;        // |b|.
+    double innermost;   // No point with a smaller |a| lies within that limit.
+    double square = 0;  // (1 - h) |b|^2; minus infinity for a query that skips the filter.
   };
+
+  void quantise(std::size_t member) {
+    Member& own = members_[member];
+    const bool filtered = own.norm <= Quantisation::kGreatestNorm;
+    const float step = filtered ? Quantisation::step(own.norm) : 0;
+    const double scale = filtered ? 1 / (step * unit_) : 0;
+    const double* centre = tiles_.centre(tile_);
+    const double* query = own.query;
+    std::int16_t* target = &quantised_[member * width_];
+    for (std::size_t j = 0; j < width_; j += kLanes) {
+      for (std::size_t i = 0; i < kLanes; ++i) {
+        target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
+      }
+    }
+    own.square = filtered ? (1 - Quantisation::kQueryMargin) * own.norm * own.norm : -kInfinity;
+    factors_[member] = 2 * step;
+    set_limit(member, own.limit);
+  }
 
   const Tiles& tiles_;
   std::size_t width_;
@@ -238,6 +271,7 @@ class TileFilter {
   bool fuses_ = native::can_fuse_pairs();
   std::size_t tile_ = 0;
   double unit_ = 1;
+  double outermost_ = 0;
   std::size_t count_ = 0;
   std::vector<Member> members_;
   std::vector<float> factors_;

@@ -5,6 +5,16 @@
 
 namespace nearstat::NEARSTAT_TARGET {
 
+// One of several equal parts of the points.
+struct Share {
+  std::size_t part = 0;
+  std::size_t parts = 1;
+
+  // Of so many things.
+  std::size_t begin(std::size_t count) const { return count * part / parts; }
+  std::size_t end(std::size_t count) const { return count * (part + 1) / parts; }
+};
+
 // Finds the candidates of a whole batch at once, so that each point is fetched from memory once a
 // batch.
 class Scan {
@@ -12,7 +22,7 @@ class Scan {
   // The k of a radius query.
   static constexpr std::size_t kAll = kMaxRows + 1;
 
-  explicit Scan(Workshop& shop) : shop_(shop), taken_(shop) {}
+  Scan(Workshop& shop, Share share) : shop_(shop), share_(share), taken_(shop) {}
   Scan(const Scan&) = delete;
   Scan& operator=(const Scan&) = delete;
   virtual ~Scan() = default;
@@ -49,6 +59,7 @@ class Scan {
   void give_up(std::size_t i) { found_[i].reset(0, -1, nullptr); }
 
   Workshop& shop_;
+  Share share_;
   Batch batch_;
   std::size_t k_ = 0;
   std::vector<Collector> found_;
@@ -71,8 +82,9 @@ class ExactScan : public Scan {
     const Geometry geometry(shop_.index);
     const std::size_t step =
         std::max<std::size_t>(kCachedBlocks / geometry.dimension(), 2) * kLanes;
-    for (std::size_t begin = 0; begin < shop_.index.size(); begin += step) {
-      const auto end = static_cast<Slot>(std::min(shop_.index.size(), begin + step));
+    const std::size_t last = share_.end(shop_.index.size());
+    for (std::size_t begin = share_.begin(shop_.index.size()); begin < last; begin += step) {
+      const auto end = static_cast<Slot>(std::min(last, begin + step));
       for (std::size_t i = 0; i < batch_.rows; ++i) {
         found_[i].scan(geometry, batch_[i], static_cast<Slot>(begin), end);
         settle(i);
@@ -86,8 +98,8 @@ class ExactScan : public Scan {
 template <class Geometry>
 class FilteredScan final : public Scan {
  public:
-  FilteredScan(Workshop& shop, const Plan& plan)
-      : Scan(shop), geometry_(shop.index), tiles_(plan.tiles), rechecks_(shop) {
+  FilteredScan(Workshop& shop, const Plan& plan, Share share)
+      : Scan(shop, share), geometry_(shop.index), tiles_(plan.tiles), rechecks_(shop) {
     if (plan.projection) projected_.emplace(*plan.projection);
   }
 
@@ -111,13 +123,37 @@ class FilteredScan final : public Scan {
       survivors_[i].limit = Quantisation::widen(found_[i].limit());
     }
     TileFilter filter(*tiles_);
-    for (const auto& [distance, tile] : tiles_by_distance()) {
+    const auto meet = [&](std::size_t tile, bool at_home) {
       filter.start(tile, batch_.rows);
       for (std::size_t i = 0; i < batch_.rows; ++i) {
-        filter.offer(i, &padded_[i * width], filter_limit(i));
+        if ((homes_[i] == tile) == at_home) filter.offer(i, &padded_[i * width], filter_limit(i));
       }
       if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
+    };
+    // A batch may span many clusters, so each query first meets its own.
+    homes_.assign(batch_.rows, SIZE_MAX);
+    if (tiles_->are_clusters()) {
+      for (std::size_t i = 0; i < batch_.rows; ++i) homes_[i] = nearest_tile(&padded_[i * width]);
+      for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) meet(tile, true);
     }
+    for (const auto& [distance, tile] : tiles_by_distance()) meet(tile, false);
+  }
+
+  double square_to_centre(const double* point, std::size_t tile) const {
+    Lanes squares = all(0);
+    for (std::size_t j = 0; j < tiles_->padded_dimension(); j += kLanes) {
+      const Lanes gaps = load(point + j) - load(tiles_->centre(tile) + j);
+      squares = squares + gaps * gaps;
+    }
+    return total(squares);
+  }
+
+  std::size_t nearest_tile(const double* point) const {
+    std::pair<double, std::size_t> nearest{kInfinity, 0};
+    for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) {
+      nearest = std::min(nearest, {square_to_centre(point, tile), tile});
+    }
+    return nearest.second;
   }
 
   double filter_limit(std::size_t i) const {
@@ -140,12 +176,7 @@ class FilteredScan final : public Scan {
     }
     std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
     for (std::size_t tile = 0; tile < order.size(); ++tile) {
-      Lanes squares = all(0);
-      for (std::size_t j = 0; j < width; j += kLanes) {
-        const Lanes gaps = load(&mean[j]) - load(tiles_->centre(tile) + j);
-        squares = squares + gaps * gaps;
-      }
-      order[tile] = {total(squares), tile};
+      order[tile] = {square_to_centre(mean.data(), tile), tile};
     }
     std::sort(order.begin(), order.end());
     return order;
@@ -153,19 +184,22 @@ class FilteredScan final : public Scan {
 
   void filter_tile(const Tile& tile, TileFilter& filter) {
     if (tile.copies && !projected_) return add_copies(tile, filter);
-    const std::size_t count = tile.end - tile.begin;
+    filter.quantise_members();
+    const std::size_t count = std::min(tile.size(), share_.end(tile.panels()) * kPanel);
     // Each group of queries fetches a share of the next points, or the first would wait for them
     // all.
     const std::size_t lines = tiles_->pairs() * TileFilter::kPoints / kStrip;
     const std::size_t groups = (filter.size() + TileFilter::kQueries - 1) / TileFilter::kQueries;
-    const std::size_t share = lines < 16 || groups < 4 ? 0 : lines / groups;
-    for (std::size_t done = 0; done < count; done += TileFilter::kPoints) {
+    const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
+    for (std::size_t done = share_.begin(tile.panels()) * kPanel; done < count && filter.size() > 0;
+         done += TileFilter::kPoints) {
       const std::size_t panel = tile.first_panel + done / kPanel;
+      filter.reach(panel);
       const std::size_t next =
           done + TileFilter::kPoints < count ? done + TileFilter::kPoints : done;
       const std::int16_t* upcoming = tiles_->values(tile.first_panel, next);
       for (std::size_t first = 0; first < filter.size(); first += TileFilter::kQueries) {
-        for (std::size_t line = 0; line < share; ++line, upcoming += 2 * kStrip) {
+        for (std::size_t line = 0; line < fetched; ++line, upcoming += 2 * kStrip) {
           __builtin_prefetch(upcoming, 0, 2);
         }
         for (unsigned hits = filter.score(panel, done % kPanel, first); hits != 0;
@@ -174,8 +208,7 @@ class FilteredScan final : public Scan {
           const std::size_t i = filter.id(first + q);
           Survivors& survivors = survivors_[i];
           const std::size_t before = survivors.size;
-          filter.keep(panel, done % kPanel, first, q, static_cast<Slot>(tile.begin + done),
-                      count - done, survivors);
+          filter.keep(panel, done % kPanel, first, q, count - done, survivors);
           if (projected_) projected_->trace(survivors, before);
           if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
           if (survivors.size < survivors.thin_at) continue;
@@ -189,11 +222,11 @@ class FilteredScan final : public Scan {
   }
 
   void add_copies(const Tile& tile, const TileFilter& filter) {
-    for (std::size_t member = 0; member < filter.size(); ++member) {
+    for (std::size_t member = 0; share_.part == 0 && member < filter.size(); ++member) {
       const std::size_t i = filter.id(member);
       const double key = geometry_.point(tile.begin, batch_[i]);
       if (key > found_[i].limit()) continue;
-      if (k_ == kAll && tile.end - tile.begin > kMostScannedWithin) give_up(i);
+      if (k_ == kAll && tile.size() > kMostScannedWithin) give_up(i);
       found_[i].add_copies(key, {tile.begin, tile.end});
       settle(i);
       survivors_[i].limit = std::min(survivors_[i].limit, Quantisation::widen(found_[i].limit()));
@@ -225,7 +258,8 @@ class FilteredScan final : public Scan {
   std::shared_ptr<const Tiles> tiles_;
   std::vector<Survivors> survivors_;
   std::vector<double> padded_;
-  std::vector<bool> whole_;  // For each query, whether all its keys are whole numbers.
+  std::vector<std::size_t> homes_;  // For each query, the tile that it met first, if any.
+  std::vector<bool> whole_;         // For each query, whether all its keys are whole numbers.
   Rechecks<Geometry> rechecks_;
   std::optional<ProjectedBatch> projected_;
 };

@@ -9,16 +9,17 @@
 #include "search/kernels/pair_walk.hpp"
 #include "search/kernels/radius_walk.hpp"
 #include "search/kernels/shell.hpp"
+#include "search/kernels/split_scan.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
 template <class Geometry>
-std::unique_ptr<Scan> make_scan(Workshop& shop, const Plan& plan) {
+std::unique_ptr<Scan> make_scan(Workshop& shop, const Plan& plan, Share share) {
   if constexpr (Geometry::kKeysAreSquares && Geometry::kHasFloatKeys) {
-    if (plan.tiles) return std::make_unique<FilteredScan<Geometry>>(shop, plan);
+    if (plan.tiles) return std::make_unique<FilteredScan<Geometry>>(shop, plan, share);
   }
-  if constexpr (Geometry::kIsManhattan) return std::make_unique<ByteScan<Geometry>>(shop);
-  return std::make_unique<ExactScan<Geometry>>(shop);
+  if constexpr (Geometry::kIsManhattan) return std::make_unique<ByteScan<Geometry>>(shop, share);
+  return std::make_unique<ExactScan<Geometry>>(shop, share);
 }
 
 template <class Geometry>
@@ -36,7 +37,11 @@ class KernelSearcher final : public Searcher {
         shell_(shop_),
         uses_shell_(plan.strategy == Strategy::shell) {
     if constexpr (!Geometry::kIsUnrolled) {
-      if (plan.strategy == Strategy::scan) scan_ = make_scan<Geometry>(shop_, plan);
+      if (plan.shares > 1) {
+        scan_ = std::make_unique<SplitScan>(shop_, plan, runtime, make_scan<Geometry>);
+      } else if (plan.strategy == Strategy::scan) {
+        scan_ = make_scan<Geometry>(shop_, plan, {});
+      }
     }
     if constexpr (Geometry::kHasFloatKeys) {
       if (plan.strategy == Strategy::lanes) lanes_ = std::make_unique<LaneWalk<Geometry>>(shop_);
