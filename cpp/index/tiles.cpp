@@ -97,7 +97,7 @@ Tiles::Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime
   const auto list_slots = [&](std::size_t id) {
     Slot* slots = &slots_[tiles_[id].first_panel * kPanel];
     std::sort(slots, std::copy(lists[id].begin(), lists[id].end(), slots),
-              [&](Slot a, Slot b) { return by_slot[a].square > by_slot[b].square; });
+              [&](Slot a, Slot b) { return by_slot[a].square < by_slot[b].square; });
     bound(index, id);
   };
   fill(index, list_slots, runtime);
@@ -239,7 +239,7 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
   std::fill_n(squares_.data() + end, padding, std::numeric_limits<float>::infinity());
 
   double reach = 0;
-  for (std::size_t at = end; at-- > first;) {
+  for (std::size_t at = first; at < end; ++at) {
     reach = std::max(reach, steps_[at] > 0 ? steps_[at] * Quantisation::kRadius : kInfinity);
     outermost_[at / kPanel] = reach;
   }

@@ -30,8 +30,8 @@ namespace nearstat {
 // kLeastUnit keeps the slack, in the data's own units, above 2^-1000, which covers any square that
 // underflows.
 //
-// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips what is left
-// of a tile once no s S there reaches (1 - g) |b| less its radius.
+// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips the panels of a
+// tile until an s S there reaches (1 - g) |b| less its radius.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;
@@ -97,7 +97,7 @@ class Tiles {
  public:
   // Of subtrees.
   Tiles(const Index& index, Runtime& runtime);
-  // Of clusters, each with its outermost points first. A long run of copies stays a tile apart.
+  // Of clusters, each with its innermost points first. A long run of copies stays a tile apart.
   Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime& runtime);
 
   const std::vector<Tile>& list() const { return tiles_; }
@@ -121,7 +121,7 @@ class Tiles {
   // (1 - g) |a|^2; minus infinity for a point that skips the filter.
   const float* squares(std::size_t id) const { return &squares_[id * kPanel]; }
   const Slot* slots(std::size_t id) const { return &slots_[id * kPanel]; }
-  // The largest s S in this panel and the later ones of its tile.
+  // The largest s S in this panel and the earlier ones of its tile.
   double outermost(std::size_t id) const { return outermost_[id]; }
 
  private:

@@ -88,52 +88,41 @@ class TileFilter {
   void start(std::size_t tile, std::size_t most_queries) {
     tile_ = tile;
     unit_ = tiles_.list()[tile].unit;
-    outermost_ = tiles_.outermost(tiles_.list()[tile].first_panel);
-    count_ = 0;
+    outermost_ = tiles_.outermost(tiles_.list()[tile].first_panel + tiles_.list()[tile].panels() - 1);
+    count_ = active_ = 0;
     members_.resize(most_queries + kQueries);
     factors_.resize(most_queries + kQueries);
     thresholds_.resize(most_queries + kQueries);
     quantised_.resize((most_queries + kQueries) * width_);
   }
 
-  // Takes a query, padded with zeros, unless the tile is out of its reach.
-  void offer(std::size_t id, const double* query, double limit) {
-    const double* centre = tiles_.centre(tile_);
-    const double* low = tiles_.low(tile_);
-    const double* high = tiles_.high(tile_);
-    Lanes to_box = all(0);
-    Lanes to_centre = all(0);
-    for (std::size_t j = 0; j < width_; j += kLanes) {
-      const Lanes q = load(query + j);
-      const Lanes gap = min(max(q, load(low + j)), load(high + j)) - q;
-      const Lanes offset = q - load(centre + j);
-      to_box = to_box + gap * gap;
-      to_centre = to_centre + offset * offset;
-    }
-    if (total(to_box) > Quantisation::widen(limit)) return;
-
-    const double norm = std::sqrt(total(to_centre)) / unit_;
+  // Takes a query, padded with zeros, unless the tile is out of its reach. `square` is its squared
+  // distance from the tile's centre.
+  void offer(std::size_t id, const double* query, double square, double limit) {
+    const double norm = std::sqrt(square) / unit_;
     const double innermost =
         norm <= Quantisation::kGreatestNorm
             ? (1 - Quantisation::kMargin) * norm - std::sqrt(Quantisation::widen(limit)) / unit_
             : -kInfinity;
-    if (innermost <= outermost_) members_[count_++] = {id, query, limit, norm, innermost};
+    if (innermost <= outermost_ && square_to_box(query) <= Quantisation::widen(limit)) {
+      members_[count_++] = {id, query, limit, norm, innermost};
+    }
   }
 
-  // After the last offer. Those who need the fewest panels come last.
+  // After the last offer. Those who need the most panels come first.
   void quantise_members() {
-    const Tile& tile = tiles_.list()[tile_];
-    const double last = tiles_.outermost(tile.first_panel + tile.panels() - 1);
+    const double first = tiles_.outermost(tiles_.list()[tile_].first_panel);
     Member* end = members_.data() + count_;
     std::sort(std::partition(members_.data(), end,
-                             [=](const Member& member) { return member.innermost <= last; }),
+                             [=](const Member& member) { return member.innermost <= first; }),
               end, [](const Member& a, const Member& b) { return a.innermost < b.innermost; });
     for (std::size_t member = 0; member < count_; ++member) quantise(member);
   }
 
-  // Lets go of the members that need nothing from this panel on.
-  void reach(std::size_t panel) {
-    while (count_ > 0 && members_[count_ - 1].innermost > tiles_.outermost(panel)) --count_;
+  // How many of the members, from the first, need this panel. Panels must ascend.
+  std::size_t reach(std::size_t panel) {
+    while (active_ < count_ && members_[active_].innermost <= tiles_.outermost(panel)) ++active_;
+    return active_;
   }
 
   std::size_t size() const { return count_; }
@@ -204,7 +193,7 @@ class TileFilter {
       }
       hits |= (native::at_least(best, thresholds[q] - Floats{}) != 0 ? 1U : 0U) << q;
     }
-    return hits & lanes_below(count_ - first);
+    return hits & lanes_below(active_ - first);
   }
 
   // Appends member first + q's survivors among the first `count` points of the last scoring.
@@ -247,6 +236,16 @@ class TileFilter {
     double square = 0;  // (1 - h) |b|^2; minus infinity for a query that skips the filter.
   };
 
+  double square_to_box(const double* query) const {
+    Lanes squares = all(0);
+    for (std::size_t j = 0; j < width_; j += kLanes) {
+      const Lanes q = load(query + j);
+      const Lanes gap = min(max(q, load(tiles_.low(tile_) + j)), load(tiles_.high(tile_) + j)) - q;
+      squares = squares + gap * gap;
+    }
+    return total(squares);
+  }
+
   void quantise(std::size_t member) {
     Member& own = members_[member];
     const bool filtered = own.norm <= Quantisation::kGreatestNorm;
@@ -273,6 +272,7 @@ class TileFilter {
   double unit_ = 1;
   double outermost_ = 0;
   std::size_t count_ = 0;
+  std::size_t active_ = 0;
   std::vector<Member> members_;
   std::vector<float> factors_;
   std::vector<float> thresholds_;

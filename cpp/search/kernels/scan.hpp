@@ -122,21 +122,39 @@ class FilteredScan final : public Scan {
       survivors_[i].reset(k_ == kAll ? 0 : k_);
       survivors_[i].limit = Quantisation::widen(found_[i].limit());
     }
+    find_homes();
     TileFilter filter(*tiles_);
     const auto meet = [&](std::size_t tile, bool at_home) {
       filter.start(tile, batch_.rows);
       for (std::size_t i = 0; i < batch_.rows; ++i) {
-        if ((homes_[i] == tile) == at_home) filter.offer(i, &padded_[i * width], filter_limit(i));
+        if ((homes_[i] == tile) != at_home) continue;
+        const double* query = &padded_[i * width];
+        const double square = tiles_->are_clusters() ? to_centres_[tile * batch_.rows + i]
+                                                     : square_to_centre(query, tile);
+        filter.offer(i, query, square, filter_limit(i));
       }
       if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
     };
-    // A batch may span many clusters, so each query first meets its own.
-    homes_.assign(batch_.rows, SIZE_MAX);
-    if (tiles_->are_clusters()) {
-      for (std::size_t i = 0; i < batch_.rows; ++i) homes_[i] = nearest_tile(&padded_[i * width]);
-      for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) meet(tile, true);
+    for (std::size_t tile = 0; tiles_->are_clusters() && tile < tiles_->list().size(); ++tile) {
+      meet(tile, true);
     }
     for (const auto& [distance, tile] : tiles_by_distance()) meet(tile, false);
+  }
+
+  // A batch may span many clusters, so each query first meets its own.
+  void find_homes() {
+    homes_.assign(batch_.rows, SIZE_MAX);
+    if (!tiles_->are_clusters()) return;
+    to_centres_.resize(tiles_->list().size() * batch_.rows);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      double least = kInfinity;
+      for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) {
+        const double square = square_to_centre(&padded_[i * tiles_->padded_dimension()], tile);
+        to_centres_[tile * batch_.rows + i] = square;
+        homes_[i] = square < least ? tile : homes_[i];
+        least = std::min(least, square);
+      }
+    }
   }
 
   double square_to_centre(const double* point, std::size_t tile) const {
@@ -146,14 +164,6 @@ class FilteredScan final : public Scan {
       squares = squares + gaps * gaps;
     }
     return total(squares);
-  }
-
-  std::size_t nearest_tile(const double* point) const {
-    std::pair<double, std::size_t> nearest{kInfinity, 0};
-    for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) {
-      nearest = std::min(nearest, {square_to_centre(point, tile), tile});
-    }
-    return nearest.second;
   }
 
   double filter_limit(std::size_t i) const {
@@ -191,14 +201,14 @@ class FilteredScan final : public Scan {
     const std::size_t lines = tiles_->pairs() * TileFilter::kPoints / kStrip;
     const std::size_t groups = (filter.size() + TileFilter::kQueries - 1) / TileFilter::kQueries;
     const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
-    for (std::size_t done = share_.begin(tile.panels()) * kPanel; done < count && filter.size() > 0;
+    for (std::size_t done = share_.begin(tile.panels()) * kPanel; done < count;
          done += TileFilter::kPoints) {
       const std::size_t panel = tile.first_panel + done / kPanel;
-      filter.reach(panel);
+      const std::size_t members = filter.reach(panel);
       const std::size_t next =
           done + TileFilter::kPoints < count ? done + TileFilter::kPoints : done;
       const std::int16_t* upcoming = tiles_->values(tile.first_panel, next);
-      for (std::size_t first = 0; first < filter.size(); first += TileFilter::kQueries) {
+      for (std::size_t first = 0; first < members; first += TileFilter::kQueries) {
         for (std::size_t line = 0; line < fetched; ++line, upcoming += 2 * kStrip) {
           __builtin_prefetch(upcoming, 0, 2);
         }
@@ -217,7 +227,7 @@ class FilteredScan final : public Scan {
           filter.set_limit(first + q, filter_limit(i));
         }
       }
-      shop_.work.spend(filter.size() * tiles_->dimension());
+      shop_.work.spend(members * tiles_->dimension());
     }
   }
 
@@ -259,6 +269,7 @@ class FilteredScan final : public Scan {
   std::vector<Survivors> survivors_;
   std::vector<double> padded_;
   std::vector<std::size_t> homes_;  // For each query, the tile that it met first, if any.
+  std::vector<double> to_centres_;  // Squares, for each cluster and query.
   std::vector<bool> whole_;         // For each query, whether all its keys are whole numbers.
   Rechecks<Geometry> rechecks_;
   std::optional<ProjectedBatch> projected_;
