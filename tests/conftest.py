@@ -39,7 +39,7 @@ def adds_little(item):
         return True
     # Most calls take no notice of these, which have tests of their own.
     if (
-        strategy in ("parties", "clusters", "projection")
+        strategy in ("parties", "clusters", "projection", "mutual")
         and zlib.crc32(item.name.encode()) % NARROW_ONE_IN != 0
     ):
         return True

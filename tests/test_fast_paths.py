@@ -137,6 +137,22 @@ def test_clusters_as_tiles(isa, rng):
             assert_array_equal(tree.count_within(Q, radii), (radii >= table.T).sum(0))
 
 
+@pytest.mark.parametrize("k", [1, 6, 70])
+def test_each_pair_filtered_once(isa, rng, k):
+    plain = blobs(rng, 4500, 9)  # Several tiles.
+    some_tied = np.vstack([plain[:4400], np.repeat(plain[:5], 20, axis=0)])
+    far_out = plain * np.where(np.arange(4500)[:, None] % 600 == 0, 1e60, 1)
+    two_scales = plain * np.where(np.arange(4500)[:, None] % 50 == 0, 1e-30, 1)
+    asked = np.arange(0, 4500, 25)
+    for X in (plain, plain.round(1), some_tied, far_out, two_scales, plain * 1e-100):
+        table = distances_between(X[asked], X)
+        table[np.arange(len(asked)), asked] = np.inf
+        with forced(isa, "mutual"):
+            found = KDTree(X, n_jobs=3).query(None, k)
+        assert_ranked([part[asked] for part in found], table)
+        assert_array_equal(found, KDTree(X).query(None, k))
+
+
 def test_a_large_call_takes_clusters_only_where_they_stand_apart(rng):
     for X, clustered in ((blobs(rng, 40_000, 50) / 2, True), (rng.random((20_000, 50)), False)):
         tree = KDTree(X)

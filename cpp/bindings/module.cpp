@@ -44,6 +44,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
       .value("lanes", Strategy::lanes)
       .value("parties", Strategy::parties)
       .value("clusters", Strategy::clusters)
+      .value("mutual", Strategy::mutual)
       .value("projection", Strategy::projection)
       .value("shell", Strategy::shell)
       .value("line", Strategy::line)

@@ -30,8 +30,8 @@ namespace nearstat {
 // kLeastUnit keeps the slack, in the data's own units, above 2^-1000, which covers any square that
 // underflows.
 //
-// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips the panels of a
-// tile until an s S there reaches (1 - g) |b| less its radius.
+// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips the panels of
+// a tile until an s S there reaches (1 - g) |b| less its radius.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;
@@ -59,6 +59,14 @@ struct Quantisation {
     return static_cast<std::int16_t>(static_cast<std::int32_t>((value + 0x1.8p52) - 0x1.8p52));
   }
 };
+
+// A float32 close to a number, and surely on this side of it.
+inline float float_below(double value) {
+  if (!(value > -0x1p120)) return -std::numeric_limits<float>::infinity();
+  value = value < 0x1p120 ? value : 0x1p120;
+  return static_cast<float>(value - std::abs(value) * 0x1p-23 - 0x1p-120);
+}
+inline float float_above(double value) { return -float_below(-value); }
 
 // It may say no for values past 2^51.
 bool are_whole(const double* values, std::size_t count);

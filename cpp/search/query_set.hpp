@@ -19,6 +19,7 @@ class QuerySet {
 
   std::size_t size() const { return count_; }
   const LeftOut& left_out() const { return left_out_; }
+  bool are_all_slots() const { return own_rows_ && slots_.empty(); }
   bool follows_curve() const {
     return !own_rows_ && listed_ == nullptr && points_.columns() <= kMostCurveAxes;
   }

@@ -97,7 +97,8 @@ Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std:
           radii == nullptr ? nullptr : room.radii.data(),
           queries_.follows_curve(),
           queries_.listed(),
-          room.ids.data()};
+          room.ids.data(),
+          first};
 }
 
 Batch Search::load_probes(const Pass& pass, const Radii* radii, Room& room) const {

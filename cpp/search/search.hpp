@@ -49,7 +49,7 @@ class Search {
       : index_(index),
         queries_(queries),
         runtime_(runtime),
-        planner_(index, queries.left_out(), strategy) {}
+        planner_(index, queries.left_out(), strategy, queries.are_all_slots()) {}
 
   const Index& index() const { return index_; }
   std::size_t size() const { return queries_.size(); }

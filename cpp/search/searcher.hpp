@@ -10,6 +10,7 @@ namespace nearstat {
 
 class Projection;
 class Rows;
+class Shortlists;
 
 enum class Strategy : std::uint8_t {
   automatic,
@@ -21,6 +22,7 @@ enum class Strategy : std::uint8_t {
   scan,        // Every point against a batch of queries, in cache-sized tiles.
   clusters,    // The scan, with tiles that are clusters, of which far ones are skipped.
   projection,  // The scan, on the points' images in their principal directions.
+  mutual,      // The scan of all the index's own rows, which filters each pair once for both.
 };
 
 // The most axes and the largest k that the walk by lanes takes.
@@ -45,6 +47,7 @@ struct Batch : Matrix {
   // In place of points, a source may take the rows `ids` of `listed`.
   const Rows* listed = nullptr;
   const std::size_t* ids = nullptr;
+  std::size_t first = 0;  // How many queries are served before these.
 
   const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
 };
@@ -100,6 +103,7 @@ struct Plan {
   bool rescales = false;                         // See rescaling.hpp.
   std::shared_ptr<const Tiles> tiles;            // For a scan that filters.
   std::shared_ptr<const Projection> projection;  // If set, the tiles are those of its images.
+  std::shared_ptr<const Shortlists> shortlists;  // If set, the queries are all the slots, in order.
   // If not zero, batches are served in turn, and this many threads share the points of each scan.
   std::size_t shares = 0;
   double query_nanoseconds = 0;
@@ -122,6 +126,8 @@ struct Kernels {
   // many rows. `columns` is a multiple of kProductColumns.
   void (*multiply)(const float* block, std::size_t inner, const float* right, std::size_t columns,
                    float* product);
+  // Offers them the pairs of points that share a tile, or else all the other pairs.
+  void (*fill_shortlists)(const Index&, const Tiles&, bool within_tiles, Shortlists&, Runtime&);
 };
 
 // Those of the active instruction set.

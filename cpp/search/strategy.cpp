@@ -8,6 +8,7 @@
 #include "index/tiles.hpp"
 #include "search/clusters.hpp"
 #include "search/projection.hpp"
+#include "search/shortlists.hpp"
 #include "search/source.hpp"
 
 // Costs are in rough nanoseconds, fitted to bench/strategies.py. Only their ratios matter.
@@ -144,7 +145,13 @@ class Rivals {
     return std::min(by_tree, by_scan);
   }
 
-  // Nothing where the plain scan is about as fast. Otherwise `cost` becomes theirs.
+  // It skips nothing, and each point that lowers a limit is put in its place in a list.
+  double mutual_scan() const {
+    const double n = real(index_.size());
+    return scan(n / 2) + n / 16 + k_ * std::log(n / k_) * (60 + 1.5 * k_);
+  }
+
+  // Nothing where the plain scan is about as fast. After a trial, `cost` is that of the one chosen.
   std::optional<Clusters> cluster(const Planner::Probes& load_probes, bool is_forced, double& cost,
                                   Runtime& runtime) const {
     const double n = real(index_.size());
@@ -162,9 +169,8 @@ class Rivals {
     const double setup = n * (100 + 5 * d_ + count * (d_ + 32) / 64);
     const double own =
         setup / queries_ + count * (10 + d_ / 3) + scan(n * clusters.share_reached(probes, radii));
-    if (!is_forced && own > kPromisedShare * scan(reached_by_boxes(probes, radii))) {
-      return std::nullopt;
-    }
+    cost = scan(reached_by_boxes(probes, radii));
+    if (!is_forced && own > kPromisedShare * cost) return std::nullopt;
     cost = own;
     return clusters;
   }
@@ -226,13 +232,15 @@ class Rivals {
 
 }  // namespace
 
-Planner::Planner(const Index& index, const LeftOut& left_out, Strategy forced)
+Planner::Planner(const Index& index, const LeftOut& left_out, Strategy forced,
+                 bool serves_all_slots)
     : index_(index),
       forced_(forced),
       on_line_(index.source() == nullptr && index.space().allows_line(index.dimension()) &&
                (forced == Strategy::line ||
                 (forced == Strategy::automatic && left_out.most_hidden() <= kFewHidden))),
-      hides_few_(left_out.most_hidden() <= kFewHidden) {}
+      hides_few_(left_out.most_hidden() <= kFewHidden),
+      pairs_are_mutual_(serves_all_slots && !left_out.has_masks()) {}
 
 double Planner::ranked_cost(std::size_t k) const {
   if (k == 0) return 0;
@@ -288,7 +296,8 @@ bool Planner::is_dense(std::size_t query_count) const {
 Plan Planner::first_plan(bool rescales) const {
   Plan plan;
   if (forced_ == Strategy::shell) plan.strategy = Strategy::shell;
-  if (forced_ == Strategy::scan || forced_ == Strategy::clusters || forced_ == Strategy::projection)
+  if (forced_ == Strategy::scan || forced_ == Strategy::clusters ||
+      forced_ == Strategy::projection || forced_ == Strategy::mutual)
     plan.strategy = Strategy::scan;
   if (on_line_) plan.strategy = Strategy::line;
   plan.rescales = rescales;
@@ -324,7 +333,13 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     }
     plan.strategy = winner;
   }
-  if (plan.strategy != Strategy::scan || !can_filter(index_, plan)) return;
+  if (plan.strategy == Strategy::scan && can_filter(index_, plan))
+    equip_scan(plan, k, query_count, probes, runtime);
+}
+
+// Chooses what the filter runs over.
+void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
+                         Runtime& runtime) const {
   const Rivals rivals(index_, plan, k, query_count);
   const auto is_tried = [&](Strategy strategy) {
     return forced_ == strategy || (forced_ == Strategy::automatic && query_count >= kLeastProbed);
@@ -334,11 +349,20 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
       is_tried(Strategy::clusters)
           ? rivals.cluster(probes, forced_ == Strategy::clusters, cost, runtime)
           : std::nullopt;
+  // Without a cost, nothing is known of how much the other scans would skip.
+  const bool is_mutual = is_tried(Strategy::mutual) && pairs_are_mutual_ &&
+                         query_count == index_.size() && k > 0 && k <= kMostSummedByRank &&
+                         (forced_ == Strategy::mutual ||
+                          (cost < kInfinity && rivals.mutual_scan() < kPromisedShare * cost));
+  if (is_mutual) cost = rivals.mutual_scan();
   if (is_tried(Strategy::projection)) {
     plan.projection = rivals.project(probes, forced_ == Strategy::projection, cost, runtime);
   }
   if (plan.projection) {
     plan.tiles = plan.projection->images().tiles(runtime);
+  } else if (is_mutual) {
+    plan.tiles = index_.tiles(runtime);
+    plan.shortlists = Shortlists::of(index_, *plan.tiles, k, runtime);
   } else if (clusters) {
     plan.tiles = std::make_shared<const Tiles>(index_, clusters->memberships(runtime), runtime);
   } else {
@@ -384,7 +408,8 @@ Plan Planner::plan(const Request& request, bool rescales, std::size_t query_coun
 // members, and so a sum over them, would depend on the shares, so this is for ranked lists alone.
 std::size_t Planner::shares(const Plan& plan, const Request& request, std::size_t query_count,
                             Runtime& runtime) const {
-  if (plan.strategy != Strategy::scan || !request.balls.empty() || query_count > 2 * kFullBatch) {
+  if (plan.strategy != Strategy::scan || plan.shortlists || !request.balls.empty() ||
+      query_count > 2 * kFullBatch) {
     return 0;
   }
   const std::size_t most = index_.size() / (kSharedRowsToNeighbour * request.ranked);

@@ -30,7 +30,8 @@ class Planner {
   using Probes = std::function<Batch()>;
 
   // `forced` is followed wherever the space allows it.
-  Planner(const Index& index, const LeftOut& left_out, Strategy forced);
+  Planner(const Index& index, const LeftOut& left_out, Strategy forced,
+          bool serves_all_slots = false);
 
   // The cheapest request that reaches every k of an ascending ladder. Its balls are the ladder's
   // last rungs, and its ranked list covers the others.
@@ -59,11 +60,14 @@ class Planner {
   Plan first_plan(bool rescales) const;
   void weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
                   Runtime& runtime) const;
+  void equip_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
+                  Runtime& runtime) const;
 
   const Index& index_;
   Strategy forced_;
   bool on_line_;
   bool hides_few_;
+  bool pairs_are_mutual_;
 };
 
 }  // namespace nearstat

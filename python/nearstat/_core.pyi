@@ -28,6 +28,7 @@ class Strategy:
     line: ClassVar[Strategy]
     scan: ClassVar[Strategy]
     clusters: ClassVar[Strategy]
+    mutual: ClassVar[Strategy]
     projection: ClassVar[Strategy]
 
 class SpaceKind:

@@ -33,16 +33,16 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
   std::vector<double> point(d);
   TileFilter filter(tiles);
   Survivors survivors;
+  Runtime runtime;
+  Work work(runtime);
   for (std::size_t id = 0; id < tiles.list().size(); ++id) {
     const Tile& tile = tiles.list()[id];
     filter.start(id, 1);
-    filter.offer(0, padded.data(), kInfinity);
+    filter.offer(0, padded.data(), square_to_centre(tiles, id, padded.data()), kInfinity);
     filter.quantise_members();
-    for (std::size_t done = 0; done < tile.size(); done += TileFilter::kPoints) {
-      const std::size_t panel = tile.first_panel + done / kPanel;
+    filter.sweep(0, tile.panels(), work, [&](std::size_t /*first*/, unsigned /*hits*/) {
       survivors.reset(1);
-      filter.score(panel, done % kPanel, 0);
-      filter.keep(panel, done % kPanel, 0, 0, tile.size() - done, survivors);
+      filter.keep(0, survivors);
       for (std::size_t i = 0; i < survivors.size; ++i, ++slack.pairs) {
         index.copy_point(survivors.slots[i], point.data());
         double key = 0;
@@ -51,7 +51,7 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
         slack.least = std::min(
             slack.least, (key - survivors.lower[i]) / (survivors.upper[i] - survivors.lower[i]));
       }
-    }
+    });
   }
 }
 

@@ -88,8 +88,9 @@ void check_searches(std::size_t d, unsigned levels, double p) {
   const QuerySet query_set(index, queries.matrix, none, runtime);
   for (const std::string& isa : supported_isas()) {
     use_isa(isa);
-    for (const Strategy strategy : {Strategy::automatic, Strategy::lanes, Strategy::shell,
-                                    Strategy::scan, Strategy::clusters, Strategy::projection}) {
+    for (const Strategy strategy :
+         {Strategy::automatic, Strategy::lanes, Strategy::shell, Strategy::scan, Strategy::clusters,
+          Strategy::projection, Strategy::mutual}) {
       Search search(index, query_set, runtime, strategy);
       for (const std::size_t k : {1, 13, 400}) check_reducers(search, y, labels, k, expected);
     }

@@ -72,6 +72,20 @@ struct Survivors {
   }
 };
 
+NEARSTAT_INLINE std::size_t first_bit(std::uint64_t bits) {
+  return static_cast<std::size_t>(__builtin_ctzll(bits));
+}
+
+// Of a point that is padded with zeros.
+NEARSTAT_INLINE double square_to_centre(const Tiles& tiles, std::size_t tile, const double* point) {
+  Lanes squares = all(0);
+  for (std::size_t j = 0; j < tiles.padded_dimension(); j += kLanes) {
+    const Lanes gaps = load(point + j) - load(tiles.centre(tile) + j);
+    squares = squares + gaps * gaps;
+  }
+  return total(squares);
+}
+
 // The queries that one tile is filtered for, in that tile's frame.
 class TileFilter {
  public:
@@ -88,7 +102,8 @@ class TileFilter {
   void start(std::size_t tile, std::size_t most_queries) {
     tile_ = tile;
     unit_ = tiles_.list()[tile].unit;
-    outermost_ = tiles_.outermost(tiles_.list()[tile].first_panel + tiles_.list()[tile].panels() - 1);
+    outermost_ =
+        tiles_.outermost(tiles_.list()[tile].first_panel + tiles_.list()[tile].panels() - 1);
     count_ = active_ = 0;
     members_.resize(most_queries + kQueries);
     factors_.resize(most_queries + kQueries);
@@ -119,33 +134,96 @@ class TileFilter {
     for (std::size_t member = 0; member < count_; ++member) quantise(member);
   }
 
-  // How many of the members, from the first, need this panel. Panels must ascend.
-  std::size_t reach(std::size_t panel) {
-    while (active_ < count_ && members_[active_].innermost <= tiles_.outermost(panel)) ++active_;
-    return active_;
-  }
-
   std::size_t size() const { return count_; }
   std::size_t id(std::size_t member) const { return members_[member].id; }
 
   // A point survives if its score, 2 s t (A.B + E) - (1 - g) |a|^2, reaches the threshold.
   void set_limit(std::size_t member, double limit) {
-    const double exact = members_[member].square - limit / (unit_ * unit_);
-    thresholds_[member] = exact > -0x1p120 ? static_cast<float>(exact - std::abs(exact) * 0x1p-23)
-                                           : -std::numeric_limits<float>::infinity();
+    thresholds_[member] = float_below(members_[member].square - limit / (unit_ * unit_));
   }
 
-  // Scores kPoints points from `offset` in a panel against kQueries members from `first`. Returns
-  // one bit for each member with a survivor.
-  unsigned score(std::size_t panel, std::size_t offset, std::size_t first) {
-    return fuses_ ? score_by<true>(panel, offset, first) : score_by<false>(panel, offset, first);
+  // Goes through some panels of the tile, kPoints points and kQueries members at a time. After each
+  // such scoring it calls visit(first member, one bit for each of them that has a survivor).
+  template <class Visit>
+  void sweep(std::size_t first_panel, std::size_t end_panel, Work& work, const Visit& visit) {
+    const Tile& tile = tiles_.list()[tile_];
+    const std::size_t end = std::min(tile.size(), end_panel * kPanel);
+    // Each group of members fetches a share of the next points, or the first would wait for all.
+    const std::size_t lines = tiles_.pairs() * kPoints / kStrip;
+    const std::size_t groups = (count_ + kQueries - 1) / kQueries;
+    const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
+    for (std::size_t done = first_panel * kPanel; done < end; done += kPoints) {
+      panel_ = tile.first_panel + done / kPanel;
+      offset_ = done % kPanel;
+      points_ = std::min(kPoints, end - done);
+      while (active_ < count_ && members_[active_].innermost <= tiles_.outermost(panel_)) ++active_;
+      const std::int16_t* upcoming =
+          tiles_.values(tile.first_panel, done + kPoints < end ? done + kPoints : done);
+      for (std::size_t first = 0; first < active_; first += kQueries) {
+        for (std::size_t line = 0; line < fetched; ++line, upcoming += 2 * kStrip) {
+          __builtin_prefetch(upcoming, 0, 2);
+        }
+        first_ = first;
+        visit(first, fuses_ ? score<true>(first) : score<false>(first));
+      }
+      work.spend(active_ * tiles_.dimension());
+    }
   }
 
+  // The rest describes the last scoring, whose points are numbered from 0.
+  std::size_t panel() const { return panel_; }
+  std::size_t points() const { return points_; }
+  Slot slot(std::size_t point) const { return tiles_.slots(panel_)[offset_ + point]; }
+
+  // One bit for each point that may be within the member's limit.
+  NEARSTAT_INLINE std::uint64_t passed(std::size_t member) const {
+    return reaching(member, thresholds_[member], nullptr);
+  }
+
+  // One bit for each point whose own limit, given in the tile's unit, may take in the member. The
+  // sum is rounded, but to no less than a float32 that lies below it.
+  NEARSTAT_INLINE std::uint64_t reached_by(std::size_t member, const float* limits) const {
+    return reaching(member, members_[member].least_square, limits);
+  }
+
+  NEARSTAT_INLINE std::pair<double, double> keys(std::size_t member, std::size_t point) const {
+    const double square = members_[member].square;
+    const double lower = square - scores_[member - first_][point];
+    const double width =
+        2.0 * factors_[member] * dot_error_ * tiles_.steps(panel_)[offset_ + point] +
+        3 * (Quantisation::kQueryMargin * square +
+             Quantisation::kMargin * tiles_.squares(panel_)[offset_ + point]);
+    const double area = unit_ * unit_;
+    return {lower * area, lower > -kInfinity ? (lower + width) * area : kInfinity};
+  }
+
+  void keep(std::size_t member, Survivors& survivors) const {
+    std::size_t size = survivors.size;
+    for (std::uint64_t left = passed(member); left != 0; left &= left - 1, ++size) {
+      const std::size_t point = first_bit(left);
+      std::tie(survivors.lower[size], survivors.upper[size]) = keys(member, point);
+      survivors.slots[size] = slot(point);
+    }
+    survivors.size = size;
+  }
+
+ private:
+  struct Member {
+    std::size_t id;
+    const double* query;
+    double limit;       // When it was offered.
+    double norm;        // |b|.
+    double innermost;   // No point with a smaller |a| lies within that limit.
+    double square = 0;  // (1 - h) |b|^2; minus infinity for a query that skips the filter.
+    float least_square = 0;
+  };
+
+  // Returns one bit for each member from `first` on that has a survivor.
   template <bool Fused>
-  unsigned score_by(std::size_t panel, std::size_t offset, std::size_t first) {
+  unsigned score(std::size_t first) {
     using native::Floats;
     using native::Ints;
-    const std::int16_t* points = tiles_.values(panel, offset);
+    const std::int16_t* points = tiles_.values(panel_, offset_);
     const std::size_t strip = 2 * kStrip * tiles_.pairs();
     const std::int16_t* queries = &quantised_[first * width_];
     const std::size_t width = width_;
@@ -174,8 +252,8 @@ class TileFilter {
       queries += 2;
     }
 
-    const float* steps = tiles_.steps(panel) + offset;
-    const float* squares = tiles_.squares(panel) + offset;
+    const float* steps = tiles_.steps(panel_) + offset_;
+    const float* squares = tiles_.squares(panel_) + offset_;
     const float* factors = &factors_[first];
     const float* thresholds = &thresholds_[first];
     unsigned hits = 0;
@@ -196,45 +274,16 @@ class TileFilter {
     return hits & lanes_below(active_ - first);
   }
 
-  // Appends member first + q's survivors among the first `count` points of the last scoring.
-  void keep(std::size_t panel, std::size_t offset, std::size_t first, std::size_t q,
-            std::size_t count, Survivors& survivors) const {
-    std::uint64_t passed = 0;
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      const auto score = native::load<native::Floats>(&scores_[q][v * native::kFloats]);
-      passed |= std::uint64_t{native::at_least(score, thresholds_[first + q] - native::Floats{})}
-                << (v * native::kFloats);
+  NEARSTAT_INLINE std::uint64_t reaching(std::size_t member, float threshold,
+                                         const float* added) const {
+    std::uint64_t bits = 0;
+    for (std::size_t point = 0; point < kPoints; point += native::kFloats) {
+      auto score = native::load<native::Floats>(&scores_[member - first_][point]);
+      if (added != nullptr) score += native::load<native::Floats>(added + point);
+      bits |= std::uint64_t{native::at_least(score, threshold - native::Floats{})} << point;
     }
-    if (count < 64) passed &= (std::uint64_t{1} << count) - 1;
-
-    const float* steps = tiles_.steps(panel) + offset;
-    const float* squares = tiles_.squares(panel) + offset;
-    const Slot* slots = tiles_.slots(panel) + offset;
-    const double query_square = members_[first + q].square;
-    const double step_error = 2.0 * factors_[first + q] * dot_error_;
-    const double area = unit_ * unit_;
-    std::size_t size = survivors.size;
-    for (; passed != 0; passed &= passed - 1, ++size) {
-      const auto i = static_cast<std::size_t>(__builtin_ctzll(passed));
-      const double lower = query_square - scores_[q][i];
-      const double width = step_error * steps[i] + 3 * (Quantisation::kQueryMargin * query_square +
-                                                        Quantisation::kMargin * squares[i]);
-      survivors.lower[size] = lower * area;
-      survivors.upper[size] = lower > -kInfinity ? (lower + width) * area : kInfinity;
-      survivors.slots[size] = slots[i];
-    }
-    survivors.size = size;
+    return points_ < 64 ? bits & ((std::uint64_t{1} << points_) - 1) : bits;
   }
-
- private:
-  struct Member {
-    std::size_t id;
-    const double* query;
-    double limit;       // When it was offered.
-    double norm;        // |b|.
-    double innermost;   // No point with a smaller |a| lies within that limit.
-    double square = 0;  // (1 - h) |b|^2; minus infinity for a query that skips the filter.
-  };
 
   double square_to_box(const double* query) const {
     Lanes squares = all(0);
@@ -260,6 +309,7 @@ class TileFilter {
       }
     }
     own.square = filtered ? (1 - Quantisation::kQueryMargin) * own.norm * own.norm : -kInfinity;
+    own.least_square = float_below(own.square);
     factors_[member] = 2 * step;
     set_limit(member, own.limit);
   }
@@ -272,7 +322,11 @@ class TileFilter {
   double unit_ = 1;
   double outermost_ = 0;
   std::size_t count_ = 0;
-  std::size_t active_ = 0;
+  std::size_t active_ = 0;  // The members, from the first, that need the present panel.
+  std::size_t panel_ = 0;
+  std::size_t offset_ = 0;
+  std::size_t points_ = 0;
+  std::size_t first_ = 0;
   std::vector<Member> members_;
   std::vector<float> factors_;
   std::vector<float> thresholds_;

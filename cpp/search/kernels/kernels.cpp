@@ -13,6 +13,6 @@ std::unique_ptr<Searcher> make(const Index& index, const Plan& plan, Runtime& ru
 }  // namespace
 
 extern const Kernels kKernels;
-const Kernels kKernels{make, sum_over, kth_smallest, sort_rows, multiply};
+const Kernels kKernels{make, sum_over, kth_smallest, sort_rows, multiply, fill_shortlists};
 
 }  // namespace nearstat::NEARSTAT_TARGET

@@ -99,7 +99,11 @@ template <class Geometry>
 class FilteredScan final : public Scan {
  public:
   FilteredScan(Workshop& shop, const Plan& plan, Share share)
-      : Scan(shop, share), geometry_(shop.index), tiles_(plan.tiles), rechecks_(shop) {
+      : Scan(shop, share),
+        geometry_(shop.index),
+        tiles_(plan.tiles),
+        shortlists_(plan.shortlists),
+        rechecks_(shop) {
     if (plan.projection) projected_.emplace(*plan.projection);
   }
 
@@ -115,22 +119,25 @@ class FilteredScan final : public Scan {
     if (projected_) projected_->start(batch_, padded_.data());
     survivors_.resize(batch_.rows);
     whole_.resize(batch_.rows);
+    open_.clear();
     for (std::size_t i = 0; i < batch_.rows; ++i) {
       if (!projected_) std::copy_n(batch_[i], batch_.columns, &padded_[i * width]);
       whole_[i] =
           !projected_ && tiles_->hold_whole_numbers() && are_whole(batch_[i], batch_.columns);
       survivors_[i].reset(k_ == kAll ? 0 : k_);
       survivors_[i].limit = Quantisation::widen(found_[i].limit());
+      if (!take_shortlist(i)) open_.push_back(i);
     }
+    if (open_.empty()) return;
     find_homes();
     TileFilter filter(*tiles_);
     const auto meet = [&](std::size_t tile, bool at_home) {
       filter.start(tile, batch_.rows);
-      for (std::size_t i = 0; i < batch_.rows; ++i) {
+      for (const std::size_t i : open_) {
         if ((homes_[i] == tile) != at_home) continue;
         const double* query = &padded_[i * width];
         const double square = tiles_->are_clusters() ? to_centres_[tile * batch_.rows + i]
-                                                     : square_to_centre(query, tile);
+                                                     : square_to_centre(*tiles_, tile, query);
         filter.offer(i, query, square, filter_limit(i));
       }
       if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
@@ -149,7 +156,8 @@ class FilteredScan final : public Scan {
     for (std::size_t i = 0; i < batch_.rows; ++i) {
       double least = kInfinity;
       for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) {
-        const double square = square_to_centre(&padded_[i * tiles_->padded_dimension()], tile);
+        const double square =
+            square_to_centre(*tiles_, tile, &padded_[i * tiles_->padded_dimension()]);
         to_centres_[tile * batch_.rows + i] = square;
         homes_[i] = square < least ? tile : homes_[i];
         least = std::min(least, square);
@@ -157,13 +165,19 @@ class FilteredScan final : public Scan {
     }
   }
 
-  double square_to_centre(const double* point, std::size_t tile) const {
-    Lanes squares = all(0);
-    for (std::size_t j = 0; j < tiles_->padded_dimension(); j += kLanes) {
-      const Lanes gaps = load(point + j) - load(tiles_->centre(tile) + j);
-      squares = squares + gaps * gaps;
+  // Returns whether they are all that query i needs.
+  bool take_shortlist(std::size_t i) {
+    const auto slot = static_cast<Slot>(batch_.first + i);
+    if (!shortlists_ || shortlists_->k() != k_) return false;
+    Survivors& survivors = survivors_[i];
+    survivors.limit = shortlists_->limit(slot);
+    if (!shortlists_->is_complete(slot)) return false;
+    for (const auto* entry = shortlists_->begin(slot); entry != shortlists_->end(slot); ++entry) {
+      survivors.lower[survivors.size] = entry->lower * shortlists_->unit();
+      survivors.upper[survivors.size] = entry->upper * shortlists_->unit();
+      survivors.slots[survivors.size++] = entry->slot;
     }
-    return total(squares);
+    return true;
   }
 
   double filter_limit(std::size_t i) const {
@@ -186,7 +200,7 @@ class FilteredScan final : public Scan {
     }
     std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
     for (std::size_t tile = 0; tile < order.size(); ++tile) {
-      order[tile] = {square_to_centre(mean.data(), tile), tile};
+      order[tile] = {square_to_centre(*tiles_, tile, mean.data()), tile};
     }
     std::sort(order.begin(), order.end());
     return order;
@@ -195,40 +209,22 @@ class FilteredScan final : public Scan {
   void filter_tile(const Tile& tile, TileFilter& filter) {
     if (tile.copies && !projected_) return add_copies(tile, filter);
     filter.quantise_members();
-    const std::size_t count = std::min(tile.size(), share_.end(tile.panels()) * kPanel);
-    // Each group of queries fetches a share of the next points, or the first would wait for them
-    // all.
-    const std::size_t lines = tiles_->pairs() * TileFilter::kPoints / kStrip;
-    const std::size_t groups = (filter.size() + TileFilter::kQueries - 1) / TileFilter::kQueries;
-    const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
-    for (std::size_t done = share_.begin(tile.panels()) * kPanel; done < count;
-         done += TileFilter::kPoints) {
-      const std::size_t panel = tile.first_panel + done / kPanel;
-      const std::size_t members = filter.reach(panel);
-      const std::size_t next =
-          done + TileFilter::kPoints < count ? done + TileFilter::kPoints : done;
-      const std::int16_t* upcoming = tiles_->values(tile.first_panel, next);
-      for (std::size_t first = 0; first < members; first += TileFilter::kQueries) {
-        for (std::size_t line = 0; line < fetched; ++line, upcoming += 2 * kStrip) {
-          __builtin_prefetch(upcoming, 0, 2);
-        }
-        for (unsigned hits = filter.score(panel, done % kPanel, first); hits != 0;
-             hits &= hits - 1) {
-          const std::size_t q = first_lane(hits);
-          const std::size_t i = filter.id(first + q);
-          Survivors& survivors = survivors_[i];
-          const std::size_t before = survivors.size;
-          filter.keep(panel, done % kPanel, first, q, count - done, survivors);
-          if (projected_) projected_->trace(survivors, before);
-          if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
-          if (survivors.size < survivors.thin_at) continue;
-          thin(i);
-          if (k_ == kAll || survivors.size > Survivors::crowd(k_)) recheck_early(i);
-          filter.set_limit(first + q, filter_limit(i));
-        }
+    const auto keep = [&](std::size_t first, unsigned hits) {
+      for (; hits != 0; hits &= hits - 1) {
+        const std::size_t member = first + first_lane(hits);
+        const std::size_t i = filter.id(member);
+        Survivors& survivors = survivors_[i];
+        const std::size_t before = survivors.size;
+        filter.keep(member, survivors);
+        if (projected_) projected_->trace(survivors, before);
+        if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
+        if (survivors.size < survivors.thin_at) continue;
+        thin(i);
+        if (k_ == kAll || survivors.size > Survivors::crowd(k_)) recheck_early(i);
+        filter.set_limit(member, filter_limit(i));
       }
-      shop_.work.spend(members * tiles_->dimension());
-    }
+    };
+    filter.sweep(share_.begin(tile.panels()), share_.end(tile.panels()), shop_.work, keep);
   }
 
   void add_copies(const Tile& tile, const TileFilter& filter) {
@@ -266,7 +262,9 @@ class FilteredScan final : public Scan {
 
   Geometry geometry_;
   std::shared_ptr<const Tiles> tiles_;
+  std::shared_ptr<const Shortlists> shortlists_;
   std::vector<Survivors> survivors_;
+  std::vector<std::size_t> open_;  // The queries that no shortlist has settled.
   std::vector<double> padded_;
   std::vector<std::size_t> homes_;  // For each query, the tile that it met first, if any.
   std::vector<double> to_centres_;  // Squares, for each cluster and query.

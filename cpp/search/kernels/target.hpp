@@ -12,6 +12,7 @@
 #include <cstring>
 #include <numeric>
 #include <optional>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -20,6 +21,7 @@
 #include "runtime/isa.hpp"
 #include "search/projection.hpp"
 #include "search/searcher.hpp"
+#include "search/shortlists.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -43,6 +45,7 @@
 #endif
 
 #include "search/kernels/geometry.hpp"
+#include "search/kernels/mutual_scan.hpp"
 #include "search/kernels/products.hpp"
 #include "search/kernels/searcher.hpp"
 #include "search/kernels/sums.hpp"
