@@ -49,10 +49,21 @@ std::vector<Cell> halve_line(const Value* x, std::size_t size, std::size_t leaf_
 template <std::size_t D, class Source, class Value>
 void store_leaf(const Table<Source>& table, const Cell& leaf, const Row* rows, Value* values) {
   const std::size_t d = D == 0 ? table.columns : D;
-  for (std::size_t slot = leaf.begin; slot < leaf.end; ++slot) {
-    const Source* point = table.data + d * rows[slot];
+  for (std::size_t slot = leaf.begin; slot < leaf.end;) {
     Value* lane = Blocks<Value>{values, d}.point(slot);
-    for (std::size_t j = 0; j < d; ++j) lane[j * kLanes] = static_cast<Value>(point[j]);
+    if (D == 0 && slot % kLanes == 0 && slot + kLanes <= leaf.end) {
+      // A whole block, written in order and read from eight places at once.
+      std::array<const Source*, kLanes> points{};
+      for (const Source*& point : points) point = table.data + d * rows[slot++];
+      for (std::size_t j = 0; j < d; ++j) {
+        std::array<Value, kLanes> column{};
+        for (std::size_t i = 0; i < kLanes; ++i) column[i] = static_cast<Value>(points[i][j]);
+        std::memcpy(lane + j * kLanes, column.data(), sizeof column);
+      }
+    } else {
+      const Source* point = table.data + d * rows[slot++];
+      for (std::size_t j = 0; j < d; ++j) lane[j * kLanes] = static_cast<Value>(point[j]);
+    }
   }
 }
 

@@ -18,7 +18,9 @@ constexpr std::size_t kSamplePerLeaf = 4;
 // than a few large ones.
 constexpr std::size_t kRowsToCoarseSample = 1024;
 constexpr std::size_t kLeastCoarseSample = 32;
+// Rows that one task routes. Wide ones wait for memory at every cut, and so take longer.
 constexpr std::size_t kRoutingPiece = 1 << 15;
+constexpr std::size_t kMostSlowdown = 8;
 
 struct OpenCell {
   std::uint32_t id;
@@ -86,22 +88,25 @@ class Splitter {
     const std::vector<Cut> cuts = choose_cuts(points_, sample, box, kSamplePerLeaf / 2);
     const Router router(cuts, box, cell.size());
     const std::size_t nodes = cuts.size();
-    const std::size_t pieces = (cell.size() + kRoutingPiece - 1) / kRoutingPiece;
+    const std::size_t slowdown = std::min(points_.columns() / 8 + 1, kMostSlowdown);
+    const std::size_t length = kRoutingPiece / slowdown;
+    const std::size_t pieces = (cell.size() + length - 1) / length;
     const auto for_pieces = [&](double row_nanoseconds, const auto& task) {
       const auto run = [&](std::size_t piece) {
-        const std::size_t begin = cell.begin + piece * kRoutingPiece;
-        task(piece, begin, std::min<std::size_t>(cell.end, begin + kRoutingPiece));
+        const std::size_t begin = cell.begin + piece * length;
+        task(piece, begin, std::min<std::size_t>(cell.end, begin + length));
       };
       if (pieces == 1) return run(0);
       runtime.for_each(pieces, row_nanoseconds * static_cast<double>(cell.size()), run);
     };
 
     std::vector<Slot> counts(pieces * nodes);
-    for_pieces(5, [&](std::size_t piece, std::size_t begin, std::size_t end) {
-      router.route(points_, rows_ + begin, end - begin, &destination_[begin]);
-      Slot* arrivals = &counts[piece * nodes];
-      for (std::size_t i = begin; i < end; ++i) ++arrivals[destination_[i]];
-    });
+    for_pieces(5 * static_cast<double>(slowdown),
+               [&](std::size_t piece, std::size_t begin, std::size_t end) {
+                 router.route(points_, rows_ + begin, end - begin, &destination_[begin]);
+                 Slot* arrivals = &counts[piece * nodes];
+                 for (std::size_t i = begin; i < end; ++i) ++arrivals[destination_[i]];
+               });
 
     std::vector<Slot> sizes(nodes);
     for (std::size_t node = nodes; node-- > 0;) {
