@@ -310,20 +310,28 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
                          Runtime& runtime) const {
   if (forced_ == Strategy::automatic && plan.strategy == Strategy::tree && index_.dimension() > 4) {
     Strategy winner = Strategy::tree;
+    Index::SmallCalls& calls = index_.small_calls();
     plan.query_nanoseconds = real(index_.size() * index_.dimension()) / kLanes;
     if (query_count >= kLeastProbed) {
       // A copy serves later calls too, so it is made once all the queries so far would repay it.
       // But a sum over a large ball must not change from one call to the next with the strategy.
       const bool is_ranked = k > 0 && k <= kMostSummedByRank;
-      const std::size_t so_far = index_.small_calls().queries += query_count;
+      const std::size_t so_far = calls.queries += query_count;
       const Rivals rivals(index_, plan, k, is_ranked ? so_far : query_count);
-      plan.query_nanoseconds = rivals.probe(probes(), runtime, winner);
+      // A run of short calls that all scan is probed again each time its queries have doubled.
+      const bool has_doubled = (so_far ^ (so_far - query_count)) > so_far - query_count;
+      if (is_ranked && query_count <= kFullBatch && !has_doubled && calls.prefer_scan) {
+        winner = Strategy::scan;
+        plan.query_nanoseconds = rivals.scan(real(index_.size()));
+      } else {
+        plan.query_nanoseconds = rivals.probe(probes(), runtime, winner);
+        calls.prefer_scan = winner == Strategy::scan && is_ranked && rivals.filter_pays();
+      }
       if (winner == Strategy::scan && !rivals.filter_pays()) {
         plan.strategy = winner;
         return;
       }
     } else if (k > 0 && k <= kMostSummedByRank && can_filter(index_, plan)) {
-      Index::SmallCalls& calls = index_.small_calls();
       if (const std::size_t count = ++calls.count;
           count >= kFirstVerdictAt && (count & (count - 1)) == 0) {
         Rivals(index_, plan, k, count).probe(probes(), runtime, winner);
