@@ -19,6 +19,8 @@ from peers import thread_count
 from source_races import Race
 
 MIN_SAMPLES = 10
+# intelex's DBSCAN measures every pair, which past this takes minutes.
+QUADRATIC_ROWS = 200_000
 
 
 def blobs_with_noise(kind: str, n: int, d: int) -> Floats:
@@ -92,6 +94,8 @@ def density_clusters(n: int, d: int, kind: str) -> Race:
         **_estimators("cluster", "DBSCAN", X, eps=eps, min_samples=MIN_SAMPLES),
     }
     del peers["scikit-learn"]  # It holds every neighbourhood, and runs out of memory.
+    if n > QUADRATIC_ROWS:
+        peers.pop("intelex", None)
     ours = partial(nearstat.DBSCAN(eps, min_samples=MIN_SAMPLES, n_jobs=thread_count()).fit, X)
     return Race(f"DBSCAN, {n:,} × {d}", ours, peers)
 

@@ -17,7 +17,14 @@ constexpr std::size_t kMostListed = 32;
 // are settled without it.
 constexpr std::size_t kSettledOneIn = 4;
 constexpr std::size_t kSearchTasks = 256;
+constexpr std::size_t kJoinedRun = 1 << 15;
 constexpr double kFarthest = std::numeric_limits<double>::max();
+
+std::size_t wanted_in_list(const Index& index, std::size_t core_rank, double reach) {
+  const std::size_t extra = index.dimension() <= kLaneDimension ? kExtraListed : kExtraScanned;
+  // Where any edge serves, a few are enough.
+  return std::min(reach < kInfinity ? std::max(core_rank, extra) : core_rank + extra, kMostListed);
+}
 
 double just_above(double x) { return std::nextafter(x, kInfinity); }
 
@@ -95,7 +102,11 @@ class Boruvka::Scout {
   }
 
   void visit_batch(const Slot* slots, std::size_t count) {
-    batched_->start(load(slots, count, batch_room_), first_k());
+    Batch batch = load(slots, count, batch_room_);
+    reaches_.resize(count);
+    for (std::size_t i = 0; i < count; ++i) reaches_[i] = state_.bound(slots[i]);
+    batch.reaches = reaches_.data();
+    batched_->start(batch, first_k());
     for (std::size_t i = 0; i < count; ++i) {
       if (!is_wanted(slots[i])) continue;
       const double radius = state_.bound(slots[i]);
@@ -167,6 +178,7 @@ class Boruvka::Scout {
   Room batch_room_;
   Room room_;
   std::vector<Slot> slots_;
+  std::vector<double> reaches_;
   NeighbourList list_;
 };
 
@@ -175,9 +187,7 @@ Boruvka::Boruvka(const Index& index, std::size_t core_rank, const double* given_
     : index_(index),
       rows_(index.rows()),
       n_(index.size()),
-      listed_(std::min(
-          {core_rank + (index.dimension() <= kLaneDimension ? kExtraListed : kExtraScanned),
-           kMostListed, n_ - 1})),
+      listed_(std::min(wanted_in_list(index, core_rank, reach), n_ - 1)),
       reach_(reach),
       strategy_(strategy),
       runtime_(runtime),
@@ -235,37 +245,72 @@ void Boruvka::list_neighbours(std::size_t core_rank, const double* given_cores) 
   });
 }
 
-// From distances to weights, in the order of the edges.
-void Boruvka::order_lists() {
-  runtime_.for_pieces(
-      n_, 5.0 * static_cast<double>(listed_), [&](std::size_t begin, std::size_t end) {
-        for (auto slot = static_cast<Slot>(begin); slot < end; ++slot) {
-          double* weights = &weights_[slot * listed_];
-          Slot* neighbours = &neighbours_[slot * listed_];
-          for (std::size_t rank = 0; rank < listed_; ++rank) {
-            const Link link{weight_of(slot, neighbours[rank], weights[rank]), neighbours[rank]};
-            std::size_t at = rank;
-            for (; at > 0 && is_less(link, {weights[at - 1], neighbours[at - 1]}); --at) {
-              weights[at] = weights[at - 1];
-              neighbours[at] = neighbours[at - 1];
-            }
-            weights[at] = link.weight;
-            neighbours[at] = link.to;
-          }
-        }
-      });
+// From distances to weights.
+void Boruvka::weigh_lists() {
+  runtime_.for_pieces(n_, 2.0 * static_cast<double>(listed_),
+                      [&](std::size_t begin, std::size_t end) {
+                        for (auto slot = static_cast<Slot>(begin); slot < end; ++slot) {
+                          for (std::size_t at = slot * listed_; at < (slot + 1) * listed_; ++at) {
+                            weights_[at] = weight_of(slot, neighbours_[at], weights_[at]);
+                          }
+                          points_[slot].listed = static_cast<std::uint8_t>(listed_);
+                        }
+                      });
 }
 
+// Most edges stay within a run of slots, and the runs can be joined up at the same time.
 void Boruvka::join_listed() {
-  for (Slot slot = 0; slot < n_; ++slot) {
-    if (slot % (1U << 16) == 0) runtime_.checkpoint();
-    for (std::size_t at = slot * listed_; at < (slot + 1) * listed_ && cores_[slot] <= reach_;
-         ++at) {
-      if (weight_of(slot, neighbours_[at], weights_[at]) <= reach_)
-        components_.join(slot, neighbours_[at]);
+  const std::size_t runs = (n_ + kJoinedRun - 1) / kJoinedRun;
+  std::vector<std::vector<std::pair<Slot, Slot>>> crossing(runs);
+  runtime_.for_each(runs, 3.0 * static_cast<double>(n_ * listed_), [&](std::size_t run) {
+    const std::size_t end = std::min(n_, (run + 1) * kJoinedRun);
+    for (auto slot = static_cast<Slot>(run * kJoinedRun); slot < end; ++slot) {
+      for (std::size_t at = slot * listed_; at < (slot + 1) * listed_ && cores_[slot] <= reach_;
+           ++at) {
+        const Slot other = neighbours_[at];
+        if (weight_of(slot, other, weights_[at]) > reach_) continue;
+        if (other / kJoinedRun == run) {
+          components_.join(slot, other);
+        } else {
+          crossing[run].emplace_back(slot, other);
+        }
+      }
     }
-    points_[slot].next = static_cast<std::uint8_t>(listed_);
+  });
+  for (const auto& pairs : crossing) {
+    runtime_.checkpoint();
+    for (const auto& [slot, other] : pairs) components_.join(slot, other);
   }
+}
+
+// Drops the listed neighbours that have joined its component, and returns the least edge left.
+Boruvka::Link Boruvka::least_listed(Slot slot) {
+  double* weights = weights_.data() + slot * listed_;
+  Slot* neighbours = neighbours_.data() + slot * listed_;
+  std::size_t kept = 0;
+  for (std::size_t i = 0, count = points_[slot].listed; i < count; ++i) {
+    weights[kept] = weights[i];
+    neighbours[kept] = neighbours[i];
+    kept += labels_[neighbours[i]] == labels_[slot] ? 0 : 1;
+  }
+  points_[slot].listed = static_cast<std::uint8_t>(kept);
+  double least = kInfinity;
+  for (std::size_t i = 0; i < kept; ++i) least = std::min(least, weights[i]);
+  // The row above the slot, so that a plain minimum breaks ties without a branch.
+  std::uint64_t first = UINT64_MAX;
+  for (std::size_t i = 0; i < kept; ++i) {
+    const std::uint64_t both = std::uint64_t{rows_[neighbours[i]]} << 32 | neighbours[i];
+    first = std::min(first, both | (0 - std::uint64_t{weights[i] != least}));
+  }
+  return {least, static_cast<Slot>(first)};
+}
+
+std::optional<Slot> Boruvka::nearest_core(Slot slot) const {
+  for (std::size_t at = slot * listed_; at < (slot + 1) * listed_; ++at) {
+    if (weights_[at] > reach_) return slot;
+    if (cores_[neighbours_[at]] <= reach_) return neighbours_[at];
+  }
+  return std::nullopt;
 }
 
 void Boruvka::offer(Slot slot, const Link& link) {
@@ -294,9 +339,7 @@ void Boruvka::start_round() {
     Point& point = points_[slot];
     Link link = std::exchange(point.best, {kInfinity, kNone});
     if (link.to == kNone || labels_[link.to] == labels_[slot]) {
-      std::size_t at = slot * listed_ + point.next;
-      for (; point.next < listed_ && labels_[neighbours_[at]] == labels_[slot]; ++at) ++point.next;
-      link = point.next < listed_ ? Link{weights_[at], neighbours_[at]} : point.best;
+      link = least_listed(slot);
       point.is_exact = link.weight < lowers_[slot];
     }
     if (link.to != kNone) {
@@ -373,7 +416,7 @@ void Boruvka::join_settled(std::vector<Edge>& edges) {
 }
 
 std::vector<Edge> Boruvka::run() {
-  reach_ < kInfinity ? join_listed() : order_lists();
+  reach_ < kInfinity ? join_listed() : weigh_lists();
   std::vector<Edge> edges;
   for (start_round(); roots_.size() > 1; start_round()) {
     const auto is_settled = [&](Slot root) { return !in_doubt_[root]; };

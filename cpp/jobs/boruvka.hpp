@@ -21,6 +21,9 @@ class Boruvka {
 
   double core(Slot slot) const { return cores_[slot]; }
   Slot component(Slot slot) const { return labels_[slot]; }
+  // With a finite reach: the nearest core row within it, or the slot itself if there is none, or
+  // nothing if its list is too short to tell.
+  std::optional<Slot> nearest_core(Slot slot) const;
 
  private:
   static constexpr Slot kNone = UINT32_MAX;
@@ -30,14 +33,15 @@ class Boruvka {
     Slot to;
   };
   struct Point {
-    Link best;          // The least known edge to another component.
-    std::uint8_t next;  // Its first listed neighbour that may be in another component.
-    bool is_exact;      // Whether `best` is its least such edge.
+    Link best;            // The least known edge to another component.
+    std::uint8_t listed;  // How many of its list, from the first, may be in another component.
+    bool is_exact;        // Whether `best` is its least such edge.
   };
   class Scout;
 
   void list_neighbours(std::size_t core_rank, const double* given_cores);
-  void order_lists();
+  void weigh_lists();
+  Link least_listed(Slot slot);
   void join_listed();
   void start_round();
   void search(const std::vector<std::uint8_t>& chosen);

@@ -48,22 +48,25 @@ void density_clusters(const Index& index, double reach, std::size_t core_rank, b
   Boruvka rounds(index, is_given ? 0 : core_rank, is_given ? cores.data() : nullptr, reach,
                  strategy, runtime);
   rounds.run();
-  runtime.for_pieces(n, 5, [&](std::size_t begin, std::size_t end) {
+  constexpr std::int64_t kNoise = -1;
+  constexpr std::int64_t kUnknown = -2;
+  runtime.for_pieces(n, 10, [&](std::size_t begin, std::size_t end) {
     for (auto slot = static_cast<Slot>(begin); slot < end; ++slot) {
-      is_core[index.rows()[slot]] = rounds.core(slot) <= reach;
-      labels[index.rows()[slot]] = rounds.component(slot);
+      const Row row = index.rows()[slot];
+      is_core[row] = rounds.core(slot) <= reach;
+      const std::optional<Slot> core = is_core[row] ? slot : rounds.nearest_core(slot);
+      labels[row] = core ? kNoise : kUnknown;
+      if (core && rounds.core(*core) <= reach) labels[row] = rounds.component(*core);
     }
   });
   std::vector<std::int32_t> numbers(n, -1);
-  std::vector<std::int64_t> others;
   for (std::int32_t row = 0, count = 0; static_cast<std::size_t>(row) < n; ++row) {
-    if (!is_core[row]) {
-      others.push_back(row);
-      continue;
-    }
-    std::int32_t& number = numbers[labels[row]];
-    if (number < 0) number = count++;
-    labels[row] = number;
+    if (is_core[row] && numbers[labels[row]] < 0) numbers[labels[row]] = count++;
+  }
+  std::vector<std::int64_t> others;
+  for (std::size_t row = 0; row < n; ++row) {
+    if (labels[row] == kUnknown) others.push_back(static_cast<std::int64_t>(row));
+    if (labels[row] >= 0) labels[row] = numbers[labels[row]];
   }
   if (others.empty()) return;
   const LeftOut self = LeftOut::self();
@@ -72,7 +75,7 @@ void density_clusters(const Index& index, double reach, std::size_t core_rank, b
       .run_within({&reach, 1}, [&](Query query, Neighbours near) {
         const auto* core = std::find_if(near.begin(), near.end(),
                                         [&](const Neighbour& one) { return is_core[one.row]; });
-        labels[others[query.id]] = core == near.end() ? -1 : labels[core->row];
+        labels[others[query.id]] = core == near.end() ? kNoise : labels[core->row];
       });
 }
 

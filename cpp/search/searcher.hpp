@@ -47,7 +47,8 @@ struct Batch : Matrix {
   // In place of points, a source may take the rows `ids` of `listed`.
   const Rows* listed = nullptr;
   const std::size_t* ids = nullptr;
-  std::size_t first = 0;  // How many queries are served before these.
+  std::size_t first = 0;            // How many queries are served before these.
+  const double* reaches = nullptr;  // If set, `nearest_within` is asked for no more than these.
 
   const Mask* mask(std::size_t i) const { return masks == nullptr ? nullptr : masks + i; }
 };

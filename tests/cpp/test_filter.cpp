@@ -42,7 +42,7 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
     filter.quantise_members();
     filter.sweep(0, tile.panels(), work, [&](std::size_t /*first*/, unsigned /*hits*/) {
       survivors.reset(1);
-      filter.keep(0, survivors);
+      filter.keep(0, filter.passed(0), survivors);
       for (std::size_t i = 0; i < survivors.size; ++i, ++slack.pairs) {
         index.copy_point(survivors.slots[i], point.data());
         double key = 0;

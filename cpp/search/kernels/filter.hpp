@@ -155,6 +155,7 @@ class TileFilter {
     for (std::size_t done = first_panel * kPanel; done < end; done += kPoints) {
       panel_ = tile.first_panel + done / kPanel;
       offset_ = done % kPanel;
+      group_.reset();
       points_ = std::min(kPoints, end - done);
       while (active_ < count_ && members_[active_].innermost <= tiles_.outermost(panel_)) ++active_;
       const std::int16_t* upcoming =
@@ -197,9 +198,25 @@ class TileFilter {
     return {lower * area, lower > -kInfinity ? (lower + width) * area : kInfinity};
   }
 
-  void keep(std::size_t member, Survivors& survivors) const {
+  // Clears the bits of a mask's group, if so many have passed that a look at all the points pays.
+  // Successive members mostly have the same group.
+  std::uint64_t outside_group(const Mask& mask, std::uint64_t passed) {
+    const Mask::Parts parts = mask.parts();
+    if (parts.groups == nullptr) return passed;
+    if (group_ != parts.group) {
+      if (std::bitset<64>(passed).count() < kLanes) return passed;
+      group_ = parts.group;
+      outsiders_ = 0;
+      for (std::size_t point = 0; point < points_; ++point) {
+        outsiders_ |= std::uint64_t{parts.groups[slot(point)] != parts.group} << point;
+      }
+    }
+    return passed & outsiders_;
+  }
+
+  void keep(std::size_t member, std::uint64_t points, Survivors& survivors) const {
     std::size_t size = survivors.size;
-    for (std::uint64_t left = passed(member); left != 0; left &= left - 1, ++size) {
+    for (std::uint64_t left = points; left != 0; left &= left - 1, ++size) {
       const std::size_t point = first_bit(left);
       std::tie(survivors.lower[size], survivors.upper[size]) = keys(member, point);
       survivors.slots[size] = slot(point);
@@ -327,6 +344,8 @@ class TileFilter {
   std::size_t offset_ = 0;
   std::size_t points_ = 0;
   std::size_t first_ = 0;
+  std::optional<std::uint32_t> group_;
+  std::uint64_t outsiders_ = 0;  // The present points that are not in that group.
   std::vector<Member> members_;
   std::vector<float> factors_;
   std::vector<float> thresholds_;

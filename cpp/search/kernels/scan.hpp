@@ -32,7 +32,8 @@ class Scan {
     k_ = batch.radii == nullptr ? k : kAll;
     while (found_.size() < batch.rows) found_.emplace_back(shop_);
     for (std::size_t i = 0; i < batch.rows; ++i) {
-      const double radius = batch.radii == nullptr ? kInfinity : batch.radii[i];
+      const double* radii = batch.radii == nullptr ? batch.reaches : batch.radii;
+      const double radius = radii == nullptr ? kInfinity : radii[i];
       found_[i].reset(k_, shop_.scale.last_key(radius), batch.mask(i));
     }
     fill();
@@ -215,7 +216,11 @@ class FilteredScan final : public Scan {
         const std::size_t i = filter.id(member);
         Survivors& survivors = survivors_[i];
         const std::size_t before = survivors.size;
-        filter.keep(member, survivors);
+        std::uint64_t passed = filter.passed(member);
+        if (batch_.masks != nullptr && !projected_)
+          passed = filter.outside_group(batch_.masks[i], passed);
+        if (passed == 0) continue;
+        filter.keep(member, passed, survivors);
         if (projected_) projected_->trace(survivors, before);
         if (const Mask* mask = batch_.mask(i)) survivors.drop_hidden(*mask, before);
         if (survivors.size < survivors.thin_at) continue;
