@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 import nearstat as ns
 from datasets import Floats
@@ -62,6 +63,15 @@ def model(name: str, method: str, *arguments: Any, own: bool = False, **options:
 
 def function(name: str, *arguments: Any, **options: Any) -> Call:
     return lambda X, y: getattr(ns, name)(X, y, *arguments, **options)
+
+
+def fit(name: str, X: Floats, y: Floats) -> Any:
+    return getattr(ns, name)().fit(X)
+
+
+def fill_gaps(name: str, X: Floats, y: Floats) -> Any:
+    is_missing = (np.random.default_rng(1).random(X.shape) < 0.1) & (np.arange(X.shape[1]) < 2)
+    return getattr(ns, name)().fit_transform(np.where(is_missing, np.nan, X))
 
 
 CALLS: dict[str, Call] = {
@@ -124,6 +134,18 @@ CALLS: dict[str, Call] = {
     "independence_test": function("independence_test", n_resamples=4),
     "transfer_entropy": function("transfer_entropy"),
     "transfer_entropy_test": function("transfer_entropy_test", n_resamples=4),
+    "KDTree.insert": lambda X, y: [
+        tree.insert(part) for tree in [ns.KDTree(X)] for part in np.split(X, 20)
+    ],
+    "Sparse rows": lambda X, y: ns.KDTree(csr_array(X), metric="cosine").query(X[:100], 10),
+    "Bit rows": lambda X, y: ns.KDTree(X > 0, metric="hamming").query(X[:100] > 0, 10),
+    **{
+        name: partial(fit, name) for name in ("LocalOutlierFactor", "KNNOutlierDetector", "HDBSCAN")
+    },
+    "DBSCAN": lambda X, y: ns.DBSCAN(radius(X)).fit(X),
+    "minimum_spanning_tree": lambda X, y: ns.minimum_spanning_tree(X),
+    **{name: partial(fill_gaps, name) for name in ("KNNImputer", "TableImputer")},
+    "two_sample_test": lambda X, y: ns.two_sample_test(X[::2], X[1::2]),
 }
 
 

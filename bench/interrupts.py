@@ -39,7 +39,7 @@ def longest_wait(call: Callable[[], Any], seconds: float = 4) -> float:
 def main() -> None:
     X, wide = points("normal", ROWS, 3, 1), points("normal", 100_000, 784, 1)
     y = X[:, 0] + points("normal", ROWS, 1, 2)[:, 0]
-    rounded, small = X.round(2), slice(50_000)
+    rounded, small, half = X.round(2), slice(50_000), X[: ROWS // 2]
     heavy = points("heavy-tailed", 100_000, 784, 1)
     decaying = (wide / np.arange(1, 785)).astype(np.float32)
     broad = points("normal", 2000, 3000, 1)
@@ -85,6 +85,14 @@ def main() -> None:
         "residual_variance": lambda: ns.residual_variance(X, y),
         "entropy": lambda: ns.entropy(rounded),
         "mutual_information": lambda: ns.mutual_information(X[:, 0], y, given=rounded[:, 1]),
+        "insert": lambda: ns.KDTree(X[small]).insert(X),
+        "query, bit rows": lambda: ns.KDTree(wide > 0, metric="jaccard").query(None, 10),
+        "LocalOutlierFactor": lambda: ns.LocalOutlierFactor().fit(half),
+        "KNNOutlierDetector": lambda: ns.KNNOutlierDetector().fit(half),
+        "KNNImputer": lambda: ns.KNNImputer().fit_transform(np.where(half > 1.5, np.nan, half)),
+        "DBSCAN": lambda: ns.DBSCAN(0.02).fit(half),
+        "HDBSCAN": lambda: ns.HDBSCAN().fit(half),
+        "two_sample_test": lambda: ns.two_sample_test(X[: 10**6], X[-(10**6) :]),
     }
     waits = {}
     for name, call in calls.items():

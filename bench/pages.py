@@ -12,13 +12,6 @@ def _path(page: str) -> Path:
     return ROOT / ("README.md" if page == "README" else f"docs/{page}.md")
 
 
-def read_table(page: str, name: str) -> list[list[str]]:
-    """Its rows, without the titles."""
-    text = _path(page).read_text("utf-8").partition(f"<!-- table: {name} -->")[2]
-    lines = text.partition("<!-- end of table -->")[0].strip().splitlines()
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
-
-
 def write_table(page: str, name: str, titles: list[str], rows: Iterable[Iterable[Any]]) -> None:
     """`page` is one of docs/, or "README"."""
     lines = ["| " + " | ".join(map(str, row)) + " |" for row in (titles, *rows)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import datasets
-from pages import read_table, write_table
+from pages import write_table
 from peers import Search, nearstat_search, restart_with_threads, searches
 from race import Run, finalists, race
 
@@ -54,16 +54,15 @@ def main() -> None:
     restart_with_threads(options.threads)
     warnings.simplefilter("ignore")
 
-    # Cells that are not run keep their figures.
-    written = {line[0]: line[1:] for line in read_table("benchmarks", "sweep")}
-    lines = {title: dict(zip(DIMENSIONS, written.get(title, ()), strict=False)) for title in CASES}
+    rows = []
     for title, (kind, dtype, p) in CASES.items():
+        rows.append([title])
         for d in options.dimensions if options.data in title else ():
             X, Q = (datasets.points(kind, n, d, n).astype(dtype) for n in (ROWS, QUERIES))
-            lines[title][d] = ", ".join(lead(X, Q, k, p) for k in KS)
-            print(title, d, lines[title][d], sep=" | ", flush=True)
-    rows = [[title, *(line.get(d, "") for d in DIMENSIONS)] for title, line in lines.items()]
-    write_table("benchmarks", "sweep", ["Data", *(f"d = {d}" for d in DIMENSIONS)], rows)
+            rows[-1].append(", ".join(lead(X, Q, k, p) for k in KS))
+            print(title, d, rows[-1][-1], sep=" | ", flush=True)
+    if options.dimensions == DIMENSIONS and not options.data:  # A table is of one whole run.
+        write_table("benchmarks", "sweep", ["Data", *(f"d = {d}" for d in DIMENSIONS)], rows)
 
 
 if __name__ == "__main__":
