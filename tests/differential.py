@@ -6,6 +6,7 @@ them; scripts/differential.sh runs the long form.
 
 import pickle
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
@@ -486,6 +487,22 @@ def check_clusters(case):
     assert_array_equal(found.labels_, density_clusters(table, cores <= eps, eps))
 
 
+def check_large(rng):
+    """Sizes at which the planner takes clusters, pairs or shares. Brute force checks a sample."""
+    n, d = pick(rng, (3000, 130), (5000, 40), (9000, 24), (20_000, 9))
+    data = pick(rng, *KINDS, clusters, normal, normal)(rng, (n + 100, d))
+    X, Q, k = data[:n], pick(rng, None, data[n:], data[-7:]), pick(rng, 1, 4, 15, 40)
+    left_out = {"groups": np.arange(n) // 700} if Q is None and rng.random() < 0.3 else {}
+    found = nearstat.KDTree(X, n_jobs=pick(rng, 1, 3)).query(Q, k, **left_out)
+    asked = rng.integers(0, len(found[0]), 12)
+    table = distance_table(X, (X if Q is None else Q)[asked], {"p": 2})
+    labels = left_out.get("groups", np.arange(n))
+    expected = Neighbours.of(table, (labels[asked, None] == labels) & (Q is None))
+    assert_array_equal(found[1][asked], expected.rows[:, :k])
+    assert_array_equal(found[0][asked], expected.distances[:, :k])
+
+
+LARGE_ONE_IN = 151
 CHECKS = (
     check_clusters,
     check_clusters,
@@ -508,12 +525,19 @@ NEED_COORDINATES = (check_density_and_entropy, check_noise_and_weights)
 
 def run_case(number):
     rng = np.random.default_rng(number)
-    check = CHECKS[number % len(CHECKS)]
+    check = CHECKS[number % len(CHECKS)] if (number + 1) % LARGE_ONE_IN else check_large
     isa = pick(rng, *_core.supported_isas())
     strategy = pick(rng, "automatic", "automatic", *_core.Strategy.__members__)
     try:
-        with forced(isa, strategy):
-            check(Case.of(rng, check not in NEED_COORDINATES and rng.random() < 0.3))
+        if check is check_large:
+            # The slower instruction sets and walks would take seconds, and have the small cases.
+            isa, strategy = _core.active_isa(), pick(rng, "automatic", "clusters", "mutual")
+        with forced(isa, strategy), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The radius .* is more than half the period")
+            if check is check_large:
+                check_large(rng)
+            else:
+                check(Case.of(rng, check not in NEED_COORDINATES and rng.random() < 0.3))
     except Exception as error:
         raise AssertionError(f"Case {number} fails: {check.__name__}, {isa}, {strategy}") from error
 

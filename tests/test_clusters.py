@@ -114,6 +114,14 @@ def test_dbscan_is_scikit_learns_but_for_border_rows(rng, d):
     assert_array_equal(given, DBSCAN(0.23 * d).fit_predict(X))
 
 
+def test_dbscan_joins_clusters_across_the_runs_of_its_threads(rng):
+    X = blobs(rng, 70_000)
+    ours, theirs = (kind(0.06, min_samples=4).fit(X) for kind in (DBSCAN, cluster.DBSCAN))
+    assert_array_equal(cores := ours.core_sample_indices_, theirs.core_sample_indices_)
+    assert_array_equal(ours.labels_[cores], theirs.labels_[cores])
+    assert_array_equal(ours.labels_ < 0, theirs.labels_ < 0)
+
+
 def test_too_few_rows():
     for call in (HDBSCAN().fit, lambda X: nearstat.minimum_spanning_tree(X, min_samples=5)):
         with pytest.raises(ValueError, match="=5 is too large: n_samples=3"):
