@@ -101,12 +101,12 @@ Doubles globe_images(const Doubles& points, const py::object& host) {
 
 // Whether it is a plain array that as_points takes, with this many columns.
 bool is_ready(const py::handle& given, py::ssize_t columns) {
-  using Api = py::detail::npy_api;
-  if (Py_TYPE(given.ptr()) != Api::get().PyArray_Type_) return false;
+  static const PyTypeObject* const plain = Py_TYPE(py::array().ptr());
+  if (Py_TYPE(given.ptr()) != plain) return false;
   const auto array = py::reinterpret_borrow<py::array>(given);
   return array.ndim() == 2 && array.shape(1) == columns &&
-         (array.flags() & Api::NPY_ARRAY_ALIGNED_) != 0 &&
-         (Doubles::check_(array) || py::array_t<float, py::array::c_style>::check_(array));
+         (Doubles::check_(array) || py::array_t<float, py::array::c_style>::check_(array)) &&
+         reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() == 0;
 }
 
 }  // namespace

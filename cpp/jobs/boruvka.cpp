@@ -357,7 +357,12 @@ void Boruvka::start_round() {
 }
 
 void Boruvka::search(const std::vector<std::uint8_t>& chosen) {
-  const LeftOut masks = LeftOut::groups_by_slot(index_, labels_.data(), runtime_);
+  // A row that can have no edge is masked with the rows beside it, so that whole boxes are hidden.
+  std::vector<Slot> groups = labels_;
+  for (Slot slot = 1; reach_ < kInfinity && slot < n_; ++slot) {
+    if (cores_[slot] > reach_) groups[slot] = groups[slot - 1];
+  }
+  const LeftOut masks = LeftOut::groups_by_slot(index_, groups.data(), runtime_);
   std::vector<Slot> wanted;
   for (Slot slot = 0; slot < n_; ++slot) {
     if (chosen[labels_[slot]] != 0 && is_in_doubt(slot)) wanted.push_back(slot);
