@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn import impute
 
 from nearstat import KNNImputer, TableImputer
+from nearstat._jobs.linear_fills import LinearFills
 from reference import sample
 
 
@@ -112,6 +113,17 @@ def test_a_flag_that_is_one_or_blank_still_predicts(rng):
     price = np.where(np.arange(300) < 20, np.nan, 10 * flagged + rng.normal(size=300))
     filled = TableImputer().fit_transform(np.column_stack([np.where(flagged, 1, np.nan), price]))
     assert np.abs(filled[:20, 1] - 10 * flagged[:20]).max() < 1
+
+
+def test_first_guesses_in_a_wide_table_use_the_columns_nearby_and_not_the_target(rng):
+    X = rng.normal(size=(1500, 300))
+    X[:, 290] = X[:, 280] + rng.normal(size=1500) / 10
+    table = TableImputer().fit(X)._features
+    fills, values = LinearFills(table, list(range(300))), table.values[:50].copy()
+    values[:, 290] = np.nan
+    for skipped, low, high in ((0, 0.95, 1), (280, -0.4, 0.4)):
+        guesses = fills.completed(table._replace(values=values), skipped).values[:, 290]
+        assert low < np.corrcoef(guesses, X[:50, 290])[0, 1] < high
 
 
 def test_it_beats_the_plain_imputer(rng):

@@ -1,6 +1,7 @@
 """Whether two samples come from one law."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,11 @@ def _column_pvalues(encoder: Encoder, features: Features, is_second: Any) -> Flo
             tests[owner].append(_chi_square(codes.astype(np.int64), is_second))
         samples = [values[side & ~gaps] for side in (is_second, ~is_second)]
         if role != "level" and all(map(len, samples)):
-            tests[owner].append(float(ks_2samp(*samples).pvalue))
+            with (
+                warnings.catch_warnings()
+            ):  # SciPy's own fallback is as good, and no user's affair.
+                warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
+                tests[owner].append(float(ks_2samp(*samples).pvalue))
     plain = np.array([len(own) * min(own) if own else 1.0 for own in tests])
     order = np.argsort(plain)
     plain[order] = np.maximum.accumulate(plain[order] * np.arange(len(plain), 0, -1))
