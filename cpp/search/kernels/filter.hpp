@@ -204,7 +204,7 @@ class TileFilter {
     const Mask::Parts parts = mask.parts();
     if (parts.groups == nullptr) return passed;
     if (group_ != parts.group) {
-      if (std::bitset<64>(passed).count() < kLanes) return passed;
+      if (__builtin_popcountll(passed) < int{kLanes}) return passed;
       group_ = parts.group;
       outsiders_ = 0;
       for (std::size_t point = 0; point < points_; ++point) {

@@ -95,7 +95,7 @@ def _column_pvalues(encoder: Encoder, features: Features, is_second: Any) -> Flo
         if role != "level" and all(map(len, samples)):
             with (
                 warnings.catch_warnings()
-            ):  # SciPy's own fallback is as good, and no user's affair.
+            ):  # SciPy's fallback is as good.
                 warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
                 tests[owner].append(float(ks_2samp(*samples).pvalue))
     plain = np.array([len(own) * min(own) if own else 1.0 for own in tests])
