@@ -151,13 +151,15 @@ class Rivals {
     return scan(n / 2) + n / 16 + k_ * std::log(n / k_) * (60 + 1.5 * k_);
   }
 
-  // Nothing where the plain scan is about as fast. After a trial, `cost` is that of the one chosen.
+  // Nothing where the plain scan, or a rival of this cost, is about as fast. After a trial, `cost`
+  // is that of the winner.
   std::optional<Clusters> cluster(const Planner::Probes& load_probes, bool is_forced, double& cost,
                                   Runtime& runtime) const {
     const double n = real(index_.size());
     const double count = real(Clusters::count_for(index_));
     const double trial = (d_ + 8) * count * (3 * count + 200);
-    if (index_.extremes().any || (!is_forced && trial > kTrialShare * queries_ * scan(n))) {
+    if (index_.extremes().any ||
+        (!is_forced && trial > kTrialShare * queries_ * std::min(cost, scan(n)))) {
       return std::nullopt;
     }
     Clusters clusters(index_, runtime);
@@ -166,11 +168,12 @@ class Rivals {
     for (std::size_t i = 0; probes.radii != nullptr && i < probes.rows; ++i) {
       radii[i] = chord(index_.space(), std::max(probes.radii[i], 0.0));
     }
-    const double setup = n * (100 + 5 * d_ + count * (d_ + 32) / 64);
+    const double setup = n * (90 + 2.3 * d_ + count * (d_ + 32) / 64);  // Beyond the packing.
     const double own =
         setup / queries_ + count * (10 + d_ / 3) + scan(n * clusters.share_reached(probes, radii));
-    cost = scan(reached_by_boxes(probes, radii));
-    if (!is_forced && own > kPromisedShare * cost) return std::nullopt;
+    cost = std::min(cost, scan(reached_by_boxes(probes, radii)));
+    const double common = scan(0);
+    if (!is_forced && own - common > kPromisedShare * (cost - common)) return std::nullopt;
     cost = own;
     return clusters;
   }
@@ -331,6 +334,16 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
         plan.strategy = winner;
         return;
       }
+      // Where boxes prune much in many dimensions, clusters often prune more.
+      if (winner == Strategy::tree && is_ranked && can_filter(index_, plan)) {
+        double cost = plan.query_nanoseconds;
+        if (const auto clusters =
+                Rivals(index_, plan, k, query_count).cluster(probes, false, cost, runtime)) {
+          plan.strategy = Strategy::scan;
+          plan.tiles = clusters->tiles(runtime);
+          return;
+        }
+      }
     } else if (k > 0 && k <= kMostSummedByRank && can_filter(index_, plan)) {
       if (const std::size_t count = ++calls.count;
           count >= kFirstVerdictAt && (count & (count - 1)) == 0) {
@@ -358,10 +371,10 @@ void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, con
           ? rivals.cluster(probes, forced_ == Strategy::clusters, cost, runtime)
           : std::nullopt;
   // Without a cost, nothing is known of how much the other scans would skip.
-  const bool is_mutual = is_tried(Strategy::mutual) && pairs_are_mutual_ &&
-                         query_count == index_.size() && k > 0 && k <= kMostSummedByRank &&
-                         (forced_ == Strategy::mutual ||
-                          (cost < kInfinity && rivals.mutual_scan() < kPromisedShare * cost));
+  const bool is_mutual =
+      is_tried(Strategy::mutual) && pairs_are_mutual_ && query_count == index_.size() && k > 0 &&
+      k <= kMostSummedByRank &&
+      (forced_ == Strategy::mutual || (cost < kInfinity && rivals.mutual_scan() < cost));
   if (is_mutual) cost = rivals.mutual_scan();
   if (is_tried(Strategy::projection)) {
     plan.projection = rivals.project(probes, forced_ == Strategy::projection, cost, runtime);
@@ -372,7 +385,7 @@ void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     plan.tiles = index_.tiles(runtime);
     plan.shortlists = Shortlists::of(index_, *plan.tiles, k, runtime);
   } else if (clusters) {
-    plan.tiles = std::make_shared<const Tiles>(index_, clusters->memberships(runtime), runtime);
+    plan.tiles = clusters->tiles(runtime);
   } else {
     plan.tiles = index_.tiles(runtime);
   }
