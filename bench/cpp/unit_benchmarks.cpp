@@ -39,7 +39,9 @@ void scan(benchmark::State& state, bool filtered) {
   const std::vector<double> queries = normals(m * d, 2);
   Runtime runtime;
   const Index index({points.data(), n, d}, Space(2), runtime);
-  const Plan plan{Strategy::scan, false, filtered ? index.tiles(runtime) : nullptr};
+  Plan plan;
+  plan.strategy = Strategy::scan;
+  if (filtered) plan.tiles = index.tiles(runtime);
   const auto searcher = make_searcher(index, plan, runtime);
   for ([[maybe_unused]] auto _ : state) searcher->start({{queries.data(), m, d}}, 1);
   count_items(state, n * m);
@@ -58,7 +60,9 @@ void small_k(benchmark::State& state, Strategy strategy) {
   Runtime runtime;
   const Index index({points.data(), n, 3}, Space(2), runtime);
   for (Slot slot = 0; slot < n; ++slot) index.copy_point(slot, &points[std::size_t{slot} * 3]);
-  const auto searcher = make_searcher(index, {strategy, false, nullptr}, runtime);
+  Plan plan;
+  plan.strategy = strategy;
+  const auto searcher = make_searcher(index, plan, runtime);
   NeighbourList found;
   for ([[maybe_unused]] auto _ : state) {
     for (std::size_t i = 0; i < n; ++i) {

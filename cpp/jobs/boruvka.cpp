@@ -367,7 +367,7 @@ void Boruvka::search(const std::vector<std::uint8_t>& chosen) {
   for (Slot slot = 0; slot < n_; ++slot) {
     if (chosen[labels_[slot]] != 0 && is_in_doubt(slot)) wanted.push_back(slot);
   }
-  const Plan plan = plan_for_own_rows(index_, wanted, strategy_, runtime_);
+  const Plan plan = plan_for_own_rows(index_, wanted, masks, strategy_, runtime_);
   const bool by_leaves = index_.source() == nullptr && plan.strategy == Strategy::tree;
   const std::size_t items =
       by_leaves ? index_.node_count() : (wanted.size() + plan.batch_size - 1) / plan.batch_size;

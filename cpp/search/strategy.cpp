@@ -125,7 +125,7 @@ class Rivals {
       // Enough that one hard query does not decide.
       const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
       searcher->work().set_limit(static_cast<std::size_t>(budget));
-      searcher->start({{probes[i], 1, probes.columns}}, k);
+      searcher->start({{probes[i], 1, probes.columns}, probes.mask(i)}, k);
       if (probes.radii == nullptr) {
         searcher->nearest(0, k, found);
       } else {
@@ -133,7 +133,8 @@ class Rivals {
         listing += real(ball.size > kMostScannedWithin ? index_.size() : ball.size) * (10 + d_);
       }
       if (real(searcher->work().done()) > budget + listing) return worst_scan;
-      const double radius = probes.radii ? probes.radii[i] : found.view().back().distance;
+      const double last = found.size() == 0 ? kInfinity : found.view().back().distance;
+      const double radius = probes.radii ? probes.radii[i] : last;
       reached += reached_by_scan(index_, 0, probes[i], chord(index_.space(), radius));
     }
     const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));

@@ -1,8 +1,9 @@
 #include "sources/part.hpp"
 
 namespace nearstat {
+namespace {
 
-Plan plan_for_part(const Index& part, const Task& task) {
+Plan plan_with_masks(const Index& part, const Task& task) {
   const Planner planner(part, LeftOut(), task.forced);
   const std::size_t k = std::min(task.k, part.size());
   // Rescaling never changes a distance that did not need it, so here it is decided once for all.
@@ -18,20 +19,37 @@ Plan plan_for_part(const Index& part, const Task& task) {
   return plan;
 }
 
-Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, Strategy forced,
-                       Runtime& runtime) {
+}  // namespace
+
+// The probes' masks describe the whole, and mean nothing in a part.
+Plan plan_for_part(const Index& part, const Task& task) {
+  const Planner::Probes unmasked = [&] {
+    Batch batch = task.probes();
+    batch.masks = nullptr;
+    return batch;
+  };
+  return plan_with_masks(
+      part, {task.k, task.query_count, task.has_extremes, task.forced, unmasked, task.runtime});
+}
+
+Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, const LeftOut& left_out,
+                       Strategy forced, Runtime& runtime) {
   constexpr std::size_t kProbes = 16;
   constexpr std::size_t kFewNearest = 2;
   std::vector<double> points;
+  std::vector<Mask> masks;
   const Planner::Probes probes = [&] {
     const std::size_t count = std::min(kProbes, slots.size());
     points.resize(count * index.dimension());
+    masks.resize(count);
     for (std::size_t i = 0; i < count; ++i) {
-      copy_own_point(index, slots[i * slots.size() / count], &points[i * index.dimension()]);
+      const Slot slot = slots[i * slots.size() / count];
+      copy_own_point(index, slot, &points[i * index.dimension()]);
+      masks[i] = left_out.mask_of_slot(slot);
     }
-    return Batch{{points.data(), count, index.dimension()}};
+    return Batch{{points.data(), count, index.dimension()}, masks.data()};
   };
-  Plan plan = plan_for_part(index, {kFewNearest, slots.size(), false, forced, probes, runtime});
+  Plan plan = plan_with_masks(index, {kFewNearest, slots.size(), false, forced, probes, runtime});
   // The other walks would list all that a mask hides.
   if (plan.strategy != Strategy::scan) plan.strategy = Strategy::tree;
   return plan;

@@ -9,8 +9,8 @@ namespace nearstat {
 
 Plan plan_for_part(const Index& part, const Task& task);
 // The same for the few nearest, under masks, to these slots of an index.
-Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, Strategy forced,
-                       Runtime& runtime);
+Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, const LeftOut& left_out,
+                       Strategy forced, Runtime& runtime);
 // For batches of one query.
 Plan plan_for_one(const Plan& plan);
 

@@ -93,9 +93,7 @@ def _column_pvalues(encoder: Encoder, features: Features, is_second: Any) -> Flo
             tests[owner].append(_chi_square(codes.astype(np.int64), is_second))
         samples = [values[side & ~gaps] for side in (is_second, ~is_second)]
         if role != "level" and all(map(len, samples)):
-            with (
-                warnings.catch_warnings()
-            ):  # SciPy's fallback is as good.
+            with warnings.catch_warnings():  # SciPy's fallback is as good.
                 warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
                 tests[owner].append(float(ks_2samp(*samples).pvalue))
     plain = np.array([len(own) * min(own) if own else 1.0 for own in tests])
