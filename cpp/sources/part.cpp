@@ -63,7 +63,7 @@ Plan plan_for_one(const Plan& plan) {
 }
 
 void PartSearcher::search_again(std::size_t i, std::size_t k, double radius, NeighbourList& list) {
-  if (!second_) second_ = make_searcher(part_, plan_for_one(plan_), runtime_);
+  if (!second_) second_ = make_searcher(part_, plan_for_one_, runtime_);
   Batch one{{batch_[i], 1, batch_.columns}};
   one.listed = batch_.listed;
   one.ids = batch_.listed == nullptr ? nullptr : batch_.ids + i;

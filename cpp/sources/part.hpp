@@ -19,7 +19,7 @@ class PartSearcher {
   // If it `loses_rows`, it asks for a few more than k from the start.
   PartSearcher(const Index& part, const Plan& plan, bool loses_rows, Runtime& runtime)
       : part_(part),
-        plan_(plan),
+        plan_for_one_(plan_for_one(plan)),
         loses_rows_(loses_rows),
         runtime_(runtime),
         searcher_(make_searcher(part, plan, runtime)) {}
@@ -59,7 +59,7 @@ class PartSearcher {
   void search_again(std::size_t i, std::size_t k, double radius, NeighbourList& list);
 
   const Index& part_;
-  const Plan& plan_;
+  Plan plan_for_one_;
   bool loses_rows_;
   Runtime& runtime_;
   Batch batch_;
