@@ -20,7 +20,7 @@ from nearstat._search.index import Index, Queries
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._storage import Stored
-from nearstat._types import Floats, Integers, MetricLike, PeriodLike
+from nearstat._types import Floats, Integers, MetricLike, PeriodLike, RowsLike
 
 # Up to this many pairs to a row are listed without counting them first.
 _UNCOUNTED_PAIRS = 64
@@ -102,7 +102,7 @@ class KDTree(Stored):
 
     def __init__(
         self,
-        X: ArrayLike,
+        X: RowsLike,
         *,
         metric: MetricLike = "minkowski",
         p: float | None = 2,
@@ -161,7 +161,7 @@ class KDTree(Stored):
     def __repr__(self) -> str:
         return f"KDTree(n={self.n}, d={self.d})"
 
-    def insert(self, X: ArrayLike) -> Integers:
+    def insert(self, X: RowsLike) -> Integers:
         """Add rows, and return their numbers, which go on from the highest ever given."""
         with self._lock:
             rows = self._rows
@@ -182,7 +182,7 @@ class KDTree(Stored):
 
     def query(
         self,
-        Q: ArrayLike | None = None,
+        Q: "RowsLike | None" = None,
         k: int = 1,
         *,
         distance_upper_bound: float = math.inf,
@@ -214,7 +214,7 @@ class KDTree(Stored):
 
     def kth_distance(
         self,
-        Q: ArrayLike | None = None,
+        Q: "RowsLike | None" = None,
         k: int | Sequence[int] | Integers = 1,
         *,
         groups: ArrayLike | None = None,
@@ -241,7 +241,7 @@ class KDTree(Stored):
 
     def count_within(
         self,
-        Q: ArrayLike | None,
+        Q: "RowsLike | None",
         r: ArrayLike,
         *,
         closed: bool = True,
@@ -266,7 +266,7 @@ class KDTree(Stored):
 
     def query_radius(
         self,
-        Q: ArrayLike | None,
+        Q: "RowsLike | None",
         r: ArrayLike,
         *,
         closed: bool = True,
@@ -359,7 +359,7 @@ class KDTree(Stored):
         )
 
     def _searching(
-        self, live: LiveRows, Q: ArrayLike | None, groups: ArrayLike | None, window: int
+        self, live: LiveRows, Q: "RowsLike | None", groups: ArrayLike | None, window: int
     ) -> tuple[Index, Searched]:
         searched = live.whole if Q is None else live.searched
         if groups is None and type(window) is int and window == 0:
@@ -370,7 +370,7 @@ class KDTree(Stored):
             raise ValueError("groups and window describe the rows of X, so they go with Q=None.")
         return searched.rows.leaving_out(left_out), searched
 
-    def _radii(self, index: Index, r: ArrayLike, Q: ArrayLike | None, queries: Queries) -> Floats:
+    def _radii(self, index: Index, r: ArrayLike, Q: "RowsLike | None", queries: Queries) -> Floats:
         rows = {"X": self._row_labels} if Q is None else {"Q": row_labels(Q)}
         require_same_order(**rows, r=row_labels(r))
         radii = as_floats(r, "r")
