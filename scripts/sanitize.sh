@@ -20,4 +20,5 @@ python_sanitized asan -m pytest --quiet --capture=sys --numprocesses 2 tests/tes
 build_sanitized thread tsan _core test_{filter,index,library,runtime,search}
 "${launch[@]}" ctest --test-dir build/sanitize-tsan --parallel 2 --output-on-failure
 python_sanitized tsan -m pytest --quiet --capture=sys \
-  tests/test_{search,regression,runtime,selection,sources}.py -k "thread or own_left_out"
+  tests/test_{search,regression,runtime,selection,sources,fast_paths,clusters}.py \
+  -k "thread or own_left_out or (filtered_once and 6)"

@@ -173,7 +173,7 @@ class Case:
 
     @property
     def dimension(self):
-        return self.X.shape[1] - (str(self.space.get("metric")) == "cosine")
+        return max(self.X.shape[1] - (str(self.space.get("metric")) == "cosine"), 1)
 
     @property
     def row_weights(self):
@@ -438,7 +438,9 @@ def check_density_and_entropy(case):
     assert_allclose(
         model.score_samples(case.Q), np.log(k / found.available) - log_volumes, atol=1e-9
     )
-    if case.Q is None and d == 1 and np.isfinite(log_volumes).all():
+    # Rows that differ only in their last bits are refused, as having no density.
+    is_spread = (np.diff(np.sort(case.X[:, 0])) > 1e-12 * np.abs(case.X[:, 0]).min()).mean() > 0.5
+    if case.Q is None and d == 1 and np.isfinite(log_volumes).all() and is_spread:
         estimate = nearstat.entropy(case.X, k, resolution=0, **case.space)
         assert_allclose(estimate.pointwise, log_volumes + np.log(n) - digamma(k), atol=1e-9)
     return None
