@@ -60,6 +60,7 @@ class KernelSearcher final : public Searcher {
     if (scan_) scan_->run(batch, k);
     if (parties_) parties_->start(batch);
     if constexpr (Geometry::kHasFloatKeys) {
+      if (k > kLaneK) lanes_.reset();  // A source may ask its part for more than was planned.
       if (lanes_) lanes_->run(batch, k);
     }
   }
