@@ -21,6 +21,7 @@ class Trial(NamedTuple):
     error: float
     textbook: float
     covered: bool
+    half_width: float
     # Over twice the textbook's error on the same rows, plus 0.1 and three of its standard errors.
     gross: bool
 
@@ -72,7 +73,7 @@ def trial(family: str, size: str, seed: int) -> Trial:
         abs(plain - case.truth),
     )
     gross = not error <= 2 * plain_error + 0.1 + 3 * plain.stderr
-    return Trial(error, plain_error, lower <= case.truth <= upper, gross)
+    return Trial(error, plain_error, lower <= case.truth <= upper, (upper - lower) / 2, gross)
 
 
 def main() -> None:
