@@ -46,6 +46,14 @@ class Headroom {
 #endif
 };
 
+// Waking from sleep takes about this long, which is much of a short call. So a thread first waits
+// awake for as long.
+template <class IsOver>
+void wait_awake(const IsOver& is_over) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  while (!is_over() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
+
 }  // namespace
 
 void prepare_to_throw() {
@@ -75,6 +83,10 @@ void Crew::start(std::size_t size, const std::function<void()>& work) {
 bool Crew::finish_within(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   offers_ = 0;
+  lock.unlock();
+  wait_awake([&] { return working_ == 0; });
+  if (working_ == 0) return true;
+  lock.lock();
   return reported_.wait_for(lock, patience, [&] { return working_ == 0; });
 }
 
@@ -120,6 +132,10 @@ void Crew::serve() {
     (*work_)();
     lock.lock();
     if (--working_ == 0) reported_.notify_all();
+    lock.unlock();
+    wait_awake([&] { return offers_ > 0 || is_dismissed_; });
+    if (is_dismissed_) return;
+    lock.lock();
   }
 }
 

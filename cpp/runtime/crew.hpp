@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -39,9 +40,10 @@ class Crew {
   std::condition_variable offered_;
   std::condition_variable reported_;
   const std::function<void()>* work_ = nullptr;
-  std::size_t offers_ = 0;
-  std::size_t working_ = 0;
-  bool is_dismissed_ = false;
+  // These change only under the mutex, but a thread that waits awake reads them without it.
+  std::atomic<std::size_t> offers_{0};
+  std::atomic<std::size_t> working_{0};
+  std::atomic<bool> is_dismissed_{false};
   // Under a cap on memory, helpers make their first allocation in turn, or one could take another's
   // headroom.
   bool takes_turns_ = false;
