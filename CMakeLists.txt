@@ -48,6 +48,9 @@ add_library(nearstat_core STATIC ${core_sources})
 target_include_directories(nearstat_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>")
 target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
 target_link_libraries(nearstat_core PUBLIC Threads::Threads)
+# Most files of the core are short, and would spend half their time on these.
+target_precompile_headers(nearstat_core PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <functional>
+                          <memory> <numeric> <optional> <stdexcept> <string> <thread> <vector>)
 
 set(targets baseline)
 include(CheckCXXSourceCompiles)

@@ -6,7 +6,7 @@ ruff check .
 ruff format --check .
 mypy
 find cpp tests/cpp bench/cpp examples -name '*.[ch]pp' | xargs clang-format --dry-run --Werror
-configure build/lint -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+configure build/lint -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 # The bindings are compiled as one unit, and so are checked as one.
 { find build/lint -name 'unity_*.cxx'; find cpp -name '*.cpp' -not -path 'cpp/bindings/*'; } |
   xargs -n 1 -P "$(getconf _NPROCESSORS_ONLN)" \
