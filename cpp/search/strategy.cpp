@@ -352,6 +352,8 @@ void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, con
         calls.prefer_scan = winner == Strategy::scan;
       }
       winner = calls.prefer_scan ? Strategy::scan : Strategy::tree;
+      if (winner == Strategy::scan && index_.has_tiles())
+        plan.query_nanoseconds = Rivals(index_, plan, k, query_count).scan(real(index_.size()));
     }
     plan.strategy = winner;
   }

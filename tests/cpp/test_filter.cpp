@@ -38,7 +38,7 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
   for (std::size_t id = 0; id < tiles.list().size(); ++id) {
     const Tile& tile = tiles.list()[id];
     filter.start(id, 1);
-    filter.offer(0, padded.data(), square_to_centre(tiles, id, padded.data()), kInfinity);
+    filter.offer(0, padded.data(), kInfinity);
     filter.quantise_members();
     filter.sweep(0, tile.panels(), work, [&](std::size_t /*first*/, unsigned /*hits*/) {
       survivors.reset(1);

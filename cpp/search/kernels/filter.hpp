@@ -111,17 +111,22 @@ class TileFilter {
     quantised_.resize((most_queries + kQueries) * width_);
   }
 
-  // Takes a query, padded with zeros, unless the tile is out of its reach. `square` is its squared
-  // distance from the tile's centre.
-  void offer(std::size_t id, const double* query, double square, double limit) {
+  // Takes a query, padded with zeros, unless the tile is out of its reach.
+  NEARSTAT_INLINE void offer(std::size_t id, const double* query, double limit) {
+    if (square_to_box(query) > Quantisation::widen(limit)) return;
+    offer(id, query, limit, square_to_centre(tiles_, tile_, query));
+  }
+
+  // The same, given its squared distance from the centre, which rules out most clusters.
+  NEARSTAT_INLINE void offer(std::size_t id, const double* query, double limit, double square) {
     const double norm = std::sqrt(square) / unit_;
     const double innermost =
         norm <= Quantisation::kGreatestNorm
             ? (1 - Quantisation::kMargin) * norm - std::sqrt(Quantisation::widen(limit)) / unit_
             : -kInfinity;
-    if (innermost <= outermost_ && square_to_box(query) <= Quantisation::widen(limit)) {
-      members_[count_++] = {id, query, limit, norm, innermost};
-    }
+    if (innermost > outermost_) return;
+    if (tiles_.are_clusters() && square_to_box(query) > Quantisation::widen(limit)) return;
+    members_[count_++] = {id, query, limit, norm, innermost};
   }
 
   // After the last offer. Those who need the most panels come first.
@@ -302,7 +307,7 @@ class TileFilter {
     return points_ < 64 ? bits & ((std::uint64_t{1} << points_) - 1) : bits;
   }
 
-  double square_to_box(const double* query) const {
+  NEARSTAT_INLINE double square_to_box(const double* query) const {
     Lanes squares = all(0);
     for (std::size_t j = 0; j < width_; j += kLanes) {
       const Lanes q = load(query + j);

@@ -26,7 +26,7 @@ class MutualScan {
   void meet(std::size_t tile) {
     filter_.start(tile, count_);
     for (std::size_t i = 0; i < count_; ++i) {
-      filter_.offer(i, query(i), square_to_centre(tiles_, tile, query(i)), kInfinity);
+      filter_.offer(i, query(i), kInfinity);
     }
     filter_.quantise_members();
     for (std::size_t member = 0; member < count_; ++member) tighten(member);

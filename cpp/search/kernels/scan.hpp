@@ -137,9 +137,11 @@ class FilteredScan final : public Scan {
       for (const std::size_t i : open_) {
         if ((homes_[i] == tile) != at_home) continue;
         const double* query = &padded_[i * width];
-        const double square = tiles_->are_clusters() ? to_centres_[tile * batch_.rows + i]
-                                                     : square_to_centre(*tiles_, tile, query);
-        filter.offer(i, query, square, filter_limit(i));
+        if (tiles_->are_clusters()) {
+          filter.offer(i, query, filter_limit(i), to_centres_[tile * batch_.rows + i]);
+        } else {
+          filter.offer(i, query, filter_limit(i));
+        }
       }
       if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
     };

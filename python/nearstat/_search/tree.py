@@ -204,8 +204,8 @@ class KDTree(Stored):
         index, searched = self._searching(live, Q, groups, window)
         queries, k, bound = index.queries(Q), index.check_k(k, Q is None), distance_upper_bound
         if bound == math.inf:
-            distances, rows = index.nearest(queries, k)
-            return distances, searched.numbered(rows)
+            found = index.nearest(queries, k)
+            return found if searched.numbers is None else (found[0], searched.numbered(found[1]))
         if not isinstance(bound, Real) or not bound >= 0:
             raise ValueError(f"distance_upper_bound must be a number of 0 or more, not {bound!r}.")
         require_memory(index.count(queries), k, 24, "Query in parts, or use query_radius.")
