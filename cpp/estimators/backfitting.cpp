@@ -185,7 +185,9 @@ void Backfitting::update(Part& part) {
   bool is_zero = true;
   for (std::size_t l = 0; l < kTrendLayers; ++l) {
     part.evidence = log_likelihood_ratio(count, part.variance.of[l], [&](std::size_t c) {
-      return std::pair<float, float>(sums_[c].of[l], informations_[c].of[l]);
+      const float sum = sums_[c].of[l];
+      const float information = informations_[c].of[l];
+      return std::pair(sum, information);
     });
     gated[l] = part.variance.of[l] * logistic(part.evidence - part.price);
     is_zero = is_zero && gated[l] == 0;
