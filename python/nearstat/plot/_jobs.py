@@ -32,7 +32,9 @@ def outlier_scores(model: Any, ax: Axes | None = None) -> Axes:
     ax.axhline(-model.offset_, color="C3", lw=1, ls="--", label="threshold")
     for rank, row in enumerate(order[:_ROWS_NAMED], 1):
         name = f"row {model._index.given(row)}"
-        ax.annotate(name, (rank, scores[row]), (4, 4), textcoords="offset points", size="small")
+        # Upright and below its point, where nothing else is drawn.
+        style: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "top", "size": "small"}
+        ax.annotate(name, (rank, scores[row]), (0, -6), textcoords="offset points", **style)
     is_factor = isinstance(model, LocalOutlierFactor)
     ax.set(xscale="log", xlabel="rank among the rows")
     ax.set(ylabel="local outlier factor" if is_factor else "distance to the nearest rows")
