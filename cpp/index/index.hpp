@@ -97,13 +97,12 @@ class Index {
   std::shared_ptr<const Tiles> tiles(Runtime& runtime) const;
   bool has_tiles() const { return std::atomic_load(&tiles_) != nullptr; }
 
-  // What the planner has learnt from calls that were too small to probe by themselves.
-  struct SmallCalls {
-    std::atomic<std::size_t> count{0};
+  // What the planner has learnt from earlier calls: those with single queries, or with batches.
+  struct History {
+    std::atomic<std::size_t> queries{0};
     std::atomic<bool> prefer_scan{false};
-    std::atomic<std::size_t> queries{0};  // Of the calls that were probed.
   };
-  SmallCalls& small_calls() const { return small_calls_; }
+  History& history(bool of_batches) const { return histories_[of_batches ? 1 : 0]; }
 
  private:
   template <class Value>
@@ -126,7 +125,7 @@ class Index {
   std::vector<Node> nodes_;
   Buffer<double> boxes_;
   mutable std::shared_ptr<const Tiles> tiles_;
-  mutable SmallCalls small_calls_;
+  mutable std::array<History, 2> histories_;
 };
 
 }  // namespace nearstat

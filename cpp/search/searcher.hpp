@@ -30,6 +30,8 @@ constexpr std::size_t kLaneDimension = 4;
 constexpr std::size_t kLaneK = 33;
 // A scan gives up on a radius with more points than this, so that a batch's lists stay small.
 constexpr std::size_t kMostScannedWithin = 4096;
+// The filter scores this many queries at once.
+constexpr std::size_t kFilterGroup = 6;
 constexpr std::size_t kRowPadding = 64;
 constexpr std::size_t kProductColumns = 32;
 

@@ -29,7 +29,7 @@ struct Task {
   std::size_t query_count;
   bool has_extremes;  // Among dense queries.
   Strategy forced;
-  const Planner::Probes& probes;
+  const Probes& probes;
   Runtime& runtime;
 };
 

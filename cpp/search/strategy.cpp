@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <stdexcept>
 
-#include "index/tiles.hpp"
-#include "search/clusters.hpp"
 #include "search/projection.hpp"
 #include "search/shortlists.hpp"
 #include "search/source.hpp"
@@ -26,18 +23,7 @@ constexpr std::size_t kLeastLaneQueries = 64;
 constexpr std::size_t kLeastProbed = 4;
 constexpr std::size_t kFirstVerdictAt = 8;
 
-// Up to this many, finding directions takes milliseconds.
-constexpr std::size_t kMostDirections = 128;
-constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
-// The cost with clusters or a projection is known only roughly, so it must be under this share.
-constexpr double kPromisedShare = 0.8;
-// Trying clusters may take this share of the plain scan's time.
-constexpr double kTrialShare = 0.01;
-// A limit that is still falling passes several times as many images as the last one does.
-constexpr double kPassedPerCrowded = 5;
-
-// The filter takes queries in sixes, and this many stay in the cache with their candidates.
-constexpr std::size_t kFilterGroup = 6;
+// This many queries stay in the cache with their candidates.
 constexpr std::size_t kFullBatch = 40 * kFilterGroup;
 // A scan's batches come in multiples of this, which keeps up to as many cores equally busy.
 constexpr std::size_t kBatchesAtOnce = 16;
@@ -49,190 +35,29 @@ std::size_t parts_of(std::size_t count, std::size_t size) { return (count + size
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
-bool can_filter(const Index& index, const Plan& plan) {
-  return index.space().allows_filter(index.dimension()) && !plan.rescales;
+// A sum over a large ball depends on the strategy, so only ranked lists may change theirs freely.
+bool is_ranked(std::size_t k) { return k > 0 && k <= kMostSummedByRank; }
+
+// A copy for the filter serves later calls too, so it is made once all the queries so far would
+// repay it. Single queries and short batches have a verdict each, since a scan suits batches
+// better.
+Rivals::Verdict judge_by_all_calls(const Index& index, const Plan& plan, std::size_t k,
+                                   std::size_t query_count, const Probes& probes,
+                                   Runtime& runtime) {
+  const bool is_batch = query_count >= kLeastProbed;
+  Index::History& calls = index.history(is_batch);
+  const std::size_t so_far = calls.queries += query_count;
+  const bool has_doubled = (so_far ^ (so_far - query_count)) > so_far - query_count;
+  const Rivals rivals(index, plan, k, so_far);
+  if (is_batch ? has_doubled || !calls.prefer_scan || query_count > kFullBatch
+               : has_doubled && so_far >= kFirstVerdictAt) {
+    const Rivals::Verdict verdict = rivals.probe(probes(), runtime);
+    calls.prefer_scan = verdict.filters;
+    if (is_batch) return verdict;
+  }
+  if (calls.prefer_scan) return {Strategy::scan, rivals.whole_scan(), true};
+  return {Strategy::tree, plan.query_nanoseconds, false};
 }
-
-double chord(const Space& space, double distance) {
-  return space.kind() == Space::Kind::cosine ? std::sqrt(2 * distance) : distance;
-}
-
-// How many points lie in tiles that a Euclidean ball reaches.
-std::size_t reached_by_scan(const Index& index, std::size_t id, const double* query,
-                            double radius) {
-  const Node& node = index.node(id);
-  std::size_t count = 0;
-  for (std::size_t lane = 0; lane < node.count; ++lane) {
-    double square = 0;
-    for (std::size_t j = 0; j < index.dimension(); ++j) {
-      const double* box = index.boxes(id) + 2 * j * kLanes + lane;
-      const double gap = std::clamp(query[j], box[0], box[kLanes]) - query[j];
-      square += gap * gap;
-    }
-    if (square > radius * radius) continue;
-    count += is_several_tiles(index, id, lane)
-                 ? reached_by_scan(index, node.child[lane], query, radius)
-                 : std::min<std::size_t>(node.size(lane), kTileSize);
-  }
-  return count;
-}
-
-// The costs for one query of the strategies that compete past a few dimensions.
-class Rivals {
- public:
-  Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t query_count)
-      : index_(index),
-        plan_(plan),
-        k_(real(k)),
-        d_(real(index.dimension())),
-        queries_(real(query_count)) {}
-
-  double tree(double work) const { return work * (0.85 + 3.5 / (d_ + 4)) + 350; }
-
-  double exact_scan() const { return real(index_.size()) * (0.5 + d_ / 15) + 15 * k_; }
-
-  // Each query's share of making the filter's copy of the points.
-  double packing() const {
-    return index_.has_tiles() ? 0 : real(index_.size()) * (13 + 2.7 * d_) / queries_;
-  }
-
-  bool filter_pays() const { return can_filter(index_, plan_) && packing() < exact_scan(); }
-
-  double scan(double reached) const {
-    const double n = real(index_.size());
-    const double exact = exact_scan();
-    if (index_.space().p() == 1 && !index_.space().is_periodic() && queries_ >= 32) {
-      return n * (0.2 + d_ / 150) + std::min(k_ * (100 + 8 * d_), exact);
-    }
-    if (!filter_pays()) return exact;
-    return packing() + n / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
-           k_ * (24 + 0.5 * d_) + 650 * std::sqrt(k_) + 700;
-  }
-
-  // Runs the tree on a few queries, for as long as it may still win. Returns the winner's cost.
-  double probe(const Batch& probes, Runtime& runtime, Strategy& winner) const {
-    const auto k = static_cast<std::size_t>(k_);
-    const double worst_scan = scan(real(index_.size()));
-
-    const auto searcher = kernels().make_searcher(index_, plan_, runtime);
-
-    winner = Strategy::scan;
-    std::size_t reached = 0;
-    double listing = 0;
-    NeighbourList found;
-    Ball ball;
-    for (std::size_t i = 0; i < probes.rows; ++i) {
-      // Enough that one hard query does not decide.
-      const double budget = worst_scan * real(std::min(probes.rows, 8 + 2 * i));
-      searcher->work().set_limit(static_cast<std::size_t>(budget));
-      searcher->start({{probes[i], 1, probes.columns}, probes.mask(i)}, k);
-      if (probes.radii == nullptr) {
-        searcher->nearest(0, k, found);
-      } else {
-        searcher->ring(0, -1, probes.radii[i], ball);
-        listing += real(ball.size > kMostScannedWithin ? index_.size() : ball.size) * (10 + d_);
-      }
-      if (real(searcher->work().done()) > budget + listing) return worst_scan;
-      const double last = found.size() == 0 ? kInfinity : found.view().back().distance;
-      const double radius = probes.radii ? probes.radii[i] : last;
-      reached += reached_by_scan(index_, 0, probes[i], chord(index_.space(), radius));
-    }
-    const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));
-    // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.
-    const double points = real(reached) / real(probes.rows);
-    const double by_scan = scan(points) * (points < 0.1 * real(index_.size()) ? 1.35 : 1) +
-                           listing / real(probes.rows);
-    if (by_tree <= by_scan) winner = Strategy::tree;
-    return std::min(by_tree, by_scan);
-  }
-
-  // It skips nothing, and each point that lowers a limit is put in its place in a list.
-  double mutual_scan() const {
-    const double n = real(index_.size());
-    return scan(n / 2) + n / 16 + k_ * std::log(n / k_) * (60 + 1.5 * k_);
-  }
-
-  // Nothing where the plain scan, or a rival of this cost, is about as fast. After a trial, `cost`
-  // is that of the winner.
-  std::optional<Clusters> cluster(const Planner::Probes& load_probes, bool is_forced, double& cost,
-                                  Runtime& runtime) const {
-    const double n = real(index_.size());
-    const double count = real(Clusters::count_for(index_));
-    const double trial = (d_ + 8) * count * (3 * count + 200);
-    if (index_.extremes().any ||
-        (!is_forced && trial > kTrialShare * queries_ * std::min(cost, scan(n)))) {
-      return std::nullopt;
-    }
-    Clusters clusters(index_, runtime);
-    const Batch probes = load_probes();
-    std::vector<double> radii = clusters.radii(probes, static_cast<std::size_t>(k_));
-    for (std::size_t i = 0; probes.radii != nullptr && i < probes.rows; ++i) {
-      radii[i] = chord(index_.space(), std::max(probes.radii[i], 0.0));
-    }
-    const double setup = n * (90 + 2.3 * d_ + count * (d_ + 32) / 64);  // Beyond the packing.
-    const double own =
-        setup / queries_ + count * (10 + d_ / 3) + scan(n * clusters.share_reached(probes, radii));
-    cost = std::min(cost, scan(reached_by_boxes(probes, radii)));
-    const double common = scan(0);
-    if (!is_forced && own - common > kPromisedShare * (cost - common)) return std::nullopt;
-    cost = own;
-    return clusters;
-  }
-
-  // Null where the plain scan, or one of the cost `rival`, is about as fast. Like clusters, it
-  // serves one call, so it suits that call's queries.
-  std::shared_ptr<const Projection> project(const Planner::Probes& load_probes, bool is_forced,
-                                            double rival, Runtime& runtime) const {
-    constexpr std::size_t kStep = Directions::kStep;
-    const std::size_t d = index_.dimension();
-    const std::size_t most = std::clamp(d / (4 * kStep) * kStep, kStep, kMostDirections);
-    const double n = real(index_.size());
-    if (index_.extremes().any || d > Projection::kMostAxes) return nullptr;
-    if (!is_forced &&
-        (d < 4 * kStep || projected_scan(most, n, 1) > std::min(rival, kPromisedShare * scan(n)) ||
-         !Directions::stand_out(index_))) {
-      return nullptr;
-    }
-
-    Directions directions(index_, most, runtime);
-    const Batch probes = load_probes();
-    const Directions::Trial trial = directions.try_on(index_, probes);
-    const double reached = reached_by_boxes(probes, trial.radii);
-    double least = is_forced ? kInfinity : std::min(rival, kPromisedShare * scan(reached));
-    std::size_t best = 0;
-    for (std::size_t count = kStep; count <= most; count += kStep) {
-      const double cost = projected_scan(count, reached, trial.crowding[count / kStep - 1]);
-      if (cost < least) best = count;
-      least = std::min(least, cost);
-    }
-    if (best == 0) return nullptr;
-    directions.keep_first(best);
-    return Projection::of(index_, std::move(directions), runtime);
-  }
-
- private:
-  double reached_by_boxes(const Batch& probes, const std::vector<double>& radii) const {
-    std::size_t reached = 0;
-    for (std::size_t i = 0; i < probes.rows; ++i) {
-      reached += reached_by_scan(index_, 0, probes[i], radii[i]);
-    }
-    return real(reached) / real(probes.rows);
-  }
-
-  double projected_scan(std::size_t directions, double reached, double crowding) const {
-    const double n = real(index_.size());
-    const double r = real(directions);
-    const double setup = kDirectionsNanoseconds * d_ * r + n * (d_ * (0.7 + r / 50) + 4 * r);
-    const double sketched = std::min(kPassedPerCrowded * (k_ + 4) * crowding, reached);
-    return setup / queries_ + reached * (r + 16) / 100 + sketched * (50 + d_ / 10);
-  }
-
-  const Index& index_;
-  const Plan& plan_;
-  double k_;
-  double d_;
-  double queries_;
-};
 
 }  // namespace
 
@@ -312,71 +137,47 @@ Plan Planner::first_plan(bool rescales) const {
 // Real data often lie near a set of low dimension, so this measures the pruning.
 void Planner::weigh_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
                          Runtime& runtime) const {
-  if (forced_ == Strategy::automatic && plan.strategy == Strategy::tree && index_.dimension() > 4) {
-    Strategy winner = Strategy::tree;
-    Index::SmallCalls& calls = index_.small_calls();
-    plan.query_nanoseconds = real(index_.size() * index_.dimension()) / kLanes;
-    if (query_count >= kLeastProbed) {
-      // A copy serves later calls too, so it is made once all the queries so far would repay it.
-      // But a sum over a large ball must not change from one call to the next with the strategy.
-      const bool is_ranked = k > 0 && k <= kMostSummedByRank;
-      const std::size_t so_far = calls.queries += query_count;
-      const Rivals rivals(index_, plan, k, is_ranked ? so_far : query_count);
-      // A run of short calls that all scan is probed again each time its queries have doubled.
-      const bool has_doubled = (so_far ^ (so_far - query_count)) > so_far - query_count;
-      if (is_ranked && query_count <= kFullBatch && !has_doubled && calls.prefer_scan) {
-        winner = Strategy::scan;
-        plan.query_nanoseconds = rivals.scan(real(index_.size()));
-      } else {
-        plan.query_nanoseconds = rivals.probe(probes(), runtime, winner);
-        calls.prefer_scan = winner == Strategy::scan && is_ranked && rivals.filter_pays();
-      }
-      if (winner == Strategy::scan && !rivals.filter_pays()) {
-        plan.strategy = winner;
-        return;
-      }
-      // Where boxes prune much in many dimensions, clusters often prune more.
-      if (winner == Strategy::tree && is_ranked && can_filter(index_, plan)) {
-        double cost = plan.query_nanoseconds;
-        if (const auto clusters =
-                Rivals(index_, plan, k, query_count).cluster(probes, false, cost, runtime)) {
-          plan.strategy = Strategy::scan;
-          plan.tiles = clusters->tiles(runtime);
-          return;
-        }
-      }
-    } else if (k > 0 && k <= kMostSummedByRank && can_filter(index_, plan)) {
-      if (const std::size_t count = ++calls.count;
-          count >= kFirstVerdictAt && (count & (count - 1)) == 0) {
-        Rivals(index_, plan, k, count).probe(probes(), runtime, winner);
-        calls.prefer_scan = winner == Strategy::scan;
-      }
-      winner = calls.prefer_scan ? Strategy::scan : Strategy::tree;
-      if (winner == Strategy::scan && index_.has_tiles())
-        plan.query_nanoseconds = Rivals(index_, plan, k, query_count).scan(real(index_.size()));
-    }
-    plan.strategy = winner;
+  if (forced_ != Strategy::automatic || plan.strategy != Strategy::tree ||
+      index_.dimension() <= kLaneDimension) {
+    if (plan.strategy == Strategy::scan && can_filter(index_, plan))
+      equip_scan(plan, k, query_count, probes, runtime);
+    return;
   }
-  if (plan.strategy == Strategy::scan && can_filter(index_, plan))
+  const bool is_remembered = is_ranked(k) && can_filter(index_, plan);
+  plan.query_nanoseconds = real(index_.size() * index_.dimension()) / kLanes;
+  if (!is_remembered && query_count < kLeastProbed) return;
+  const Rivals::Verdict verdict =
+      is_remembered ? judge_by_all_calls(index_, plan, k, query_count, probes, runtime)
+                    : Rivals(index_, plan, k, query_count).probe(probes(), runtime);
+  plan.strategy = verdict.winner;
+  plan.query_nanoseconds = verdict.cost;
+  if (verdict.filters || (is_remembered && verdict.winner == Strategy::tree))
     equip_scan(plan, k, query_count, probes, runtime);
 }
 
-// Chooses what the filter runs over.
+// Chooses what the filter runs over. Where the tree has won, only clusters may yet beat it: where
+// boxes prune much in many dimensions, they often prune more.
 void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, const Probes& probes,
                          Runtime& runtime) const {
   const Rivals rivals(index_, plan, k, query_count);
   const auto is_tried = [&](Strategy strategy) {
     return forced_ == strategy || (forced_ == Strategy::automatic && query_count >= kLeastProbed);
   };
-  double cost = kInfinity;
+  double cost = plan.strategy == Strategy::tree ? plan.query_nanoseconds : kInfinity;
   const std::optional<Clusters> clusters =
       is_tried(Strategy::clusters)
           ? rivals.cluster(probes, forced_ == Strategy::clusters, cost, runtime)
           : std::nullopt;
+  if (plan.strategy == Strategy::tree) {
+    if (!clusters) return;
+    plan.strategy = Strategy::scan;
+    plan.tiles = clusters->tiles(runtime);
+    return;
+  }
   // Without a cost, nothing is known of how much the other scans would skip.
   const bool is_mutual =
-      is_tried(Strategy::mutual) && pairs_are_mutual_ && query_count == index_.size() && k > 0 &&
-      k <= kMostSummedByRank &&
+      is_tried(Strategy::mutual) && pairs_are_mutual_ && query_count == index_.size() &&
+      is_ranked(k) &&
       (forced_ == Strategy::mutual || (cost < kInfinity && rivals.mutual_scan() < cost));
   if (is_mutual) cost = rivals.mutual_scan();
   if (is_tried(Strategy::projection)) {
@@ -445,7 +246,11 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
   std::size_t most = (std::size_t{1} << 19) / index_.dimension();
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
-  if (plan.strategy == Strategy::scan) {
+  if (plan.shortlists) {
+    // Only the exact measuring is left, in which more queries share each block that is fetched.
+    most = std::min(most, (std::size_t{1} << 15) / k);
+    wanted = parts_of(query_count, 2 * kBatchesAtOnce);
+  } else if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
     const std::size_t at_once = plan.shares > 0 ? 1 : kBatchesAtOnce;
     const std::size_t batches = parts_of(query_count, at_once * kFullBatch) * at_once;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "search/searcher.hpp"
+#include "search/rivals.hpp"
 
 namespace nearstat {
 
@@ -27,8 +27,6 @@ struct Request {
 
 class Planner {
  public:
-  using Probes = std::function<Batch()>;
-
   // `forced` is followed wherever the space allows it.
   Planner(const Index& index, const LeftOut& left_out, Strategy forced,
           bool serves_all_slots = false);
@@ -37,7 +35,6 @@ class Planner {
   // last rungs, and its ranked list covers the others.
   Request request_for_ladder(const std::vector<std::size_t>& ladder) const;
 
-  // `probes` gives a few of the queries, spread over all `query_count` of them.
   Plan plan(const Request& request, bool rescales, std::size_t query_count, const Probes& probes,
             Runtime& runtime) const;
   Plan plan_within(bool rescales, std::size_t query_count, const Probes& probes,

@@ -23,7 +23,7 @@ Plan plan_with_masks(const Index& part, const Task& task) {
 
 // The probes' masks describe the whole, and mean nothing in a part.
 Plan plan_for_part(const Index& part, const Task& task) {
-  const Planner::Probes unmasked = [&] {
+  const Probes unmasked = [&] {
     Batch batch = task.probes();
     batch.masks = nullptr;
     return batch;
@@ -38,7 +38,7 @@ Plan plan_for_own_rows(const Index& index, const std::vector<Slot>& slots, const
   constexpr std::size_t kFewNearest = 2;
   std::vector<double> points;
   std::vector<Mask> masks;
-  const Planner::Probes probes = [&] {
+  const Probes probes = [&] {
     const std::size_t count = std::min(kProbes, slots.size());
     points.resize(count * index.dimension());
     masks.resize(count);

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "search/clusters.hpp"
+#include "search/searcher.hpp"
+
+namespace nearstat {
+
+// Gives a few of a call's queries, spread over all of them.
+using Probes = std::function<Batch()>;
+
+bool can_filter(const Index& index, const Plan& plan);
+
+// The costs for one query of the strategies that compete past a few dimensions. They are in rough
+// nanoseconds, fitted to bench/strategies.py, and only their ratios matter.
+class Rivals {
+ public:
+  Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t query_count);
+
+  // Of a scan that skips nothing.
+  double whole_scan() const { return scan(n_); }
+  double mutual_scan() const;
+
+  struct Verdict {
+    Strategy winner;  // The tree or the scan.
+    double cost;
+    bool filters;  // Whether it is the scan, and the queries repay the filter's copy of the points.
+  };
+  // Runs the tree on a few queries, for as long as it may still win.
+  Verdict probe(const Batch& probes, Runtime& runtime) const;
+
+  // Nothing where the plain scan, or a rival of this cost, is about as fast. After a trial, `cost`
+  // is that of the winner.
+  std::optional<Clusters> cluster(const Probes& load_probes, bool is_forced, double& cost,
+                                  Runtime& runtime) const;
+
+  // Null where the plain scan, or one of the cost `rival`, is about as fast. Like clusters, it
+  // serves one call, so it suits that call's queries.
+  std::shared_ptr<const Projection> project(const Probes& load_probes, bool is_forced, double rival,
+                                            Runtime& runtime) const;
+
+ private:
+  double tree(double work) const;
+  double exact_scan() const;
+  double packing() const;
+  bool filter_pays() const;
+  // `reached` is the number of points in the tiles that are not skipped.
+  double scan(double reached) const;
+  double projected_scan(std::size_t directions, double reached, double crowding) const;
+  double reached_by_boxes(const Batch& probes, const std::vector<double>& radii) const;
+
+  const Index& index_;
+  const Plan& plan_;
+  double n_;
+  double k_;
+  double d_;
+  double queries_;
+};
+
+}  // namespace nearstat
