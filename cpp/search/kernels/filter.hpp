@@ -90,7 +90,7 @@ NEARSTAT_INLINE double square_to_centre(const Tiles& tiles, std::size_t tile, co
 class TileFilter {
  public:
   // Queries and vectors of points whose products fill the registers.
-  static constexpr std::size_t kQueries = 6;
+  static constexpr std::size_t kQueries = kFilterGroup;
   static constexpr std::size_t kVectors = kParts == 1 ? 4 : 2;
   static constexpr std::size_t kPoints = kVectors * native::kFloats;
 
@@ -117,7 +117,14 @@ class TileFilter {
     offer(id, query, limit, square_to_centre(tiles_, tile_, query));
   }
 
-  // The same, given its squared distance from the centre, which rules out most clusters.
+  // A quicker and looser test than an offer's, for queries with these squared distances from the
+  // centre and these radii.
+  NEARSTAT_INLINE unsigned may_reach(Lanes squares, Lanes radii) const {
+    const Lanes reach = (radii + all(outermost_ * unit_)) * all(1 + 4 * Quantisation::kMargin);
+    return at_most(squares, reach * reach);
+  }
+
+  // The same as the first offer, given the query's squared distance from the centre.
   NEARSTAT_INLINE void offer(std::size_t id, const double* query, double limit, double square) {
     const double norm = std::sqrt(square) / unit_;
     const double innermost =

@@ -45,6 +45,26 @@ class Geometry {
     return metric_.keys(ToPoints<Value>{block, query, periods_}, dimension(), limit);
   }
 
+  // What points() gives for several queries, where the keys are sums of squares. Each sum must be
+  // taken in order, so only different sums can keep the processor busy.
+  template <std::size_t Count>
+  NEARSTAT_INLINE std::array<Lanes, Count> squares(std::size_t block, const double* queries) const {
+    std::array<Lanes, Count> sums{};
+    const auto add_up = [&](const auto* values) {
+      using Gap = ToPoints<std::decay_t<decltype(*values)>>;
+      for (std::size_t j = 0; j < dimension(); ++j) {
+#pragma GCC unroll 4
+        for (std::size_t q = 0; q < Count; ++q) {
+          const Lanes gap = Gap{values, queries + q * dimension(), periods_}(j);
+          sums[q] = sums[q] + gap * gap;
+        }
+      }
+    };
+    const std::size_t at = block * kLanes * dimension();
+    floats_ != nullptr ? add_up(floats_ + at) : add_up(doubles_ + at);
+    return sums;
+  }
+
   // A block's coordinates along an axis.
   NEARSTAT_INLINE Lanes column(std::size_t block, std::size_t axis) const {
     const std::size_t at = (block * dimension() + axis) * kLanes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "search/kernels/centres.hpp"
 #include "search/kernels/projected.hpp"
 #include "search/kernels/rechecks.hpp"
 
@@ -86,11 +87,37 @@ class ExactScan : public Scan {
     const std::size_t last = share_.end(shop_.index.size());
     for (std::size_t begin = share_.begin(shop_.index.size()); begin < last; begin += step) {
       const auto end = static_cast<Slot>(std::min(last, begin + step));
-      for (std::size_t i = 0; i < batch_.rows; ++i) {
+      std::size_t i = 0;
+      if constexpr (Geometry::kKeysAreSquares) {
+        for (; i + kTogether <= batch_.rows; i += kTogether)
+          scan_together(geometry, i, static_cast<Slot>(begin), end);
+      }
+      for (; i < batch_.rows; ++i) {
         found_[i].scan(geometry, batch_[i], static_cast<Slot>(begin), end);
         settle(i);
       }
     }
+  }
+
+ private:
+  static constexpr std::size_t kTogether = kParts == 1 ? 3 : 2;
+
+  void scan_together(const Geometry& geometry, std::size_t first, Slot begin, Slot end) {
+    unsigned lanes = lanes_from(begin % kLanes);
+    for (std::size_t block = begin / kLanes; block * kLanes < end; ++block, lanes = kAllLanes) {
+      const auto keys = geometry.template squares<kTogether>(block, batch_[first]);
+      lanes &= lanes_below(end - block * kLanes);
+      for (std::size_t q = 0; q < kTogether; ++q) {
+        Collector& found = found_[first + q];
+        const unsigned near = lanes & at_most(keys[q], all(found.limit()));
+        if (near == 0) continue;
+        auto cursor = found.open(kLanes);
+        cursor.add(near, keys[q], block);
+        found.close(cursor);
+      }
+    }
+    for (std::size_t q = 0; q < kTogether; ++q) settle(first + q);
+    shop_.work.spend(kTogether * ((end - begin) / kLanes + 1) * geometry.dimension());
   }
 };
 
@@ -130,41 +157,46 @@ class FilteredScan final : public Scan {
       if (!take_shortlist(i)) open_.push_back(i);
     }
     if (open_.empty()) return;
-    find_homes();
     TileFilter filter(*tiles_);
-    const auto meet = [&](std::size_t tile, bool at_home) {
+    if (tiles_->are_clusters()) return meet_clusters(filter);
+    for (const auto& [distance, tile] : tiles_by_distance()) {
       filter.start(tile, batch_.rows);
-      for (const std::size_t i : open_) {
-        if ((homes_[i] == tile) != at_home) continue;
-        const double* query = &padded_[i * width];
-        if (tiles_->are_clusters()) {
-          filter.offer(i, query, filter_limit(i), to_centres_[tile * batch_.rows + i]);
-        } else {
-          filter.offer(i, query, filter_limit(i));
-        }
-      }
-      if (filter.size() > 0) filter_tile(tiles_->list()[tile], filter);
-    };
-    for (std::size_t tile = 0; tiles_->are_clusters() && tile < tiles_->list().size(); ++tile) {
-      meet(tile, true);
+      for (const std::size_t i : open_) filter.offer(i, &padded_[i * width], filter_limit(i));
+      filter_tile(tiles_->list()[tile], filter);
     }
-    for (const auto& [distance, tile] : tiles_by_distance()) meet(tile, false);
   }
 
-  // A batch may span many clusters, so each query first meets its own.
-  void find_homes() {
-    homes_.assign(batch_.rows, SIZE_MAX);
-    if (!tiles_->are_clusters()) return;
-    to_centres_.resize(tiles_->list().size() * batch_.rows);
-    for (std::size_t i = 0; i < batch_.rows; ++i) {
-      double least = kInfinity;
-      for (std::size_t tile = 0; tile < tiles_->list().size(); ++tile) {
-        const double square =
-            square_to_centre(*tiles_, tile, &padded_[i * tiles_->padded_dimension()]);
-        to_centres_[tile * batch_.rows + i] = square;
-        homes_[i] = square < least ? tile : homes_[i];
-        least = std::min(least, square);
+  // A batch may span many clusters, so each query first meets its own. The limit that it finds
+  // there rules out most of the others.
+  void meet_clusters(TileFilter& filter) {
+    centres_.measure(*tiles_, batch_);
+    const auto offer = [&](std::size_t tile, std::size_t i) {
+      filter.offer(i, &padded_[i * tiles_->padded_dimension()], survivors_[i].limit,
+                   centres_.squares(tile)[i]);
+    };
+    std::sort(open_.begin(), open_.end(), [&](std::size_t a, std::size_t b) {
+      return std::pair(centres_.nearest(a), a) < std::pair(centres_.nearest(b), b);
+    });
+    for (auto next = open_.begin(); next != open_.end();) {
+      const std::size_t home = centres_.nearest(*next);
+      filter.start(home, batch_.rows);
+      for (; next != open_.end() && centres_.nearest(*next) == home; ++next) offer(home, *next);
+      filter_tile(tiles_->list()[home], filter);
+    }
+    std::vector<double> radii(batch_.rows + kLanes);
+    for (std::size_t i = 0; i < batch_.rows; ++i)
+      radii[i] = std::sqrt(std::max(survivors_[i].limit, 0.0));
+    for (const auto& [distance, tile] : tiles_by_distance()) {
+      filter.start(tile, batch_.rows);
+      for (std::size_t first = 0; first < batch_.rows; first += kLanes) {
+        unsigned lanes =
+            filter.may_reach(load(centres_.squares(tile) + first), load(&radii[first]));
+        for (lanes &= lanes_below(batch_.rows - first); lanes != 0; lanes &= lanes - 1) {
+          const std::size_t i = first + first_lane(lanes);
+          if (centres_.nearest(i) != tile) offer(tile, i);
+        }
       }
+      filter_tile(tiles_->list()[tile], filter);
     }
   }
 
@@ -196,10 +228,9 @@ class FilteredScan final : public Scan {
   std::vector<std::pair<double, std::size_t>> tiles_by_distance() const {
     const std::size_t width = tiles_->padded_dimension();
     std::vector<double> mean(width);
+    const double share = 1 / static_cast<double>(batch_.rows);
     for (std::size_t i = 0; i < batch_.rows; ++i) {
-      for (std::size_t j = 0; j < width; ++j) {
-        mean[j] += padded_[i * width + j] / static_cast<double>(batch_.rows);
-      }
+      for (std::size_t j = 0; j < width; ++j) mean[j] += share * padded_[i * width + j];
     }
     std::vector<std::pair<double, std::size_t>> order(tiles_->list().size());
     for (std::size_t tile = 0; tile < order.size(); ++tile) {
@@ -210,6 +241,7 @@ class FilteredScan final : public Scan {
   }
 
   void filter_tile(const Tile& tile, TileFilter& filter) {
+    if (filter.size() == 0) return;
     if (tile.copies && !projected_) return add_copies(tile, filter);
     filter.quantise_members();
     const auto keep = [&](std::size_t first, unsigned hits) {
@@ -273,9 +305,8 @@ class FilteredScan final : public Scan {
   std::vector<Survivors> survivors_;
   std::vector<std::size_t> open_;  // The queries that no shortlist has settled.
   std::vector<double> padded_;
-  std::vector<std::size_t> homes_;  // For each query, the tile that it met first, if any.
-  std::vector<double> to_centres_;  // Squares, for each cluster and query.
-  std::vector<bool> whole_;         // For each query, whether all its keys are whole numbers.
+  Centres centres_;
+  std::vector<bool> whole_;  // For each query, whether all its keys are whole numbers.
   Rechecks<Geometry> rechecks_;
   std::optional<ProjectedBatch> projected_;
 };
