@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20...4.0)
+cmake_minimum_required(VERSION 3.24...4.0)
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+(\\.[0-9]+)+" version "${version_line}")
 project(nearstat VERSION ${version} LANGUAGES CXX)
@@ -42,15 +42,10 @@ if(NEARSTAT_SANITIZE)
   add_link_options(-fsanitize=${NEARSTAT_SANITIZE})
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS
-     cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/sources/*.cpp cpp/estimators/*.cpp cpp/jobs/*.cpp)
-add_library(nearstat_core STATIC ${core_sources})
-target_include_directories(nearstat_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>")
-target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
-target_link_libraries(nearstat_core PUBLIC Threads::Threads)
-# Most files of the core are short, and would spend half their time on these.
-target_precompile_headers(nearstat_core PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <functional>
-                          <memory> <numeric> <optional> <stdexcept> <string> <thread> <vector>)
+# Ninja starts on targets in the order of their definition, so the longest units come first.
+if(NEARSTAT_PYTHON)
+  include(cmake/PythonModule.cmake)
+endif()
 
 set(targets baseline)
 include(CheckCXXSourceCompiles)
@@ -61,11 +56,9 @@ check_cxx_source_compiles("
   int main() {  }" NEARSTAT_CAN_DISPATCH)
 if(NEARSTAT_CAN_DISPATCH AND NEARSTAT_NATIVE)
   list(APPEND targets avx2 avx512)
-  target_compile_definitions(nearstat_core PRIVATE NEARSTAT_X86_KERNELS)
 endif()
 if(NEARSTAT_EMULATE)
   list(APPEND targets emulated)
-  target_compile_definitions(nearstat_core PRIVATE NEARSTAT_EMULATED_KERNELS)
 endif()
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/search/kernels/*.cpp)
 foreach(target IN LISTS targets)
@@ -73,7 +66,7 @@ foreach(target IN LISTS targets)
   add_library(kernels_${target} OBJECT ${kernel_sources})
   target_include_directories(kernels_${target} PRIVATE cpp)
   target_compile_definitions(kernels_${target} PRIVATE NEARSTAT_TARGET=${target} NEARSTAT_${macro})
-  target_sources(nearstat_core PRIVATE $<TARGET_OBJECTS:kernels_${target}>)
+  list(APPEND kernel_objects $<TARGET_OBJECTS:kernels_${target}>)
 endforeach()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # The kernels are such large units that GCC would stop inlining even their accessors.
@@ -92,10 +85,19 @@ if(NEARSTAT_EMULATE)
   target_compile_options(kernels_emulated PRIVATE -Og -Wno-psabi)
 endif()
 
+file(GLOB core_sources CONFIGURE_DEPENDS
+     cpp/runtime/*.cpp cpp/index/*.cpp cpp/search/*.cpp cpp/sources/*.cpp cpp/estimators/*.cpp cpp/jobs/*.cpp)
+add_library(nearstat_core STATIC ${core_sources} ${kernel_objects})
+target_compile_definitions(nearstat_core PRIVATE $<$<TARGET_EXISTS:kernels_avx2>:NEARSTAT_X86_KERNELS>
+                                                 $<$<TARGET_EXISTS:kernels_emulated>:NEARSTAT_EMULATED_KERNELS>)
+target_include_directories(nearstat_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>")
+target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
+target_link_libraries(nearstat_core PUBLIC Threads::Threads)
+# Most files of the core are short, and would spend half their time on these.
+target_precompile_headers(nearstat_core PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <functional>
+                          <memory> <numeric> <optional> <stdexcept> <string> <thread> <vector>)
+
 include(cmake/Library.cmake)
-if(NEARSTAT_PYTHON)
-  include(cmake/PythonModule.cmake)
-endif()
 
 if(NEARSTAT_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@ target_include_directories(nearstat PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_D
 set(component COMPONENT cpp)
 if(NEARSTAT_PYTHON)
   list(APPEND component EXCLUDE_FROM_ALL)
+  set_target_properties(nearstat PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nearstat)
 write_basic_package_version_file(nearstatConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -2,12 +2,18 @@
 
 find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+list(FILTER binding_sources EXCLUDE REGEX "/marker\\.cpp$")
+# Ninja would leave the module's own sources to the last, and these take the longest.
+add_library(bindings STATIC ${binding_sources})
 # Parsing pybind11 once, not once a file, halves the time of a build.
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(_core PRIVATE nearstat_core)
+set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(bindings PRIVATE cpp)
+target_link_libraries(bindings PRIVATE pybind11::module)
 target_compile_definitions(
-  _core PRIVATE NEARSTAT_VERSION="${SKBUILD_PROJECT_VERSION}"
-                NEARSTAT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-                NEARSTAT_NANOFLANN_VERSION="${NEARSTAT_NANOFLANN_VERSION}")
+  bindings PRIVATE NEARSTAT_VERSION="${SKBUILD_PROJECT_VERSION}"
+                   NEARSTAT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+                   NEARSTAT_NANOFLANN_VERSION="${NEARSTAT_NANOFLANN_VERSION}")
+
+pybind11_add_module(_core NO_EXTRAS cpp/bindings/marker.cpp)
+target_link_libraries(_core PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,bindings>" nearstat_core)
 install(TARGETS _core DESTINATION nearstat)

@@ -18,10 +18,15 @@ pybind11::list loops_of(const pybind11::function& call) {
   return listed;
 }
 
-}  // namespace
+// Calls task(0), task(1), ... from the core's threads. Each is taken to be worth a thread.
+void share_tasks(std::size_t count, const pybind11::function& task, const pybind11::object& host) {
+  nearstat::bindings::run(host, [&](nearstat::Runtime& runtime) {
+    runtime.for_each(count, nearstat::kInfinity,
+                     [&](std::size_t i) { nearstat::bindings::with_gil([&] { task(i); }); });
+  });
+}
 
-// threadpoolctl knows a library by a symbol that it exports.
-extern "C" PYBIND11_EXPORT void nearstat_threads() {}
+}  // namespace
 
 PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace nearstat;
@@ -36,6 +41,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.def("active_isa", active_isa_name);
   module.def("forget_long_calls", forget_long_calls);
   module.def("record_loops", loops_of);
+  module.def("share_tasks", share_tasks);
   module.def("use_isa", use_isa);
 
   py::enum_<Strategy>(module, "Strategy")
