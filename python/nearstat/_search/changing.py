@@ -5,6 +5,7 @@ change that fails leaves no trace.
 """
 
 import reprlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class _Part(NamedTuple):
         return 2 * self.live < self.rows.n or self.waste.count > _MOST_WASTE * self.rows.n
 
 
-def _merged(parts: list[_Part], refit: bool = False) -> _Part:
+def _merged(parts: Sequence[_Part], refit: bool = False) -> _Part:
     points, numbers = zip(*(part.contents() for part in parts), strict=True)
     return _Part.of(parts[0].rows.like(stacked(list(points)), refit), np.concatenate(numbers))
 
@@ -81,20 +82,16 @@ class Searched(NamedTuple):
 
 
 class LiveRows:
-    def __init__(self, parts: list[_Part], next_number: int) -> None:
-        self._parts, self.next_number = parts, next_number
-        self.n = sum(part.live for part in parts)
-        self.first = parts[0].rows
+    """`first` is any one of its indexes. There are no parts until the first change."""
+
+    def __init__(self, first: Index, n: int, next_number: int, parts: Sequence[_Part] = ()) -> None:
+        self.first, self.n, self.next_number, self._parts = first, n, next_number, parts
 
     @classmethod
     def of(cls, index: Index, numbers: Integers | None = None, next_number: int = 0) -> "LiveRows":
         """Without `numbers`, the rows are numbered from zero."""
-        if numbers is None:
-            rows = cls([_Part.of(index, np.empty(0, np.int64))], index.n)
-            rows.whole = rows.searched = Searched(index, None)
-            return rows
-        rows = cls([_Part.of(index, numbers)], next_number)
-        rows.whole = rows.searched = Searched(index, [numbers])
+        rows = cls(index, index.n, index.n if numbers is None else next_number)
+        rows.whole = rows.searched = Searched(index, None if numbers is None else [numbers])
         return rows
 
     @property
@@ -128,9 +125,8 @@ class LiveRows:
             if parts[first].live <= _RATIO * later[first + 1]:
                 parts[first:] = [_merged(parts[first:])]
                 break
-        return LiveRows(
-            [_merged([part]) if part.is_worn() else part for part in parts], next_number
-        )
+        parts = [_merged([part]) if part.is_worn() else part for part in parts]
+        return LiveRows(parts[0].rows, sum(part.live for part in parts), next_number, parts)
 
     def with_rows(self, points: Any) -> "LiveRows":
         end = self.next_number + points.shape[0]

@@ -16,14 +16,13 @@ from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.sparse import is_sparse
 from nearstat._inputs.targets import as_row_weights, unit_of
 from nearstat._search.forms import Form, as_rows, form_for
-from nearstat._search.left_out import NO_MASKS, LeftOut
+from nearstat._search.left_out import ITSELF, NO_MASKS, LeftOut
 from nearstat._search.runtime import Host, forced_strategy
-from nearstat._search.space import Space
+from nearstat._search.space import Space, compiled_norm
 from nearstat._storage import Stored
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
 _Answer = TypeVar("_Answer")
-_SELF = LeftOut()
 # A longer answer to radius queries is counted first, and so needs no second copy.
 _GATHERED = 2**20
 # Rows with up to this many entries in all are judged as they are, and others by a few projections.
@@ -43,7 +42,7 @@ class Queries(NamedTuple):
 
 def sorting_order(values: Floats, host: Host) -> Integers:
     """A stable argsort that uses threads and can be interrupted: an index on a line is sorted."""
-    return _core.Tree(as_points(values, "X"), _core.Space(1, []), host).order()
+    return _core.Tree(as_points(values, "X"), compiled_norm(1), host).order()
 
 
 def fixed_rows(count: int, total: int) -> Integers | None:
@@ -112,7 +111,7 @@ class Index:
         host: Host,
         names: list[Any] | None = None,
         weights: Floats | None = None,
-        left_out: LeftOut = _SELF,
+        left_out: LeftOut = ITSELF,
         may_be_empty: bool = False,
         form: Form | None = None,
     ) -> None:
@@ -142,6 +141,10 @@ class Index:
     def _index_points(self, rows: Any, space: Space) -> None:
         points = as_floats(rows, "X", keep_float32=True)
         require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
+        if space.is_plain and self.present is None and self.rows_given:
+            self.space, self._maps_nothing = space, True
+            self.tree = _core.Tree(points, compiled_norm(space.p), self.host)
+            return  # The common case is kept short, for many tiny trees.
         held = points if self.rows_given else np.ones((1, self.d))
         self.space = space.anchored(taken(held, self.present) if space.fitted else held)
         images, self._maps_nothing = self.space.map(held, "X", self.host), space.maps_nothing
@@ -216,7 +219,7 @@ class Index:
 
     def over(self, tree: _core.Tree, n: int) -> "Index":
         """For new queries on another tree of this kind, which has n live rows."""
-        other = self.leaving_out(_SELF)
+        other = self.leaving_out(ITSELF)
         other.tree, other.n, other.rows_given = tree, n, n
         return other
 

@@ -29,6 +29,8 @@ class LeftOut(NamedTuple):
 
     @classmethod
     def parse(cls, groups: Any, window: Any, rows: int) -> "LeftOut":
+        if groups is None and type(window) is int and window == 0:
+            return ITSELF
         reach = 0 if is_unstated(window) else min(as_count(window, "window", least=0), rows)
         if groups is None:
             return cls(None, reach)
@@ -92,3 +94,6 @@ class LeftOut(NamedTuple):
         order = None if present is None else np.concatenate([present, absent])
         groups = self.groups if self.groups is None or order is None else self.groups[order]
         return _core.Masks(tree, groups, order, self.window, len(absent), host)
+
+
+ITSELF = LeftOut()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -47,6 +48,11 @@ def ignoring_wraps() -> Iterator[None]:
         yield
     finally:
         _warns_of_wraps.reset(token)
+
+
+@lru_cache
+def compiled_norm(p: float) -> _core.Space:
+    return _core.Space(p, [])
 
 
 def log_unit_ball_volume(d: int, p: float) -> float:
@@ -196,6 +202,11 @@ class Space:
             self.kind == "norm" and not self.depends_on_rows and self.scales is None
         )
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is a norm on the columns as they are."""
+        return self.kind == "norm" and not self.takes_images and self.maps_nothing
+
     @property
     def maps_nothing(self) -> bool:
         return self.takes_images or (self.periods is None and self.images_serve_as_points)
@@ -272,7 +283,7 @@ class Space:
         if self.kind != "norm":
             return _core.Space(_core.SpaceKind.__members__[self.kind])
         periods = self._image_periods()
-        return _core.Space(self.p, [] if periods is None else periods.tolist())
+        return compiled_norm(self.p) if periods is None else _core.Space(self.p, periods.tolist())
 
     def dimension(self, columns: int) -> int:
         """The power of the radius by which a small ball grows."""
