@@ -223,3 +223,18 @@ def test_an_array_that_changes_during_a_build_crashes_nothing(run_script):
         done.set()
     """)
     assert printed == "3000000"
+
+
+def test_numpy_work_on_threads_keeps_its_order_and_its_errors():
+    rows = 2**16  # The fewest that are shared.
+    assert Host(3).map(np.sum, np.arange(14.0).reshape(7, 2), rows) == list(range(1, 26, 4))
+    with pytest.raises(ZeroDivisionError):
+        Host(3).map(lambda i: 1 // (i - 5), range(9), rows)
+
+
+def test_a_large_estimate_does_not_depend_on_the_threads():
+    X = np.random.default_rng(0).normal(size=(140_000, 2)) @ [[1, 0.6], [0, 0.8]]
+    entropies = {nearstat.entropy(X, n_jobs=n).value for n in (1, 3)}
+    informations = {nearstat.mutual_information(*X.T, n_jobs=n).value for n in (1, 3)}
+    assert list(entropies) == [pytest.approx(np.log(2 * np.pi * np.e * 0.8), abs=0.01)]
+    assert list(informations) == [pytest.approx(-np.log(0.8), abs=0.01)]

@@ -14,7 +14,7 @@ from scipy.special import digamma
 from nearstat import _core
 from nearstat._maps.whitening import OUTLYING, THINNEST, Whitening
 from nearstat._rows.rows import effective_size
-from nearstat._rows.sizes import MANY_ROWS, SOME_ROWS
+from nearstat._rows.sizes import MANY_ROWS, ROWS_AT_ONCE, SOME_ROWS
 from nearstat._search.index import taken
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
@@ -143,18 +143,31 @@ class Mixture(NamedTuple):
         """Each component gets its exact share, mean and covariance, as it has in the data."""
         counts = np.diff(np.round(np.cumsum(self.shares) * n).astype(int), prepend=0)
         parts = [
-            mean + standard_rows(count, len(mean), rng) @ root.T
+            normal_rows(count, mean, root, rng, self.host)
             for count, mean, root in zip(counts, self.means, self.roots, strict=True)
         ]
         return parts[0] if len(parts) == 1 else rng.permutation(np.vstack(parts))
 
 
-def standard_rows(n: int, d: int, rng: np.random.Generator) -> Floats:
-    """Normal rows whose own mean is zero and own covariance the identity, if they are enough."""
-    rows = rng.standard_normal((n, d))
-    if d < n <= MANY_ROWS:
-        rows -= rows.mean(axis=0)
-        rows = rows @ np.linalg.inv(_root(rows, np.full(n, 1 / n))).T
+def normal_rows(n: int, mean: Floats, root: Floats, rng: np.random.Generator, host: Host) -> Floats:
+    """With the covariance root @ root.T. Unless they are very few or many, their own mean and
+    covariance are exactly these.
+    """
+    d = len(mean)
+    if n <= ROWS_AT_ONCE:
+        rows = rng.standard_normal((n, d))
+        if d < n <= MANY_ROWS:
+            rows -= rows.mean(axis=0)
+            rows = rows @ np.linalg.inv(_root(rows, np.full(n, 1 / n))).T
+        return mean + rows @ root.T
+
+    def fill(piece: tuple[Floats, int]) -> None:
+        part, seed = piece
+        np.add(np.random.default_rng(seed).standard_normal(part.shape) @ root.T, mean, out=part)
+
+    rows = np.empty((n, d))
+    parts = np.array_split(rows, n // ROWS_AT_ONCE + 1)
+    host.map(fill, zip(parts, rng.integers(2**63, size=len(parts)), strict=True), ROWS_AT_ONCE)
     return rows
 
 

@@ -18,7 +18,7 @@ from nearstat._inference.extrapolation import (
     extrapolated,
     not_negative_beyond_noise,
 )
-from nearstat._inference.reference import draws_for, standard_rows
+from nearstat._inference.reference import draws_for, normal_rows
 from nearstat._inference.terms import Terms
 from nearstat._inference.variance import mean_of
 from nearstat._information.joint import joint_terms
@@ -74,14 +74,17 @@ def neighbour_terms(variables: Variables, method: Kraskov) -> Terms:
 def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
     """The canonical coordinates, the sines of their angles, and the information due to chance."""
     rows, strata = variables.rows, variables.codes(*variables.sides)
-    x, y = (within_strata(side.plain, strata) for side in variables.sides[:2])
+    x, y = variables.x.plain, variables.y.plain
+    if variables.is_stratified:
+        x, y = within_strata(x, strata), within_strata(y, strata)
     freedom = effective_size(rows.weights, rows.n) - strata.max() - 1 - variables.z.continuous
     if min(x.shape[1], y.shape[1]) == 0 or freedom < 2 * (x.shape[1] + y.shape[1]):
         return variables, np.empty(0), 0.0
-    both, a = np.hstack([x, y]), x.shape[1]
-    both = (both - mean_of(both, rows)) * (
-        1 if rows.weights is None else np.sqrt(rows.weights)[:, None]
-    )
+    # By columns, since NumPy is slow across the rows of a narrow table.
+    both, a = np.array([*x.T, *y.T]).T, x.shape[1]
+    both -= mean_of(both, rows)
+    if rows.weights is not None:
+        both *= np.sqrt(rows.weights)[:, None]
     sizes, axes = principal_axes(both, centre=False)
     small = sizes[:, None] * axes  # A square table with the same products between its columns.
     x_basis, y_basis = np.linalg.qr(small[:, :a])[0], np.linalg.qr(small[:, a:])[0]
@@ -108,13 +111,14 @@ def _normal_errors(
     estimate.
     """
     rows, (a, b) = variables.rows, (side.plain.shape[1] for side in variables.sides[:2])
-    truth, paired = float(-np.log(sines).sum()), len(sines)
+    truth = float(-np.log(sines).sum())
     strata = variables.codes(*variables.sides) if variables.is_stratified else None
     z, none = replace(variables.z, strata=strata), np.empty((rows.n, 0))
     errors, draws = np.full(len(methods), -truth), draws_for(rows.n)
+    root, pairs = np.eye(a + b), np.arange(len(sines))
+    root[a + pairs, a + pairs], root[a + pairs, pairs] = sines, np.sqrt(1 - sines**2)
     for _ in range(draws):
-        x, y = np.hsplit(standard_rows(rows.n, a + b, rows.rng), [a])
-        y[:, :paired] = y[:, :paired] * sines + x[:, :paired] * np.sqrt(1 - sines**2)
+        x, y = np.hsplit(normal_rows(rows.n, np.zeros(a + b), root, rows.rng, rows.host), [a])
         sides = (*(Side(score_table(part, None, rows.host), none, [], None) for part in (x, y)), z)
         errors += [mean_of(method.terms(sides, rows), rows) / draws for method in methods]
     return errors, 1 / draws

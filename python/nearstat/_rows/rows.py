@@ -111,7 +111,7 @@ class Rows:
             )
         if not as_given and stated.copies != "merge":
             rows = rows._unfolded()
-        rows.cells = [None if as_given else Cells.of(column) for column in rows.table.T]
+        rows.cells = [None] * table.shape[1] if as_given else host.map(Cells.of, rows.table.T, n)
         if as_given or all(
             cells or np.ptp(column) == 0
             for cells, column in zip(rows.cells, rows.table.T, strict=True)

@@ -1,7 +1,7 @@
 """Threads, progress bars and the instruction set."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
@@ -11,7 +11,10 @@ from nearstat import _core
 from nearstat._search.threads import default_threads, usable_cores
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _MOST_THREADS = 1024
+# On shorter arrays NumPy holds the GIL for so much of the time that threads only get in the way.
+_LEAST_SHARED_ROWS = 2**16
 
 if _forced_isa := os.environ.get("NEARSTAT_ISA"):
     _core.use_isa(_forced_isa)
@@ -132,6 +135,20 @@ class Host:
         if self.n_jobs > 0:
             return min(int(self.n_jobs), _MOST_THREADS)
         return max(usable_cores() + 1 + int(self.n_jobs), 1)
+
+    def map(
+        self, work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int
+    ) -> list[_Result]:
+        """The results of `work`, which is NumPy's on this many rows an item, from all threads."""
+        listed: list[Any] = list(items)
+        if rows < _LEAST_SHARED_ROWS:
+            return list(map(work, listed))
+
+        def replace_with_result(i: int) -> None:
+            listed[i] = work(listed[i])
+
+        _core.share_tasks(len(listed), replace_with_result, self)
+        return listed
 
     def report(self, done: float) -> None:
         if (bar := _bar.get()) is not None:
