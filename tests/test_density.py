@@ -156,3 +156,32 @@ def test_rounded_data():
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         KNNDensity(**options).fit(sample("normal", 50, 2))
+
+
+def directions(rng, d):
+    return rng.normal(size=(20_000, d)) * rng.uniform(1, 9, (20_000, 1))
+
+
+def places(rng):
+    return np.column_stack(
+        [np.arcsin(rng.uniform(-1, 1, 20_000)), rng.uniform(-1, 1, 20_000) * np.pi]
+    )
+
+
+@pytest.mark.parametrize("k", [60, "auto"])
+@pytest.mark.parametrize(
+    ("space", "draw", "size"),
+    [
+        ({"metric": "cosine"}, lambda rng: directions(rng, 2), 2 * np.pi),
+        ({"metric": "cosine"}, lambda rng: directions(rng, 3), 4 * np.pi),
+        ({"metric": "cosine"}, lambda rng: directions(rng, 6), np.pi**3),
+        ({"metric": "correlation"}, lambda rng: directions(rng, 4), 4 * np.pi),
+        ({"metric": "haversine"}, places, 4 * np.pi),
+        ({"period": [2, 5]}, lambda rng: rng.random((20_000, 2)) * [2, 5], 10),
+        ({"period": [1, np.inf]}, lambda rng: rng.random((20_000, 2)) * [1, 30], 30),
+        ({"period": 3, "metric": [1, 4], "p": 1}, lambda rng: 3 * rng.random((20_000, 2)), 9),
+    ],
+)
+def test_an_even_law_has_one_over_the_size_of_its_space(rng, space, draw, size, k):
+    model = KNNDensity(k, **space).fit(draw(rng))
+    assert_allclose(model.density(draw(rng)[:400]).mean() * size, 1, atol=0.05)

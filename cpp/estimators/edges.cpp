@@ -44,6 +44,13 @@ class Profile {
     return 2 * static_cast<double>(past - below_.begin() - 1) / kPoints - 1;
   }
 
+  // The share from -t to t. Within the table's middle step it is even, which keeps a tiny t
+  // precise.
+  double share_within(double t) const {
+    constexpr double kStep = 2.0 / kPoints;
+    return (1 - 2 * share_below(-std::max(t, kStep))) * std::min(t / kStep, 1.0);
+  }
+
  private:
   static constexpr std::size_t kPoints = 1024;
   std::array<double, kPoints + 1> below_{};
@@ -126,6 +133,7 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
   search.index().require_points();
   const std::size_t d = edges == nullptr ? 0 : search.index().dimension();
   const Profile profile(search.index().space().p(), search.index().dimension());
+  const std::vector<double>& periods = search.index().space().periods();
   search.run({0, {k}}, [&, offsets = std::vector<double>(d)](Query query,
                                                              const Found& found) mutable {
     const Ball& ball = found.balls[0];
@@ -143,6 +151,10 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
       const Correction axis = from < to ? correct_axis(profile, from, to, offset) : Correction{};
       if (std::isfinite(low))
         slope += (1 - axis.onset) * offset * offset * static_cast<double>(d + 2) / 2;
+      if (!periods.empty() && periods[j] < 2 * ball.radius) {
+        // The ball goes all the way round, and what lies past half a period is there only once.
+        all.log_factor -= std::log(profile.share_within(periods[j] / (2 * ball.radius)));
+      }
       all = {all.log_factor + axis.log_factor, all.variance + axis.variance};
       outside = outside || from > 0 || to < 0;
     }

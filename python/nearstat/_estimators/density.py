@@ -242,7 +242,7 @@ class KNNDensity(IndexedEstimator):
         return max(min(round(k), index.most_k // (order + 1)), 1)
 
     def _compile(self, index: Index) -> None:
-        self._volume, self._log_unit = index.space.ball_volume(index.dimension)
+        self._volume, self._log_unit = index.space.ball_volume(index.d)
         self._edges = edges_of(index, self._curved) if self._allows_for_edges else None
 
     def _choices(self) -> list[str]:
