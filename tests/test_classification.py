@@ -80,3 +80,12 @@ def test_several_outputs():
     for j, column in enumerate(labels.T):
         assert_array_equal(model.predict(Q)[:, j], winners(X, column, Q, np.ones(6)))
         assert_allclose(model.predict_proba(Q)[j], shares(X, column, Q, np.ones(6)))
+
+
+def test_a_k_that_calibration_lowers_is_reported_with_its_own_risk():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 600)
+    found = KNNClassifier().fit(rng.normal(size=(600, 25)) * (1 + 0.3 * y[:, None]), y).selection_
+    assert (found.rule, found.k < found.candidates.max()) == ("calibration", True)
+    assert (np.diff(found.candidates) > 0).all()
+    assert found.best_risk == found.risk[found.candidates == found.k].item()

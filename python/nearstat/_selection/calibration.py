@@ -121,7 +121,7 @@ def choose_votes(
     k = best_of(walk(others, risk_at, 2))
     if k == selection.k:
         return selection, votes[k]
-    losses = np.array([one.losses for one in votes.values()])
+    losses = np.array([votes[tried].losses for tried in sorted(votes)])
     errors = losses.std(axis=1) / np.sqrt(losses.shape[1])
     scored = (
         rows
@@ -131,7 +131,7 @@ def choose_votes(
     moved = replace(
         selection,
         k=k,
-        candidates=np.array(list(votes)),
+        candidates=np.array(sorted(votes)),
         risk=losses.mean(axis=1),
         stderr=errors,
         loss="calibrated log",
