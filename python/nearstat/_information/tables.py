@@ -20,7 +20,7 @@ from nearstat._types import Floats, Seed
 
 
 def _without_copies(
-    raw: list[list[RawColumn]], method: str, stated: Statements
+    raw: list[list[RawColumn]], method: str, stated: Statements, n_jobs: int | None
 ) -> tuple[list[list[RawColumn]], Statements]:
     """Copies are judged once, on the whole table.
 
@@ -28,7 +28,7 @@ def _without_copies(
     """
     table = np.column_stack([column.values for side in raw for column in side])
     copies = (stated if method == "auto" else stated.literally()).copies
-    if (found := find_copies(table, copies, Host(None))[0]) is None:
+    if (found := find_copies(table, copies, Host(n_jobs))[0]) is None:
         return raw, stated._replace(copies="keep")
     weights, groups = (
         as_row_weights(stated.sample_weight, len(table)),
@@ -84,6 +84,7 @@ def mutual_information_scores(
         read_variables(X, y, given, None),
         method,
         Statements(sample_weight, groups, window, copies, serial),
+        n_jobs,
     )
     columns, *rest = raw
     return np.array(
@@ -133,7 +134,10 @@ def pairwise_information(
            [0.5, inf]])
     """
     (columns,), stated = _without_copies(
-        [read_variable(X, "X")], method, Statements(sample_weight, groups, window, copies, serial)
+        [read_variable(X, "X")],
+        method,
+        Statements(sample_weight, groups, window, copies, serial),
+        n_jobs,
     )
     table = np.empty((len(columns), len(columns)))
     for i, j in tracked(list(combinations_with_replacement(range(len(columns)), 2))):
