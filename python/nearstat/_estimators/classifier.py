@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearstat import _core
-from nearstat._estimators.base import Classifier, RankEstimator
+from nearstat._estimators.base import Classifier
+from nearstat._estimators.weighted import RankEstimator
 from nearstat._inputs.arguments import as_not_negative, is_auto
 from nearstat._inputs.labels import positions_in
 from nearstat._inputs.memory import require_memory

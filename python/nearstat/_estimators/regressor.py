@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
-from nearstat._estimators.base import RankEstimator, Regressor, shaped_like_y
+from nearstat._estimators.base import Regressor, shaped_like_y
+from nearstat._estimators.weighted import RankEstimator
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, as_levels
 from nearstat._inputs.frames import column_names
