@@ -15,6 +15,9 @@ def mid_ranks(
 
     `ordered` is sorted, and is by default the values themselves.
     """
-    ordered = np.sort(values) if ordered is None else ordered
+    if ordered is None:  # Sorted keys are found several times as fast.
+        order, ranks = np.argsort(values), np.empty(len(values))
+        ranks[order] = mid_ranks(values[order], values[order], tolerance)
+        return ranks
     below = ordered.searchsorted(values - tolerance)
     return np.asarray((below + ordered.searchsorted(values + tolerance, "right")) / 2)
