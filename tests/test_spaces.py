@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import BallTree
 
+import nearstat
 from nearstat import KDTree, KNNDensity, KNNRegressor, select_features
 from nearstat.distributed import ShardedRegressor, ShardedTree
 from reference import ranked, sample
@@ -139,3 +140,25 @@ def test_what_needs_coordinates_refuses_rows_without_them():
     for metric, message in (("cosine", "zeros in row 1"), ("jaccard", "no coordinates")):
         with pytest.raises(ValueError, match=message):
             KNNDensity(1, metric=metric).fit([[1, 2], [0, 0]])
+
+
+@pytest.mark.parametrize(
+    "estimate",
+    [
+        lambda X, y, **space: nearstat.KNNDensity(40, **space).fit(X).score_samples(None),
+        lambda X, y, **space: (
+            nearstat.KNNDensity(40, bias_order=1, bias_method="nonlinear", **space)
+            .fit(X)
+            .score_samples(None)
+        ),
+        lambda X, y, **space: nearstat.entropy(X, **space).value,
+        lambda X, y, **space: nearstat.intrinsic_dimension(X, **space).value,
+        lambda X, y, **space: nearstat.bayes_error(X, y, **space).lower,
+    ],
+)
+def test_directions_and_places_are_one_sphere(rng, estimate):
+    X = rng.normal(size=(3000, 3)) / 6 + [1, 0, 0]
+    y = rng.random(3000) < 1 / (1 + np.exp(-40 * X[:, 1]))
+    angles = np.arcsin(X[:, 2] / np.linalg.norm(X, axis=1)), np.arctan2(X[:, 1], X[:, 0])
+    on_globe = estimate(np.column_stack(angles), y, metric="haversine")
+    assert np.median(np.abs(estimate(X, y, metric="cosine") - on_globe)) < 5e-4

@@ -57,14 +57,15 @@ void log_power_means(Search& search, const BallVolume& volume, const RowWeights*
 void local_expansions(Search& search, const BallVolume& volume, const RowWeights* rows,
                       const std::vector<std::size_t>& ladder, double* log_leading, double* ratios) {
   const std::size_t count = ladder.size();
+  const bool is_square = volume.kind == Space::Kind::cosine;  // Half that of a chord.
   run_rungs(search, ladder, rows,
             [&, logs = std::vector<double>(ladder.size()), nodes = std::vector<double>(count)](
                 Query query, const Rung* rungs) mutable {
               write_log_estimates(volume, rungs, logs);
               double* terms = ratios + query.id * count;
               for (std::size_t j = 0; j < count; ++j) {
-                nodes[j] =
-                    (rungs[j].radius / rungs[0].radius) * (rungs[j].radius / rungs[0].radius);
+                const double ratio = rungs[j].radius / rungs[0].radius;
+                nodes[j] = is_square ? ratio : ratio * ratio;
                 terms[j] = std::exp(logs[j] - logs[0]);
               }
               interpolate(nodes, terms);
@@ -72,10 +73,10 @@ void local_expansions(Search& search, const BallVolume& volume, const RowWeights
               const bool usable = leading > 0 && leading < kInfinity;
               log_leading[query.id] = logs[0] + (usable ? std::log(leading) : 0);
               terms[0] = 1;
+              const double square = rungs[0].radius * (is_square ? 1 : rungs[0].radius);
               for (std::size_t i = 1; i < count; ++i) {
-                terms[i] = usable ? terms[i] / leading /
-                                        std::pow(rungs[0].radius, 2 * static_cast<double>(i))
-                                  : 0;
+                terms[i] =
+                    usable ? terms[i] / leading / std::pow(square, static_cast<double>(i)) : 0;
               }
             });
 }

@@ -13,8 +13,7 @@ from nearstat._types import Floats
 
 def inverse_dimensions(index: Index, k: int) -> Floats:
     """Each row's term."""
-    power = 2 if index.space.kind == "cosine" else 1  # That distance is a square.
-    terms = _core.dimension_terms(index.own_rows(None), k) / power
+    terms = _core.dimension_terms(index.own_rows(None), k) / index.space.power_of_length
     if not np.isfinite(terms).all() or not terms.any():
         raise ValueError(
             "X has rows at distance zero, or all at one distance. Use method='auto' and "

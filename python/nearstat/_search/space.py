@@ -285,6 +285,11 @@ class Space:
         periods = self._image_periods()
         return compiled_norm(self.p) if periods is None else _core.Space(self.p, periods.tolist())
 
+    @property
+    def power_of_length(self) -> int:
+        """The cosine distance is half the square of a chord. The others are lengths."""
+        return 2 if self.kind == "cosine" else 1
+
     def dimension(self, columns: int) -> int:
         """The power of the radius by which a small ball grows."""
         return max(columns - (self.kind == "cosine") - self.centres_rows, 1)

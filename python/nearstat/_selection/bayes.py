@@ -1,6 +1,7 @@
 """The Bayes error: how well any classifier could do."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from nearstat._selection.ladder import choose_k
 from nearstat._selection.risk import Classification, Problem, Scorer, uniform_rule
 from nearstat._selection.rows import held_apart, with_copies_as_weight
 from nearstat._selection.ties import settled_ties
-from nearstat._types import MetricLike, PeriodLike
+from nearstat._types import Floats, MetricLike, PeriodLike
 from nearstat.weights._rules import Weighting
 
 # The error of one neighbour is compared with the mean error of this many, to see where it is going.
@@ -31,10 +32,12 @@ def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
         1 - _core.own_shares(index.own_rows(None), labels, uniform_rule(j, ties), truth)
         for j in (1, k)
     )
-    distances = np.median(
-        _core.kth_distances(index.own_rows(fixed_rows(SOME_ROWS, index.n)), range(1, k + 1)),
-        axis=0,
-    )
+
+    def usual_lengths(rows: int, ranks: Sequence[int]) -> Floats:
+        found = _core.kth_distances(index.own_rows(fixed_rows(rows, index.n)), ranks)
+        return np.asarray(np.median(found, axis=0) ** (1 / index.space.power_of_length))
+
+    distances = usual_lengths(SOME_ROWS, range(1, k + 1))
     steps = distances[0] / max(distances.mean() - distances[0], distances[0] / _RANKS, 1e-300)
     error, farther = np.average([near, far], 1, index.weights)
     terms = near - steps * (far - near)
@@ -42,8 +45,7 @@ def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
     limit = max(error - steps * max(farther - error, 0) - 2 * spread, 0)
     # Once the nearest row is half as far as a typical one, the first ranks say nothing of the
     # limit.
-    probes = index.own_rows(fixed_rows(FEW_ROWS // 10, index.n))
-    typical = np.median(_core.kth_distances(probes, [max(index.most_k // 2, 1)]))
+    (typical,) = usual_lengths(FEW_ROWS // 10, [max(index.most_k // 2, 1)])
     reach = 2 * distances[0] / typical if typical > 0 else 0
     return float(error), float(limit * max(1 - reach**4, 0))
 

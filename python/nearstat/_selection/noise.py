@@ -139,7 +139,7 @@ def noise_terms(
 
 def _extrapolation_weights(index: Index, distances: Floats, weights: Floats | None) -> Floats:
     """The intercept of a least squares line is a weighted sum of its ordinates."""
-    power = 1 if index.space.kind == "cosine" else 2  # That distance is a square already.
+    power = 2 // index.space.power_of_length
     with np.errstate(invalid="ignore"):
         squares = np.average((distances / (distances.max() or 1)) ** power, 0, weights)
     # With ties, or one far outlier, the ranks are equally distant.
