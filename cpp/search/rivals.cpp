@@ -101,10 +101,7 @@ Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {
     radii[i] = chord(index_.space(), probes.radii ? probes.radii[i] : last);
   }
   const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));
-  // A scan that skips most tiles runs with fewer queries to each, and so less efficiently.
-  const double points = reached_by_boxes(probes, radii);
-  const double by_scan =
-      scan(points) * (points < 0.1 * n_ ? 1.35 : 1) + listing / real(probes.rows);
+  const double by_scan = scan(reached_by_boxes(probes, radii)) + listing / real(probes.rows);
   if (by_tree <= by_scan) return {Strategy::tree, by_tree, false};
   return {Strategy::scan, by_scan, filter_pays()};
 }
