@@ -11,7 +11,7 @@ namespace {
 // Up to this many, finding directions takes milliseconds.
 constexpr std::size_t kMostDirections = 128;
 constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
-// The cost with clusters or a projection is known only roughly, so it must be under this share.
+// The cost with a projection is known only roughly, so it must be under this share.
 constexpr double kPromisedShare = 0.8;
 // Trying clusters may take this share of the plain scan's time.
 constexpr double kTrialShare = 0.01;
@@ -67,14 +67,14 @@ double Rivals::packing() const { return index_.has_tiles() ? 0 : n_ * (13 + 2.7 
 
 bool Rivals::filter_pays() const { return can_filter(index_, plan_) && packing() < exact_scan(); }
 
-double Rivals::scan(double reached) const {
+double Rivals::scan(double reached, double tiles) const {
   const double exact = exact_scan();
   if (index_.space().p() == 1 && !index_.space().is_periodic() && queries_ >= 32) {
     return n_ * (0.2 + d_ / 150) + std::min(k_ * (100 + 8 * d_), exact);
   }
   if (!filter_pays()) return exact;
-  return packing() + n_ / kTileSize * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 +
-         k_ * (24 + 0.5 * d_) + 650 * std::sqrt(k_) + 700;
+  return packing() + tiles * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 + k_ * (24 + 0.5 * d_) +
+         650 * std::sqrt(k_) + 700;
 }
 
 Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {
@@ -126,11 +126,12 @@ std::optional<Clusters> Rivals::cluster(const Probes& load_probes, bool is_force
     radii[i] = chord(index_.space(), std::max(probes.radii[i], 0.0));
   }
   const double setup = n_ * (90 + 2.3 * d_ + count * (d_ + 32) / 64);  // Beyond the packing.
+  const double share = clusters.share_reached(probes, radii);
+  // Fewer of a batch's queries meet each panel than in the plain scan, so a point costs more.
   const double own =
-      setup / queries_ + count * (10 + d_ / 3) + scan(n_ * clusters.share_reached(probes, radii));
+      setup / queries_ + count * (3 + d_ / 10) + share * n_ / 8 + scan(share * n_, share * count);
   cost = std::min(cost, scan(reached_by_boxes(probes, radii)));
-  const double common = scan(0);
-  if (!is_forced && own - common > kPromisedShare * (cost - common)) return std::nullopt;
+  if (!is_forced && own >= cost) return std::nullopt;
   cost = own;
   return clusters;
 }

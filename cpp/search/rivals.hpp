@@ -31,7 +31,7 @@ class Rivals {
   // Runs the tree on a few queries, for as long as it may still win.
   Verdict probe(const Batch& probes, Runtime& runtime) const;
 
-  // Nothing where the plain scan, or a rival of this cost, is about as fast. After a trial, `cost`
+  // Nothing where the plain scan, or a rival of this cost, is as fast. After a trial, `cost`
   // is that of the winner.
   std::optional<Clusters> cluster(const Probes& load_probes, bool is_forced, double& cost,
                                   Runtime& runtime) const;
@@ -46,8 +46,9 @@ class Rivals {
   double exact_scan() const;
   double packing() const;
   bool filter_pays() const;
-  // `reached` is the number of points in the tiles that are not skipped.
-  double scan(double reached) const;
+  // Of one that meets this many tiles, and filters `reached` points in them.
+  double scan(double reached, double tiles) const;
+  double scan(double reached) const { return scan(reached, n_ / kTileSize); }
   double projected_scan(std::size_t directions, double reached, double crowding) const;
   double reached_by_boxes(const Batch& probes, const std::vector<double>& radii) const;
 
