@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from typing import Any
 
@@ -16,6 +17,7 @@ from pages import write_table
 
 MILLION = 10**6
 THREADS = 2
+WIDE_ROWS, WIDE = 100_000, 256
 LINES: list[list[str]] = []
 
 
@@ -34,6 +36,11 @@ def regression(n: int, m: int, k: int) -> Callable[[], Any]:
     X, Q = datasets.points("normal", n, 2, 1), datasets.points("normal", m, 2, 2)
     y = np.sin(X.sum(axis=1))
     return lambda: KNNRegressor(k, n_jobs=THREADS).fit(X, y).predict(Q)
+
+
+def wide_search(kind: str, dtype: str, metric: str) -> Callable[[], Any]:
+    X, Q = (datasets.points(kind, n, WIDE, n).astype(dtype) for n in (WIDE_ROWS, 5000))
+    return lambda: KDTree(X, metric=metric, n_jobs=THREADS).query(Q, 10)
 
 
 def _cost(prepare: Callable[..., Callable[[], Any]], *sizes: int) -> tuple[float, float]:
@@ -60,6 +67,18 @@ def awkward_inputs() -> None:
         record([f"{title}, from {size:,} to {10 * size:,}", figures, "at most 15×"])
     tiny, plain = (cost(partial(one_tiny_value, d=32, value=v), 100_000)[0] for v in (1e-200, 0))
     record(["One value of 1e-200 against none, d = 32", f"{tiny / plain:.2f}×", "about 1×"])
+
+
+def wide_peaks() -> None:
+    for dtype, metric in product(("float64", "float32"), ("euclidean", "cosine")):
+        size = WIDE_ROWS * WIDE * np.dtype(dtype).itemsize / 1e6
+        peaks = [
+            cost(partial(wide_search, kind, dtype, metric))[1] / size
+            for kind in ("normal", "decaying")
+        ]
+        title = f"Peak memory over the input's, {WIDE_ROWS:,} × {WIDE} in {dtype}, {metric}"
+        figures = f"{peaks[0]:.1f}×, or {peaks[1]:.1f}× with a decaying spectrum"
+        record([title, figures, "at most 1.5×"])
 
 
 def default_fit() -> None:
@@ -98,6 +117,8 @@ def main() -> None:
                 f"at most {16 * d + 24}",
             ]
         )
+
+    wide_peaks()
 
     same, distinct = (median_seconds(lambda P=P: KDTree(P).query(None, 10)) for P in (0 * X, X))  # type: ignore[misc]
     record(["Time for identical rows over distinct ones", f"{same / distinct:.2f}×", "at most 1×"])
