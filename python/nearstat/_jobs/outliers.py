@@ -208,7 +208,7 @@ class LocalOutlierFactor(_Detector):
 class KNNOutlierDetector(_Detector, TableReader):
     """Outliers by the root mean square distance to the k nearest rows, with p-values.
 
-    X is numbers, which are used as they are; or a raw table with labels, text, dates or gaps, whose
+    X is numbers, which are used as they are; or a frame with labels, text, dates or gaps, whose
     columns are then read as by `TableRegressor` and given equal spreads.
 
     Parameters
