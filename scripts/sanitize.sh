@@ -3,7 +3,7 @@
 # ThreadSanitizer. Run scripts/test.sh first, to install what the tests need.
 #
 # With the argument "short", only the portable and the emulated kernels are built, Python runs only
-# the short differential test, and ThreadSanitizer checks only the runtime.
+# a few hundred cases, and ThreadSanitizer checks only the runtime.
 source "$(dirname "$0")/environment.sh"
 form=${1:-full}
 [ "$form" != short ] || NEARSTAT_NATIVE=OFF
@@ -11,6 +11,7 @@ form=${1:-full}
 build_sanitized address,undefined,float-cast-overflow asan _core test_{filter,index,library,runtime,search}
 "${launch[@]}" ctest --test-dir build/sanitize-asan --parallel 2 --output-on-failure
 python_sanitized asan tests/differential.py 0 600
+python_sanitized asan -m pytest --quiet --capture=sys tests/test_clusters.py -k rows_of_zeros
 if [ "$form" = short ]; then
   build_sanitized thread tsan test_runtime
   exec "${launch[@]}" build/sanitize-tsan/tests/cpp/test_runtime

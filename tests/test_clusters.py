@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import nearstat
 from nearstat import DBSCAN, HDBSCAN, plot
-from reference import distances_between, spanning_tree
+from reference import distance_table, distances_between, spanning_tree
 
 
 def blobs(rng, n, d=2):
@@ -135,3 +135,11 @@ def test_figures(rng):
     assert sorted(int(text.get_text()) for text in texts) == list(range(model.labels_.max() + 1))
     knee = plot.k_distances(X, 10, Figure().subplots()).lines[1].get_ydata()[0]
     assert adjusted_rand_score(DBSCAN(knee, min_samples=10).fit_predict(X), model.labels_) > 0.7
+
+
+def test_rows_of_zeros_among_clusters_of_directions(rng):
+    """Far components are searched again, by a searcher that must outlive the plan it was given."""
+    X = rng.normal(size=(6, 4))[rng.integers(0, 6, 600)] + rng.normal(size=(600, 4)) / 100
+    X[rng.random(600) < 0.1] = 0
+    pairs = nearstat.minimum_spanning_tree(X, metric="cosine")[1]
+    assert_array_equal(pairs, spanning_tree(distance_table(X, X, {"metric": "cosine"})))
