@@ -137,9 +137,11 @@ def test_figures(rng):
     assert adjusted_rand_score(DBSCAN(knee, min_samples=10).fit_predict(X), model.labels_) > 0.7
 
 
-def test_rows_of_zeros_among_clusters_of_directions(rng):
-    """Far components are searched again, by a searcher that must outlive the plan it was given."""
-    X = rng.normal(size=(6, 4))[rng.integers(0, 6, 600)] + rng.normal(size=(600, 4)) / 100
-    X[rng.random(600) < 0.1] = 0
-    pairs = nearstat.minimum_spanning_tree(X, metric="cosine")[1]
-    assert_array_equal(pairs, spanning_tree(distance_table(X, X, {"metric": "cosine"})))
+def test_rows_of_zeros_among_tied_directions(rng):
+    """Ties make a row search a second time. scripts/sanitize.sh checks that path's memory."""
+    X = rng.integers(-1, 2, (300, 3)) * 1.0
+    X[rng.random(300) < 0.1] = 0
+    table = distance_table(X, X, {"metric": "cosine"})
+    cores = np.sort(np.where(np.eye(300, dtype=bool), 0, table))[:, 39]
+    pairs = nearstat.minimum_spanning_tree(X, metric="cosine", min_samples=40)[1]
+    assert_array_equal(pairs, spanning_tree(np.maximum(table, np.maximum.outer(cores, cores))))
