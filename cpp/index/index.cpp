@@ -219,13 +219,21 @@ void Index::build(const Points& points, Buffer<Value>& values, Runtime& runtime)
 
   fold(tree.cells);
   boxes_ = Buffer<double>(nodes_.size() * 2 * block_size);
-  runtime.for_pieces(nodes_.size(), static_cast<double>(4 * leaf_size_ * dimension_),
-                     [&](std::size_t begin, std::size_t end) {
-                       for (std::size_t id = begin; id < end; ++id) {
-                         bound_leaves(id, Blocks<const Value>{values.data(), dimension_});
-                       }
-                     });
-  for (std::size_t id = nodes_.size(); id-- > 0;) bound_subtrees(id);
+  // A subtree's nodes are in one run, so most lie within a piece, and are bounded while in the
+  // cache.
+  std::vector<std::uint8_t> is_bounded(nodes_.size());
+  const auto bound_piece = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t id = end; id-- > begin;) {
+      bound_leaves(id, Blocks<const Value>{values.data(), dimension_});
+      const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
+      is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
+      if (is_bounded[id] != 0) bound_subtrees(id);
+    }
+  };
+  runtime.for_pieces(nodes_.size(), static_cast<double>(4 * leaf_size_ * dimension_), bound_piece);
+  for (std::size_t id = nodes_.size(); id-- > 0;) {
+    if (is_bounded[id] == 0) bound_subtrees(id);
+  }
 }
 
 void Index::fold(const std::vector<Cell>& cells) {
