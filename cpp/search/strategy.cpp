@@ -52,7 +52,8 @@ Rivals::Verdict judge_by_all_calls(const Index& index, const Plan& plan, std::si
   if (is_batch ? has_doubled || !calls.prefer_scan || query_count > kFullBatch
                : has_doubled && so_far >= kFirstVerdictAt) {
     const Rivals::Verdict verdict = rivals.probe(probes(), runtime);
-    calls.prefer_scan = verdict.filters;
+    // For single queries the rival is the tree, beside which the copy is soon repaid.
+    calls.prefer_scan = is_batch ? verdict.filters : verdict.winner == Strategy::scan;
     if (is_batch) return verdict;
   }
   if (calls.prefer_scan) return {Strategy::scan, rivals.whole_scan(), true};
