@@ -173,3 +173,9 @@ def test_divergence_needs_the_same_columns():
     X = sample("normal", 100, 2)
     with pytest.raises(ValueError, match="columns"):
         kl_divergence(X, X[:, 0])
+
+
+@pytest.mark.parametrize("gap", [1e-200, 1e-300])
+def test_a_few_rows_of_which_most_nearly_coincide(gap):
+    terms = entropy([0, gap, 1e50], 2, resolution=0).pointwise
+    assert_allclose(terms, np.log(3 * 2e50) - digamma(2))

@@ -63,11 +63,13 @@ class Whitening(NamedTuple):
         scales = sizes[np.arange(d), (len(sample) + (sizes == 0).sum(axis=1) - 1) // 2]
         scales[scales == 0] = 1
         with np.errstate(over="ignore"):
-            bulk = (sample - origin) / scales
+            reaches = np.abs((sample - origin) / scales).max(axis=1)
             is_float32 = (sample.astype(np.float32) == sample).all()
-        bulk = _without_outliers(bulk, np.abs(bulk).max(axis=1))
-        spreads = bulk.std(axis=0)
-        scales, bulk = scales * spreads, bulk / np.where(spreads > 0, spreads, 1)
+        bulk = _without_outliers(sample - origin, reaches)
+        # Among very few rows an outlier stays, so squares are taken in units of the widest.
+        widths = np.abs(bulk).max(axis=0)
+        scales = widths * (bulk / np.where(widths > 0, widths, 1)).std(axis=0)
+        bulk = bulk / np.where(scales > 0, scales, 1)
         deviations, axes = principal_axes(bulk)
         precision = 4 * float(np.finfo(np.float32 if is_float32 else np.float64).eps)
         rounding = (
