@@ -73,11 +73,10 @@ def neighbour_terms(variables: Variables, method: Kraskov) -> Terms:
 
 def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
     """The canonical coordinates, the sines of their angles, and the information due to chance."""
-    rows, strata = variables.rows, variables.codes(*variables.sides)
-    x, y = variables.x.plain, variables.y.plain
-    if variables.is_stratified:
-        x, y = within_strata(x, strata), within_strata(y, strata)
-    freedom = effective_size(rows.weights, rows.n) - strata.max() - 1 - variables.z.continuous
+    rows, strata = variables.rows, variables.strata()
+    x, y = (within_strata(side.plain, strata) for side in variables.sides[:2])
+    means = 1 if strata is None else strata.max() + 1
+    freedom = effective_size(rows.weights, rows.n) - means - variables.z.continuous
     if min(x.shape[1], y.shape[1]) == 0 or freedom < 2 * (x.shape[1] + y.shape[1]):
         return variables, np.empty(0), 0.0
     # By columns, since NumPy is slow across the rows of a narrow table.
@@ -112,8 +111,7 @@ def _normal_errors(
     """
     rows, (a, b) = variables.rows, (side.plain.shape[1] for side in variables.sides[:2])
     truth = float(-np.log(sines).sum())
-    strata = variables.codes(*variables.sides) if variables.is_stratified else None
-    z, none = replace(variables.z, strata=strata), np.empty((rows.n, 0))
+    z, none = replace(variables.z, strata=variables.strata()), np.empty((rows.n, 0))
     errors, draws = np.full(len(methods), -truth), draws_for(rows.n)
     root, pairs = np.eye(a + b), np.arange(len(sines))
     root[a + pairs, a + pairs], root[a + pairs, pairs] = sines, np.sqrt(1 - sines**2)

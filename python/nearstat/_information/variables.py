@@ -76,6 +76,10 @@ class Variables:
     def codes(self, *sides: Side) -> Integers:
         return joint_codes([side.strata for side in sides if side.strata is not None], self.rows.n)
 
+    def strata(self) -> Integers | None:
+        """Those of all three sides together, if there are any."""
+        return self.codes(*self.sides) if self.is_stratified else None
+
     @classmethod
     def of(
         cls,
