@@ -17,7 +17,8 @@ def mid_ranks(
     """
     if ordered is None:  # Sorted keys are found several times as fast.
         order, ranks = np.argsort(values), np.empty(len(values))
-        ranks[order] = mid_ranks(values[order], values[order], tolerance)
+        ordered = values[order]
+        ranks[order] = mid_ranks(ordered, ordered, tolerance)
         return ranks
     below = ordered.searchsorted(values - tolerance)
     return np.asarray((below + ordered.searchsorted(values + tolerance, "right")) / 2)
