@@ -57,7 +57,8 @@ void log_power_means(Search& search, const BallVolume& volume, const RowWeights*
 void local_expansions(Search& search, const BallVolume& volume, const RowWeights* rows,
                       const std::vector<std::size_t>& ladder, double* log_leading, double* ratios) {
   const std::size_t count = ladder.size();
-  const bool is_square = volume.kind == Space::Kind::cosine;  // Half that of a chord.
+  // The series is in squared lengths, and a cosine distance is half a squared chord already.
+  const bool is_square = volume.kind == Space::Kind::cosine;
   run_rungs(search, ladder, rows,
             [&, logs = std::vector<double>(ladder.size()), nodes = std::vector<double>(count)](
                 Query query, const Rung* rungs) mutable {
