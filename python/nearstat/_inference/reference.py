@@ -14,7 +14,7 @@ from scipy.special import digamma
 from nearstat import _core
 from nearstat._maps.whitening import OUTLYING, THINNEST, Whitening
 from nearstat._rows.rows import effective_size
-from nearstat._rows.sizes import MANY_ROWS, ROWS_AT_ONCE, SOME_ROWS
+from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
 from nearstat._search.index import taken
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
@@ -70,11 +70,15 @@ class Mixture(NamedTuple):
     def refitted(self, points: Floats, weights: Floats | None) -> "Mixture":
         """By one step of EM, on those of these rows that are no outliers to it."""
         logs, masses = self._evaluate(points, True)
-        near = logs > np.median(logs) - (OUTLYING**2 + points.shape[1])
+        near = logs > self.outlying_level(logs)
         points, masses, weights = points[near], masses[near], taken(weights, near)
         return Mixture.of(
             points, masses if weights is None else masses * weights[:, None], self.host
         )
+
+    def outlying_level(self, logs: Floats) -> float:
+        """The log-density below which a row is an outlier, from that of a sample of rows."""
+        return float(np.median(logs)) - (OUTLYING**2 + self.means.shape[1])
 
     def _evaluate(self, points: Floats, with_shares: bool) -> tuple[Floats, Floats]:
         d = points.shape[1]
@@ -149,23 +153,29 @@ class Mixture(NamedTuple):
         return parts[0] if len(parts) == 1 else rng.permutation(np.vstack(parts))
 
 
-def normal_rows(n: int, mean: Floats, root: Floats, rng: np.random.Generator, host: Host) -> Floats:
-    """With the covariance root @ root.T. Unless they are very few or many, their own mean and
-    covariance are exactly these.
-    """
+def _matched_rows(n: int, mean: Floats, root: Floats, rng: np.random.Generator) -> Floats:
     d = len(mean)
+    rows = rng.standard_normal((n, d))
+    if n > d:
+        centre = np.full(n, 1 / n) @ rows
+        own = np.linalg.cholesky(rows.T @ rows / n - np.outer(centre, centre))
+        root = root @ np.linalg.inv(own)
+        mean = mean - root @ centre
+    return np.asarray(rows @ root.T + mean)
+
+
+def normal_rows(n: int, mean: Floats, root: Floats, rng: np.random.Generator, host: Host) -> Floats:
+    """With the covariance root @ root.T. Unless they are very few, their own mean and covariance
+    are exactly these.
+    """
     if n <= ROWS_AT_ONCE:
-        rows = rng.standard_normal((n, d))
-        if d < n <= MANY_ROWS:
-            rows -= rows.mean(axis=0)
-            rows = rows @ np.linalg.inv(_root(rows, np.full(n, 1 / n))).T
-        return mean + rows @ root.T
+        return _matched_rows(n, mean, root, rng)
 
     def fill(piece: tuple[Floats, int]) -> None:
         part, seed = piece
-        np.add(np.random.default_rng(seed).standard_normal(part.shape) @ root.T, mean, out=part)
+        part[:] = _matched_rows(len(part), mean, root, np.random.default_rng(seed))
 
-    rows = np.empty((n, d))
+    rows = np.empty((n, len(mean)))
     parts = np.array_split(rows, n // ROWS_AT_ONCE + 1)
     host.map(fill, zip(parts, rng.integers(2**63, size=len(parts)), strict=True), ROWS_AT_ONCE)
     return rows

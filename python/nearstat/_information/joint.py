@@ -2,7 +2,7 @@
 
 1. Coordinates are chosen in which a mixture of normal laws fits the rows well.
 2. The neighbours' estimate on the rows is compared with that on draws from this mixture.
-3. Their difference, which is what the mixture misses, is added to the mixture's known entropy.
+3. Their difference, which is what the mixture misses, is added to the rows' cross-entropy with it.
 """
 
 from dataclasses import replace
@@ -68,6 +68,13 @@ def _reference_draw(
     )
 
 
+def _surprises(model: Mixture, images: Floats, found: Floats) -> Floats:
+    """Minus each row's log-density. An outlier keeps the term that its neighbours found."""
+    logs = model.log_density(images)
+    level = model.outlying_level(taken(logs, fixed_rows(MANY_ROWS, len(logs))))
+    return np.where(logs > level, -logs, found)
+
+
 def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     """For rows that have a density in a flat space."""
     host, (n, d) = rows.host, points.shape
@@ -86,12 +93,11 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     model = frame.model.refitted(taken(images, fitted), taken(rows.weights, fitted))
     (ranks, mixtures), rounding = _ranks_for(rows), model.whitening()
 
-    errors, entropies, equal = [], [], replace(rows, weights=None)
+    errors, equal = [], replace(rows, weights=None)
     for _ in range(draws := draws_for(n)):
         drawn, truth = _reference_draw(model, frame.ranked, rows, scored)
         found = entropy_terms(equal.index_of(rounding(drawn, host)), ranks, mixtures, scored)
         errors.append(found - rounding.log_determinant - truth[:, None])
-        entropies.append(truth.mean())
     error, weights = np.mean(errors, axis=(0, 1)), taken(rows.weights, scored)
     # Of the finer estimate and of its gap to the coarser, in the data less the reference.
     noise, gap_noise = (
@@ -105,18 +111,19 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     gap = float((np.average(found, 0, weights) - error) @ [1, -1])
     if scored is not None:
         found = entropy_terms(index, ranks[:-1], mixtures[:1, :-1])
-    finer = mean_of(found[:, 0], rows) - rounding.log_determinant - error[0]
+    neighbours = found[:, 0] - rounding.log_determinant
+    finer = mean_of(neighbours, rows) - error[0]
     beyond = extrapolated(gap, 2 / d, 2 * gap_noise)
-    # No law has more entropy than the mixture that was fitted to it, so this is not positive.
-    missed = finer + beyond.correction - np.mean(entropies)
+    cross_entropy = mean_of(_surprises(model, images, neighbours), rows)
+    # A fit flatters the rows that it saw, and is worse by as much on the others.
+    optimism = model.optimism(d) - frame.ranked * d * model.optimism(1)
+    seen = 1 if fitted is None else len(fitted) / n
+    # No law's entropy exceeds its cross-entropy with the mixture, so this is not positive.
+    missed = finer + beyond.correction - cross_entropy + (1 - seen) * optimism
     kept = min(beyond_noise(missed, noise), 0)
-    overfitting = (
-        model.optimism(d)
-        - frame.ranked * d * model.optimism(1)
-        + frame.parameters / (2 * rows.size)
-    )
+    overfitting = seen * optimism + frame.parameters / (2 * rows.size)
     terms.steps |= {
-        "neighbours": found[:, 0] - rounding.log_determinant,
+        "neighbours": neighbours,
         "their error on the reference": -error[0],
         "extrapolation": beyond.correction,
         "shrinkage to the reference": kept - missed,
