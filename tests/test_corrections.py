@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from nearstat import entropy, kl_divergence, mutual_information
+from nearstat._inference import reference
+from nearstat._search.runtime import Host
 from reference import covers
 
 NORMAL = np.log(2 * np.pi * np.e) / 2
@@ -87,3 +90,25 @@ def test_a_common_cause_in_many_columns_is_taken_out(rng):
     z = rng.normal(size=(1000, 6))
     x, y = (z**2).sum(axis=1) + 0.3 * rng.normal(size=(2, 1000))
     assert abs(mutual_information(x, y, given=z).value) < 0.2
+
+
+def test_the_entropy_of_many_rows_gains_from_all_of_them(rng):
+    """The mixture is fitted to a part of them, whose chance must not show in the value."""
+    for _ in range(3):
+        X = rng.normal(size=(150_000, 2)) @ [[1, 0.6], [0, 0.8]]
+        best = stats.multivariate_normal(cov=np.cov(X.T)).entropy()
+        assert entropy(X).value == pytest.approx(best, abs=0.003)
+
+
+@pytest.mark.parametrize("n", [30, 30_000, 100_000])
+def test_a_normal_reference_has_its_exact_moments(n, rng):
+    root = np.array([[2.0, 0], [1, 0.1]])
+    rows = reference.normal_rows(n, np.array([3.0, -1]), root, rng, Host(None))
+    assert rows.mean(axis=0) == pytest.approx([3, -1])
+    assert np.cov(rows.T, bias=True) == pytest.approx(root @ root.T)
+
+
+@pytest.mark.parametrize(("shift", "m"), [(1, 60_000), (0, 180_000)])
+def test_the_divergence_of_one_column_converges(shift, m, rng):
+    found = kl_divergence(rng.normal(size=60_000), shift + rng.normal(size=m))
+    assert abs(found.value - shift**2 / 2) < 3 * found.stderr

@@ -144,7 +144,8 @@ def _shortfall(x: Floats, y: Floats, first: Rows, second: Rows, ranks: Ranks) ->
     for _ in range(draws := draws_for(first.n)):
         own, other = p.draw(first.n, first.rng), q.draw(second.n, first.rng)
         indexes = Index(own, Space(), host), Index(other, Space(), host)
-        found += divergence_terms(*indexes, own, ranks[0][:1], ranks[1][:1]).mean() / draws
+        terms = divergence_terms(*indexes, own, ranks[0][:1], ranks[1][:1], ranked=True)
+        found += terms.mean() / draws
         truth += np.mean(p.log_density(own) - q.log_density(own)) / draws
     # Fits to two samples of one law differ too, by about this much.
     truth -= p.parameters / p.sizes.sum() + q.parameters / q.sizes.sum()
@@ -283,7 +284,7 @@ def _divergence(
     else:
         other.check_k(own.check_k(k, True) + (shared is not None), False)
         ranks = ([int(k), max(min(COARSER * int(k), own.most_k, other.n - 1), int(k))],) * 2
-    found = divergence_terms(own, other, x, *ranks, shared)
+    found = divergence_terms(own, other, x, *ranks, shared, ranked=default)
     counted = _count_point_masses(first, second, found) if default and shared is None else 0
     terms = Terms(
         {"neighbours": found[:, 0]}, max(ranks[0][0], ranks[1][0]), list(second.rows.notes)
