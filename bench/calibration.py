@@ -2,10 +2,13 @@
 manual.
 
 calibration.py [laws for each family and size, 100] [first seed, 0]
+
+The largest size gets a quarter as many laws.
 """
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import nearstat
 from pages import write_table
-from random_laws import FAMILIES, SIZES, Case, draw
+from random_laws import FAMILIES, SIZES, SMALL_SIZES, Case, draw
 
 
 class Trial(NamedTuple):
@@ -81,10 +84,8 @@ def main() -> None:
     lines = []
     with ProcessPoolExecutor() as pool:
         for family, size in product(FAMILIES, SIZES):
-            seeds = range(first, first + count)
-            trials = np.array(
-                list(pool.map(trial, [family] * count, [size] * count, seeds, chunksize=5))
-            )
+            seeds = range(first, first + (count if size in SMALL_SIZES else count // 4))
+            trials = np.array(list(pool.map(partial(trial, family, size), seeds, chunksize=5)))
             error, plain, covered, width, _ = trials.mean(axis=0)
             figures = [
                 f"{error:.3f}",

@@ -14,8 +14,6 @@ from scipy.special import logsumexp
 
 from datasets import Floats
 
-# A true value that has no formula is a mean over this many rows.
-TRUTH_ROWS = 20_000
 SHAPES = [
     stats.norm(),
     stats.uniform(),
@@ -75,13 +73,18 @@ class Clusters:
         )
 
 
+def truth_rows(n: int) -> int:
+    """A true value that has no formula is a mean over this many rows."""
+    return max(20_000, 6 * n)
+
+
 def pick(rng: Generator, choices: Any) -> Any:
     return choices[rng.integers(len(choices))]
 
 
 def clustered_entropy(rng: Generator, n: int) -> Case:
     law = Clusters(rng, pick(rng, [1, 2, 3, 5]))
-    X = law.draw(rng, TRUTH_ROWS)[0]
+    X = law.draw(rng, truth_rows(n))[0]
     return Case("entropy", (X[:n],), -law.log_density(X).mean())
 
 
@@ -95,9 +98,9 @@ def skewed_entropy(rng: Generator, n: int) -> Case:
 def _curve(rng: Generator, n: int) -> tuple[Floats, Floats, float, float]:
     """x, y, their joint entropy, and their information."""
     shape, curve, noise = pick(rng, SHAPES), pick(rng, CURVES), 10 ** rng.uniform(-1.3, 0)
-    x = shape.rvs(TRUTH_ROWS, random_state=rng)
+    x = shape.rvs(truth_rows(n), random_state=rng)
     means = rng.uniform(1, 2) * curve(2 * x.clip(-4, 4))
-    y = means + noise * rng.normal(size=TRUTH_ROWS)
+    y = means + noise * rng.normal(size=truth_rows(n))
     own = float(stats.norm(0, noise).entropy())
     return (
         x[:n],
@@ -120,7 +123,7 @@ def curved_information(rng: Generator, n: int) -> Case:
 def _information(rng: Generator, n: int, given: int) -> Case:
     a, b = rng.choice([1, 1, 2], 2)
     law, columns = Clusters(rng, a + b + given), np.arange(a + b + given)
-    X, (x, y, z) = law.draw(rng, TRUTH_ROWS)[0], np.split(columns, [a, a + b])
+    X, (x, y, z) = law.draw(rng, truth_rows(n))[0], np.split(columns, [a, a + b])
     terms = law.log_density(X) - law.log_density(X, np.r_[x, z]) - law.log_density(X, np.r_[y, z])
     truth = np.mean(terms + (law.log_density(X, z) if given else 0))
     return Case(
@@ -142,8 +145,11 @@ def conditional_information(rng: Generator, n: int) -> Case:
 def labelled_information(rng: Generator, n: int) -> Case:
     law = Clusters(rng, d := pick(rng, [1, 2, 4]), pick(rng, [2, 3, 5]))
     law.centres /= rng.uniform(1, 4)
-    X, labels = law.draw(rng, TRUTH_ROWS)
-    own = law.log_parts(X, np.arange(d))[labels, np.arange(TRUTH_ROWS)] - np.log(law.shares)[labels]
+    X, labels = law.draw(rng, truth_rows(n))
+    own = (
+        law.log_parts(X, np.arange(d))[labels, np.arange(truth_rows(n))]
+        - np.log(law.shares)[labels]
+    )
     return Case(
         "mutual_information",
         (X[:n], np.array(list("abcde"))[labels[:n]]),
@@ -156,14 +162,14 @@ def clustered_divergence(rng: Generator, n: int) -> Case:
     p, q = (Clusters(np.random.default_rng(seed), d) for _ in range(2))
     q.centres += gap * rng.normal(size=q.centres.shape) / d**0.5
     q.covariances *= np.exp(gap * rng.normal() / 2)
-    X = p.draw(rng, TRUTH_ROWS)[0]
+    X = p.draw(rng, truth_rows(n))[0]
     Y = q.draw(rng, pick(rng, [n, n, 3 * n]))[0]
     return Case("kl_divergence", (X[:n], Y), np.mean(p.log_density(X) - q.log_density(X)))
 
 
 def skewed_divergence(rng: Generator, n: int) -> Case:
     p, q = (stats.gamma(rng.uniform(1, 3), scale=rng.uniform(1, 2)) for _ in range(2))
-    x = p.rvs(TRUTH_ROWS, random_state=rng)
+    x = p.rvs(truth_rows(n), random_state=rng)
     return Case(
         "kl_divergence",
         (x[:n], q.rvs(n, random_state=rng)),
@@ -232,7 +238,8 @@ FAMILIES: dict[str, Callable[[Generator, int], Case]] = {
     "Repeated rows": repeated,
     "Weighted rows": weighted,
 }
-SIZES = {"20–200": (20, 200), "200–3,000": (200, 3000)}
+SMALL_SIZES = {"20–200": (20, 200), "200–3,000": (200, 3000)}
+SIZES = SMALL_SIZES | {"10,000–200,000": (10_000, 200_000)}
 
 
 def draw(family: str, size: str, seed: int) -> Case:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 import nearstat
 from calibration import trial
 from nearstat._rows import serial, simulated
-from random_laws import FAMILIES, SIZES
+from random_laws import FAMILIES, SMALL_SIZES
 
 ROWS, SAMPLES, LAWS = 1000, 2000, 40
 COVERAGE = 0.93
@@ -43,7 +43,9 @@ def is_covered(target: str, share: float, law: tuple[str, str, int]) -> bool:
 
 def least_share(name: str, module: str, kind: str) -> float:
     """The least tenth at which enough intervals cover, on the families of this kind."""
-    laws = list(product([family for family in FAMILIES if kind in family], SIZES, range(LAWS)))
+    laws = list(
+        product([family for family in FAMILIES if kind in family], SMALL_SIZES, range(LAWS))
+    )
     with ProcessPoolExecutor() as pool:
         for share in np.arange(10) / 10:
             covered = partial(is_covered, f"nearstat.{module}.{name}", share)
