@@ -185,3 +185,27 @@ def places(rng):
 def test_an_even_law_has_one_over_the_size_of_its_space(rng, space, draw, size, k):
     model = KNNDensity(k, **space).fit(draw(rng))
     assert_allclose(model.density(draw(rng)[:400]).mean() * size, 1, atol=0.05)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3.5, np.inf])
+@pytest.mark.parametrize("periods", [[1, 1], [0.3, np.inf, 2], [1] * 6, [1, 2] * 15])
+def test_a_ball_ends_at_half_a_period(rng, periods, p):
+    """With one row, the density is one over the volume of the ball that reaches it."""
+    sides = np.where(np.isinf(periods), 8, periods)
+    places = (rng.random((100_000, len(sides))) - 0.5) * sides
+    distances = np.linalg.norm(places, p, axis=1)
+    queries = places[np.argsort(distances)[[10_000, 40_000, 70_000]]]
+    model = KNNDensity(1, period=periods, p=p).fit(np.zeros((1, len(sides))))
+    assert_allclose(1 / model.density(queries) / sides.prod(), [0.1, 0.4, 0.7], rtol=0.04)
+
+
+def test_a_ball_that_dwarfs_a_period_is_a_strip():
+    model = KNNDensity(1, period=[1e-30, np.inf]).fit([[0, 0]])
+    radii = np.array([1e-25, 1, 1e30])
+    assert_allclose(model.density(np.c_[[0, 0, 0], radii]) * 2e-30 * radii, 1, rtol=0.01)
+
+
+def test_the_ends_of_a_thin_strip_are_allowed_for(rng):
+    X, queries = rng.random((2, 300, 2)) * [24, 5000]
+    density = KNNDensity(period=[24, np.inf]).fit(X).density(queries)
+    assert_allclose(density.mean() * 24 * 5000, 1, atol=0.05)

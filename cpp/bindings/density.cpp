@@ -45,7 +45,7 @@ Doubles near_edges(const py::tuple& description, const BallVolume& volume, const
 
 void register_density(py::module_& module) {
   py::class_<BallVolume>(module, "BallVolume")
-      .def(py::init<Space::Kind, double, std::vector<double>>());
+      .def(py::init<Space::Kind, double, std::vector<double>, double, double>());
   py::class_<Edges>(module, "Edges")
       .def(py::init<const Responses*, std::vector<std::array<double, 4>>, bool>(),
            py::keep_alive<1, 2>());

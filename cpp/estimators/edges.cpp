@@ -44,16 +44,30 @@ class Profile {
     return 2 * static_cast<double>(past - below_.begin() - 1) / kPoints - 1;
   }
 
-  // The share from -t to t. Within the table's middle step it is even, which keeps a tiny t
-  // precise.
-  double share_within(double t) const {
-    constexpr double kStep = 2.0 / kPoints;
-    return (1 - 2 * share_below(-std::max(t, kStep))) * std::min(t / kStep, 1.0);
-  }
-
  private:
   static constexpr std::size_t kPoints = 1024;
   std::array<double, kPoints + 1> below_{};
+};
+
+// A ball that is much wider than a period is flat along that axis, as if it had one axis fewer.
+class Profiles {
+ public:
+  Profiles(const Space& space, const BallVolume& volume, std::size_t dimension) : volume_(volume) {
+    const std::size_t most = std::max<std::size_t>(dimension, 1);
+    for (std::size_t d = space.is_periodic() ? 1 : most; d <= most; ++d)
+      by_dimension_.emplace_back(space.p(), d);
+  }
+
+  const Profile& at(double radius) const {
+    if (by_dimension_.size() == 1 || !std::isnormal(radius)) return by_dimension_.back();
+    const double growth = (volume_.log_of(radius) - volume_.log_of(radius / 2)) / std::log(2);
+    const double dimension = std::clamp(growth, 1.0, static_cast<double>(by_dimension_.size()));
+    return by_dimension_[static_cast<std::size_t>(std::lround(dimension)) - 1];
+  }
+
+ private:
+  const BallVolume& volume_;
+  std::vector<Profile> by_dimension_;
 };
 
 struct Correction {
@@ -132,12 +146,12 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
                     const Edges* edges, std::size_t k, double* results) {
   search.index().require_points();
   const std::size_t d = edges == nullptr ? 0 : search.index().dimension();
-  const Profile profile(search.index().space().p(), search.index().dimension());
-  const std::vector<double>& periods = search.index().space().periods();
+  const Profiles profiles(search.index().space(), volume, d);
   search.run({0, {k}}, [&, offsets = std::vector<double>(d)](Query query,
                                                              const Found& found) mutable {
     const Ball& ball = found.balls[0];
     const double mass = mass_of(ball, rows);
+    const Profile& profile = profiles.at(ball.radius);
     Correction all;
     bool outside = false;
     double slope = 0;
@@ -151,10 +165,6 @@ void edge_densities(Search& search, const BallVolume& volume, const RowWeights* 
       const Correction axis = from < to ? correct_axis(profile, from, to, offset) : Correction{};
       if (std::isfinite(low))
         slope += (1 - axis.onset) * offset * offset * static_cast<double>(d + 2) / 2;
-      if (!periods.empty() && periods[j] < 2 * ball.radius) {
-        // The ball goes all the way round, and what lies past half a period is there only once.
-        all.log_factor -= std::log(profile.share_within(periods[j] / (2 * ball.radius)));
-      }
       all = {all.log_factor + axis.log_factor, all.variance + axis.variance};
       outside = outside || from > 0 || to < 0;
     }

@@ -3,7 +3,6 @@
 // A ball that crosses an edge is partly empty, and what it holds lies to one side of the query. So
 // along each axis on which it does, the density is fitted as exp(b t) on the part of the ball that
 // is inside, with b such that the neighbours' mean is matched: a local likelihood (Loader, 1996).
-// A ball that is wider than a period likewise loses its two ends along that axis.
 // The axes' corrections multiply, which is exact for one axis and for the max-norm.
 //
 // An edge that follows no axis, such as the rim of a disc, shows as an empty cap of the ball,

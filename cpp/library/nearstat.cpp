@@ -66,7 +66,7 @@ class Call {
 };
 
 BallVolume volume_by_radius(const Index& index) {
-  return {Space::Kind::norm, static_cast<double>(index.dimension()), {}};
+  return {Space::Kind::norm, static_cast<double>(index.dimension()), {}, 0, 0};
 }
 
 // Of the ball of radius one. std::lgamma would write to a global, which threads share.

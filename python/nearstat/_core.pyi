@@ -209,7 +209,15 @@ def label_risks(
 ) -> tuple[list[float], list[float]]: ...
 
 class BallVolume:
-    def __init__(self, kind: SpaceKind, exponent: float, curvature: Sequence[float], /) -> None: ...
+    def __init__(
+        self,
+        kind: SpaceKind,
+        exponent: float,
+        corrections: Sequence[float],
+        first: float,
+        last: float,
+        /,
+    ) -> None: ...
 
 def log_power_means(
     queries: Queries,

@@ -21,7 +21,8 @@ from scipy.special import bdtrc
 
 from nearstat._inputs.arguments import as_count, as_k, as_positive
 from nearstat._inputs.arrays import as_floats, as_weight_vector
-from nearstat._search.space import Space, log_unit_ball_volume
+from nearstat._search.space import Space
+from nearstat._search.volumes import log_unit_ball_volume
 from nearstat._types import Floats
 from nearstat.weights._summary import lipschitz_k
 

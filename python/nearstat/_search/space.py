@@ -18,6 +18,7 @@ from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, central_values, moderating_units, require_finite
 from nearstat._inputs.names import in_column_order
 from nearstat._search.runtime import Host
+from nearstat._search.volumes import cap_volume, log_unit_ball_volume, wrapped_volume
 from nearstat._types import Floats, MetricLike, PeriodLike
 
 _EXPONENTS = {
@@ -36,8 +37,6 @@ _warns_of_wraps = ContextVar("nearstat_wraps", default=True)
 _MOST_LATITUDE = math.pi / 2 * (1 + 2.0**-23)
 # Four turns. Near the equator, only the longitude can show that a place is in degrees.
 _MOST_LONGITUDE = 8 * math.pi
-# Between these points, straight lines follow a cap's correction for curvature to about 1e-8.
-_CURVATURE_POINTS = 4097
 
 
 @contextmanager
@@ -53,10 +52,6 @@ def ignoring_wraps() -> Iterator[None]:
 @lru_cache
 def compiled_norm(p: float) -> _core.Space:
     return _core.Space(p, [])
-
-
-def log_unit_ball_volume(d: int, p: float) -> float:
-    return d * (math.log(2) + math.lgamma(1 + 1 / p)) - math.lgamma(1 + d / p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -301,16 +296,21 @@ class Space:
         """
         kind, d = _core.SpaceKind.__members__[self.kind], self.dimension(columns)
         if self.kind == "arc":
-            return _core.BallVolume(kind, d, []), math.log(4 * math.pi)
+            return _core.BallVolume(kind, d, [], 0, 0), math.log(4 * math.pi)
         if self.kind == "cosine":
             flat = log_unit_ball_volume(d, 2) + d / 2 * math.log(2)
-            return _core.BallVolume(kind, d / 2, _cap_curvature(d).tolist()), flat
+            return cap_volume(d), flat
         if self.scales is not None and not self.scales.all():
             raise ValueError("With a scale of zero, a ball has no finite volume. Drop that column.")
         stretch = 0.0 if self.scales is None else np.log(self.scales).sum()
         if self.matrix is not None:
             stretch = np.linalg.slogdet(self.matrix)[1]
-        return _core.BallVolume(kind, d, []), log_unit_ball_volume(d, self.p) - float(stretch)
+        periods = self._image_periods()
+        finite = () if periods is None else tuple(periods[np.isfinite(periods)].tolist())
+        volume = (
+            wrapped_volume(d, self.p, finite) if finite else _core.BallVolume(kind, d, [], 0, 0)
+        )
+        return volume, log_unit_ball_volume(d, self.p) - float(stretch)
 
     def distance_between_boxes(
         self, low: Floats, high: Floats, other_low: Floats, other_high: Floats
@@ -328,21 +328,6 @@ class Space:
         if self.kind == "arc":
             return 2 * np.arcsin(np.minimum(norms / 2, 1))
         return np.minimum(norms**2 / 2, 2) if self.kind == "cosine" else norms
-
-
-def _cap_curvature(d: int) -> Floats:
-    """The log of a cap's area on the d-sphere over that of the flat ball of its chord."""
-    from scipy.special import hyp2f1
-
-    x = np.linspace(0, 1, _CURVATURE_POINTS)  # Half the cosine distance.
-    # The area is an incomplete beta function, here in the form that does not underflow. Past the
-    # equator, it is the whole sphere less the opposite cap.
-    near = np.minimum(x, 1 - x)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs = np.log(hyp2f1(d, 1, d / 2 + 1, near)) + d / 2 * np.log1p(-near)
-        whole = math.log(d / 2) + 2 * math.lgamma(d / 2) - math.lgamma(d)
-        beyond = whole + np.log1p(-np.exp(logs + d / 2 * np.log(near) - whole)) - d / 2 * np.log(x)
-    return np.where(x <= 0.5, logs, beyond)
 
 
 def _centred(points: Floats) -> Floats:
