@@ -291,9 +291,10 @@ def check_large(rng):
     data = pick(rng, *KINDS, clusters, normal, normal)(rng, (n + 100, d))
     X, Q, k = data[:n], pick(rng, None, data[n:], data[-7:]), pick(rng, 1, 4, 15, 40)
     left_out = {"groups": np.arange(n) // 700} if Q is None and rng.random() < 0.3 else {}
-    found = nearstat.KDTree(X, n_jobs=pick(rng, 1, 3)).query(Q, k, **left_out)
+    space = pick(rng, {"p": 2}, {"p": 2}, {"metric": "cosine"})
+    found = nearstat.KDTree(X, n_jobs=pick(rng, 1, 3), **space).query(Q, k, **left_out)
     asked = rng.integers(0, len(found[0]), 12)
-    table = distance_table(X, (X if Q is None else Q)[asked], {"p": 2})
+    table = distance_table(X, (X if Q is None else Q)[asked], space)
     labels = left_out.get("groups", np.arange(n))
     expected = Neighbours.of(table, (labels[asked, None] == labels) & (Q is None))
     assert_array_equal(found[1][asked], expected.rows[:, :k])

@@ -30,6 +30,16 @@ def directions(d):
     return lambda n, seed: sample("lattice", n, d, seed) - 1.5
 
 
+def multiples(d, factors):
+    """Rows that tie, or nearly so, in a few directions."""
+
+    def draw(n, seed):
+        rows = np.tile(directions(4)(n, seed), d)[:, :d]
+        return rows * np.random.default_rng(seed).choice(factors, (n, 1))
+
+    return draw
+
+
 SPACES = {
     "circle": ({"period": 1}, decimals(1)),
     "torus": ({"period": 0.7}, decimals(2)),
@@ -41,6 +51,8 @@ SPACES = {
     "globe": ({"metric": "haversine"}, places),
     "cosine": ({"metric": "cosine"}, directions(3)),
     "wide cosine": ({"metric": "cosine"}, directions(20)),
+    "cosine of held rows": ({"metric": "cosine"}, multiples(41, [1, 3, 0.25])),
+    "cosine of extreme rows": ({"metric": "cosine"}, multiples(34, [0.1, 3e307, 1e-320, 1e-200])),
 }
 
 
@@ -63,11 +75,22 @@ def test_shards_and_pickles(name):
     space, draw = SPACES[name]
     X, Q = draw(300, 0), draw(50, 1)
     X = X[np.argsort(X[:, -1] % 1)]
-    local = pickle.loads(pickle.dumps(KNNRegressor(4, **space).fit(X, X[:, 0])))
+    local = pickle.loads(pickle.dumps(KNNRegressor(4, ties="index", **space).fit(X, X[:, 0])))
     assert_array_equal(local.kneighbors(Q)[1], ranked(X, Q, **space)[1][:, :4])
     shards = da.from_array(X, (40, -1))
     assert_array_equal(da.compute(*ShardedTree(shards, **space).query(Q, 4)), local.kneighbors(Q))
     assert_array_equal(ShardedRegressor(4, **space).fit(shards, X[:, 0]).predict(), local.predict())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_wide_rows_are_held_once_under_the_cosine(rng, dtype):
+    X = rng.normal(size=(2000, 100)).astype(dtype)
+    tree = KDTree(X, metric="cosine")
+    assert tree.nbytes < 1.2 * X.nbytes
+    assert_array_equal(pickle.loads(pickle.dumps(tree)).query(X, 3), tree.query(X, 3))
+    assert_array_equal(
+        tree.count_pairs([0.8]), (ranked(X, None, metric="cosine")[0] <= 0.8).sum() / 2
+    )
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])

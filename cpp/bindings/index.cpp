@@ -13,10 +13,19 @@ std::unique_ptr<Index> build_index(const py::array& points, const Space& space,
   return index;
 }
 
-Doubles points_of(const Index& index, const py::object& host) {
+std::unique_ptr<Index> tree_of_directions(const py::array& rows, const py::object& host) {
+  const Points given = as_points(rows);
+  std::unique_ptr<Index> index;
+  run(host, [&](Runtime& runtime) {
+    index = std::make_unique<Index>(given, Space(Space::Kind::cosine), runtime, true);
+  });
+  return index;
+}
+
+Doubles points_of(const Index& index, const py::object& host, bool as_given) {
   Doubles points({index.size(), index.dimension()});
   double* target = points.mutable_data();
-  run(host, [&](Runtime& runtime) { index.copy_points(target, runtime); });
+  run(host, [&](Runtime& runtime) { index.copy_points(target, runtime, as_given); });
   return points;
 }
 
@@ -126,7 +135,7 @@ void register_index(py::module_& module) {
                              [](const Index& index) { return index.floats() != nullptr; })
       .def_property_readonly("has_points",
                              [](const Index& index) { return index.source() == nullptr; })
-      .def("points", points_of)
+      .def("points", points_of, py::arg("host"), py::arg("as_given") = false)
       .def("order", rows_in_tree_order);
   py::class_<LeftOut>(module, "Masks")
       .def(py::init(&build_left_out), py::keep_alive<1, 2>())
@@ -134,6 +143,8 @@ void register_index(py::module_& module) {
       .def_static("self_only", &LeftOut::self);
   py::class_<RowWeights, std::shared_ptr<RowWeights>>(module, "RowWeights")
       .def(py::init(&build_row_weights));
+  module.attr("LEAST_MAPPED_COLUMNS") = Index::kLeastMappedDimension;
+  module.def("tree_of_directions", tree_of_directions);
   module.def("is_ready", is_ready);
   module.def("equal_rows", kinds_of_rows);
   module.def("map_linearly", linear_images);

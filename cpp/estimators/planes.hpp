@@ -63,14 +63,13 @@ class Design {
     members_.assign(found.ranked.begin(), found.ranked.end());
     if (found.rim != nullptr) add_rim(*found.rim);
     values_.resize(members_.size() * width_);
+    point_.resize(d_);
     const std::size_t count = members_.size();
     for (std::size_t i = 0; i < count; ++i) {
       const Slot slot = members_[i].slot;
       double* values = values_.data() + i;
-      index_.visit([&](auto blocks) {
-        const auto* point = blocks.point(slot);
-        for (std::size_t j = 0; j < d_; ++j) values[j * count] = point[j * kLanes];
-      });
+      index_.copy_point(slot, point_.data());
+      for (std::size_t j = 0; j < d_; ++j) values[j * count] = point_[j];
       for (std::size_t o = 0; d_ + o < width_; ++o) values[(d_ + o) * count] = y_->column(o)[slot];
     }
     query_.assign(query, query + d_);
@@ -207,6 +206,7 @@ class Design {
   std::size_t width_;
   std::vector<Neighbour> members_;
   std::vector<double> values_;
+  std::vector<double> point_;
   std::vector<double> query_;
   double unit_ = 1;  // Offsets are the coordinates' differences times this.
   bool in_span_ = false;

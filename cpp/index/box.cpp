@@ -5,14 +5,14 @@
 
 namespace nearstat {
 
-Box::Box(const Points& points, const std::vector<Row>& rows) : ends_(2 * points.columns()) {
+Box::Box(const Coordinates& points, const std::vector<Row>& rows) : ends_(2 * points.columns()) {
   points.visit([&](const auto& table) {
     double* ends = ends_.data();
-    for (std::size_t j = 0; j < table.columns; ++j)
-      ends[2 * j] = ends[2 * j + 1] = table[rows[0]][j];
+    const std::size_t d = points.columns();
+    for (std::size_t j = 0; j < d; ++j) ends[2 * j] = ends[2 * j + 1] = table[rows[0]][j];
     for (const Row row : rows) {
-      const auto* point = table[row];
-      for (std::size_t j = 0; j < table.columns; ++j) {
+      const auto point = table[row];
+      for (std::size_t j = 0; j < d; ++j) {
         const double value = point[j];
         ends[2 * j] = std::min(ends[2 * j], value);
         ends[2 * j + 1] = std::max(ends[2 * j + 1], value);

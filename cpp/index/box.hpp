@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "index/matrix.hpp"
+#include "index/direction.hpp"
 
 namespace nearstat {
 
 // The bounding box of some rows.
 class Box {
  public:
-  Box(const Points& points, const std::vector<Row>& rows);
+  Box(const Coordinates& points, const std::vector<Row>& rows);
 
   std::size_t dimension() const { return ends_.size() / 2; }
   double low(std::size_t axis) const { return ends_[2 * axis]; }

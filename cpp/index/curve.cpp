@@ -85,7 +85,7 @@ void order(const Table<Value>& table, Row* rows, std::size_t count, int round, R
   for (std::size_t i = 0; i < sample.size(); ++i) {
     sample[i] = row_at(spread_position(i, sample.size(), count));
   }
-  const Box box({table.data, table.rows, D}, sample);
+  const Box box(Coordinates({table.data, table.rows, D}), sample);
   const double width = box.width(box.widest_axes(1)[0]);
   if (round > 0 && !std::isnormal(width)) return;
 

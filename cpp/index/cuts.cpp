@@ -13,7 +13,7 @@ namespace {
 // minute axis that tells copies apart.
 class Sample {
  public:
-  Sample(const Points& points, const std::vector<Row>& rows, const Box& box)
+  Sample(const Coordinates& points, const std::vector<Row>& rows, const Box& box)
       : count_(rows.size()),
         box_(box),
         axes_(box_.widest_axes(kMaxCutDepth)),
@@ -86,8 +86,8 @@ void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, i
 
 }  // namespace
 
-std::vector<Cut> choose_cuts(const Points& points, const std::vector<Row>& sample, const Box& box,
-                             std::size_t leaf_size) {
+std::vector<Cut> choose_cuts(const Coordinates& points, const std::vector<Row>& sample,
+                             const Box& box, std::size_t leaf_size) {
   std::vector<Cut> cuts{{kInfinity, 0, 0}};
   const Sample scaled(points, sample, box);
   if (scaled.can_be_cut()) {

@@ -20,7 +20,7 @@ constexpr int kMaxCutDepth = 16;
 
 // The top kMaxCutDepth levels of nanoflann's tree on the rows `sample`, whose box is given, root
 // first.
-std::vector<Cut> choose_cuts(const Points& points, const std::vector<Row>& sample, const Box& box,
-                             std::size_t leaf_size);
+std::vector<Cut> choose_cuts(const Coordinates& points, const std::vector<Row>& sample,
+                             const Box& box, std::size_t leaf_size);
 
 }  // namespace nearstat

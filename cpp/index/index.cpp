@@ -68,19 +68,18 @@ void store_leaf(const Table<Source>& table, const Cell& leaf, const Row* rows, V
 }
 
 template <class Source, class Value>
-Partition arrange(const Table<Source>& table, std::size_t leaf_size, Value* values,
-                  Runtime& runtime) {
+Partition arrange(const Coordinates& points, const Table<Source>& table, std::size_t leaf_size,
+                  Value* values, Runtime& runtime) {
   if (table.columns == 1) {
     Buffer<Row> rows(table.rows);
     sort_with_rows(table.data, table.rows, values, rows.data(), runtime);
     return {std::move(rows), halve_line(values, table.rows, leaf_size)};
   }
-  return partition({table.data, table.rows, table.columns}, leaf_size, runtime,
-                   [&](const Cell& leaf, const Row* rows) {
-                     if (table.columns == 2) return store_leaf<2>(table, leaf, rows, values);
-                     if (table.columns == 3) return store_leaf<3>(table, leaf, rows, values);
-                     store_leaf<0>(table, leaf, rows, values);
-                   });
+  return partition(points, leaf_size, runtime, [&](const Cell& leaf, const Row* rows) {
+    if (table.columns == 2) return store_leaf<2>(table, leaf, rows, values);
+    if (table.columns == 3) return store_leaf<3>(table, leaf, rows, values);
+    store_leaf<0>(table, leaf, rows, values);
+  });
 }
 
 // The least and the greatest coordinate of some slots along an axis.
@@ -89,6 +88,8 @@ std::pair<Value, Value> extent(Blocks<const Value> blocks, std::size_t axis, std
                                std::size_t end) {
   using Vector [[gnu::vector_size(16)]] = Value;
   constexpr std::size_t kWidth = sizeof(Vector) / sizeof(Value);
+  // Wide blocks lie too far apart for the processor to see that it should fetch from each.
+  constexpr std::size_t kAxesAhead = 8;
   constexpr Value kNever = std::numeric_limits<Value>::infinity();
   // The two end blocks are shared with other leaves. Windows on this put their lanes out of play.
   static constexpr std::array<Value, 3 * kLanes> kOutside{
@@ -119,6 +120,7 @@ std::pair<Value, Value> extent(Blocks<const Value> blocks, std::size_t axis, std
   }
   for (std::size_t b = first + 1; b < last; ++b) {
     for (std::size_t i = 0; i < kLanes; i += 2 * kWidth) {
+      __builtin_prefetch(blocks[b] + (axis + kAxesAhead) * kLanes);
       const Vector x = load(blocks[b] + axis * kLanes + i);
       const Vector y = load(blocks[b] + axis * kLanes + i + kWidth);
       take(x < y ? x : y, x > y ? x : y);
@@ -191,7 +193,7 @@ Index::Index(std::shared_ptr<const Source> source)
   nodes_[0].count = nodes_[0].leaves = 1;
 }
 
-Index::Index(const Points& points, Space space, Runtime& runtime)
+Index::Index(const Points& points, Space space, Runtime& runtime, bool maps_rows)
     : dimension_(points.columns()),
       space_(std::move(space)),
       leaf_size_(leaf_size_for(points.columns())),
@@ -201,21 +203,32 @@ Index::Index(const Points& points, Space space, Runtime& runtime)
     throw std::invalid_argument("There must be one period for each column.");
   }
   extremes_ = find_extremes(points, "X", runtime);
+  Buffer<Divisors> divisors;
+  if (maps_rows) {
+    if (space_.kind() != Space::Kind::cosine || dimension_ < kLeastMappedDimension)
+      throw std::invalid_argument("Only wide rows under the cosine are mapped.");
+    extremes_ = {};
+    find_divisors(points, divisors.at_least(size_), runtime);
+  }
   if (fits_float32(points, runtime)) {
-    build(points, floats_, runtime);
+    build(Coordinates(points, divisors.data()), floats_, runtime);
   } else {
-    build(points, doubles_, runtime);
+    build(Coordinates(points, divisors.data()), doubles_, runtime);
   }
 }
 
 template <class Value>
-void Index::build(const Points& points, Buffer<Value>& values, Runtime& runtime) {
+void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& runtime) {
   const std::size_t block_size = kLanes * dimension_;
   values = Buffer<Value>((points.rows() + kLanes - 1) / kLanes * block_size);
   std::fill_n(values.data() + values.size() - block_size, block_size, Value{0});
-  Partition tree = points.visit(
-      [&](const auto& table) { return arrange(table, leaf_size_, values.data(), runtime); });
+  Partition tree = points.given().visit([&](const auto& table) {
+    return arrange(points, table, leaf_size_, values.data(), runtime);
+  });
   rows_ = std::make_shared<Buffer<Row>>(std::move(tree.rows));
+  for (std::size_t slot = 0; points.divisors() != nullptr && slot * dimension_ < values.size();
+       ++slot)
+    divisors_.push_back(points.divisors()[rows()[std::min(slot, size_ - 1)]]);
 
   fold(tree.cells);
   boxes_ = Buffer<double>(nodes_.size() * 2 * block_size);
@@ -223,8 +236,9 @@ void Index::build(const Points& points, Buffer<Value>& values, Runtime& runtime)
   // cache.
   std::vector<std::uint8_t> is_bounded(nodes_.size());
   const auto bound_piece = [&](std::size_t begin, std::size_t end) {
+    Buffer<double> room;
     for (std::size_t id = end; id-- > begin;) {
-      bound_leaves(id, Blocks<const Value>{values.data(), dimension_});
+      bound_leaves(id, room);
       const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
       is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
       if (is_bounded[id] != 0) bound_subtrees(id);
@@ -261,8 +275,7 @@ void Index::fold(const std::vector<Cell>& cells) {
   add(add, nodes_[0], 0);
 }
 
-template <class Value>
-void Index::bound_leaves(std::size_t id, Blocks<Value> blocks) {
+void Index::bound_leaves(std::size_t id, Buffer<double>& room) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
@@ -274,9 +287,20 @@ void Index::bound_leaves(std::size_t id, Blocks<Value> blocks) {
     for (std::size_t slot = begin; dimension_ == 1 && slot < end; ++slot) {
       node.first_row[lane] = std::min(node.first_row[lane], rows()[slot]);
     }
-    for (std::size_t j = 0; j < dimension_; ++j) {
-      std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
-          extent(blocks, j, begin, end);
+    const auto bound = [&](auto blocks, std::size_t skipped = 0) {
+      for (std::size_t j = 0; j < dimension_; ++j) {
+        std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
+            extent(blocks, j, begin - skipped, end - skipped);
+      }
+    };
+    if (maps_rows()) {
+      const std::size_t first = begin / kLanes;
+      const std::size_t count = (end - 1) / kLanes + 1 - first;
+      const Blocks<double> own{room.at_least(count * kLanes * dimension_), dimension_};
+      for (std::size_t b = 0; b < count; ++b) map_block(first + b, own[b]);
+      bound(Blocks<const double>{own.values, dimension_}, first * kLanes);
+    } else {
+      visit(bound);
     }
   }
 }
@@ -299,14 +323,36 @@ void Index::bound_subtrees(std::size_t id) {
   }
 }
 
-void Index::copy_points(double* points, Runtime& runtime) const {
+void Index::map_block(std::size_t b, double* block) const {
+  visit([&](auto blocks) { to_directions(blocks[b], dimension_, &divisors_[b * kLanes], block); });
+}
+
+void Index::gather(const Slot* slots, std::size_t count, double* block) const {
+  std::array<Slot, kLanes> own{};
+  for (std::size_t i = 0; i < kLanes; ++i) own[i] = slots[std::min(i, count - 1)];
+  visit([&](auto blocks) {
+    std::array<decltype(blocks[0]), kLanes> points{};
+    for (std::size_t i = 0; i < kLanes; ++i) points[i] = blocks.point(own[i]);
+    for (std::size_t j = 0; j < blocks.dimension * kLanes; j += kLanes) {
+      for (std::size_t i = 0; i < kLanes; ++i) block[j + i] = points[i][j];
+    }
+  });
+  if (!maps_rows()) return;
+  std::array<Divisors, kLanes> divisors{};
+  for (std::size_t i = 0; i < kLanes; ++i) divisors[i] = divisors_[own[i]];
+  to_directions(block, dimension_, divisors.data(), block);
+}
+
+void Index::copy_points(double* points, Runtime& runtime, bool as_given) const {
   require_points();
   runtime.for_pieces(size(), static_cast<double>(5 + dimension_),
                      [&](std::size_t begin, std::size_t end) {
                        for (std::size_t slot = begin; slot < end; ++slot) {
                          if (slot % 64 == 0)
                            runtime.checkpoint();  // Each write may fault in a huge page.
-                         copy_point(static_cast<Slot>(slot), points + rows()[slot] * dimension_);
+                         double* target = points + rows()[slot] * dimension_;
+                         as_given ? copy_values(static_cast<Slot>(slot), target)
+                                  : copy_point(static_cast<Slot>(slot), target);
                        }
                      });
 }
@@ -318,8 +364,8 @@ void Index::require_points() const {
 std::size_t Index::bytes() const {
   const std::shared_ptr<const Tiles> tiles = std::atomic_load(&tiles_);
   return size_ * sizeof(Row) + (source_ ? source_->bytes() : 0) + doubles_.bytes() +
-         floats_.bytes() + boxes_.bytes() + nodes_.size() * sizeof(Node) +
-         (tiles ? tiles->bytes() : 0);
+         floats_.bytes() + divisors_.size() * sizeof(Divisors) + boxes_.bytes() +
+         nodes_.size() * sizeof(Node) + (tiles ? tiles->bytes() : 0);
 }
 
 std::shared_ptr<const Tiles> Index::tiles(Runtime& runtime) const {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "index/direction.hpp"
 #include "index/space.hpp"
 #include "runtime/buffer.hpp"
 
@@ -50,7 +51,12 @@ struct Blocks {
 // number of threads may search it. On a line, the slots ascend by (coordinate, row).
 class Index {
  public:
-  Index(const Points& points, Space space, Runtime& runtime);
+  // With fewer axes, so much of a search is measuring that directions are worth storing.
+  static constexpr std::size_t kLeastMappedDimension = 33;
+
+  // With `maps_rows`, its points are the directions of these rows, none of which is all zeros. It
+  // then holds the rows alone, and forms a direction whenever one is read.
+  Index(const Points& points, Space space, Runtime& runtime, bool maps_rows = false);
   // With no points and a single leaf: see search/source.hpp.
   explicit Index(std::shared_ptr<const Source> source);
 
@@ -64,28 +70,35 @@ class Index {
 
   const Row* rows() const { return rows_->data(); }
 
-  // The points are held in float32 if that loses nothing. The other of these two is null.
+  // The values are held in float32 if that loses nothing. The other of these two is null.
   const double* doubles() const { return doubles_.data(); }
   const float* floats() const { return floats_.data(); }
-  // Calls `body` with the Blocks.
+  // Calls `body` with the Blocks of those values. They are the points, unless it maps rows.
   template <class Body>
   auto visit(const Body& body) const {
     if (floats() != nullptr) return body(Blocks<const float>{floats(), dimension_});
     return body(Blocks<const double>{doubles(), dimension_});
   }
+  bool maps_rows() const { return !divisors_.empty(); }
+  const Divisors* divisors() const { return divisors_.data(); }
+
   double coordinate(std::size_t slot, std::size_t axis) const {
-    return visit([=](auto blocks) -> double { return blocks.point(slot)[axis * kLanes]; });
+    const double value =
+        visit([=](auto blocks) -> double { return blocks.point(slot)[axis * kLanes]; });
+    return maps_rows() ? divisors_[slot].applied_to(value) : value;
   }
   void copy_point(Slot slot, double* point) const {
-    visit([=](auto blocks) {
-      const auto* lane = blocks.point(slot);
-      for (std::size_t j = 0; j < blocks.dimension; ++j) point[j] = lane[j * kLanes];
-    });
+    copy_values(slot, point);
+    if (maps_rows()) to_direction(point, dimension_, divisors_[slot]);
   }
+  // Of an index that maps rows.
+  void map_block(std::size_t b, double* block) const;
+  // Fills a block with the first of `count` slots' points, the last repeated if they are too few.
+  void gather(const Slot* slots, std::size_t count, double* block) const;
   // Throws std::invalid_argument for an index over a source.
   void require_points() const;
-  // Writes all points as the caller gave them.
-  void copy_points(double* points, Runtime& runtime) const;
+  // Writes all points in the caller's order; or if `as_given`, the rows that they are mapped from.
+  void copy_points(double* points, Runtime& runtime, bool as_given = false) const;
 
   // Node 0 is the root, and children come after their parent.
   std::size_t node_count() const { return nodes_.size(); }
@@ -105,11 +118,16 @@ class Index {
   History& history(bool of_batches) const { return histories_[of_batches ? 1 : 0]; }
 
  private:
+  void copy_values(Slot slot, double* values) const {
+    visit([=](auto blocks) {
+      const auto* lane = blocks.point(slot);
+      for (std::size_t j = 0; j < blocks.dimension; ++j) values[j] = lane[j * kLanes];
+    });
+  }
   template <class Value>
-  void build(const Points& points, Buffer<Value>& values, Runtime& runtime);
+  void build(const Coordinates& points, Buffer<Value>& values, Runtime& runtime);
   void fold(const std::vector<Cell>& cells);
-  template <class Value>
-  void bound_leaves(std::size_t id, Blocks<Value> blocks);
+  void bound_leaves(std::size_t id, Buffer<double>& room);
   void bound_subtrees(std::size_t id);
   double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
 
@@ -122,6 +140,7 @@ class Index {
   std::shared_ptr<const Buffer<Row>> rows_;
   Buffer<double> doubles_;
   Buffer<float> floats_;
+  std::vector<Divisors> divisors_;  // By slot, up to a whole block.
   std::vector<Node> nodes_;
   Buffer<double> boxes_;
   mutable std::shared_ptr<const Tiles> tiles_;

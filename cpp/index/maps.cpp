@@ -5,13 +5,10 @@
 #include <cstring>
 #include <vector>
 
+#include "index/direction.hpp"
+
 namespace nearstat {
 namespace {
-
-// Keeps unit vectors moderate (see Extremes), and moves none by as much as 1e-130.
-double flushed(double coordinate) {
-  return std::abs(coordinate) < Extremes::kTiny ? 0 : coordinate;
-}
 
 double wrapped(double value, double period) {
   if (std::isinf(period) || (value >= 0 && value < period)) return value;
@@ -72,28 +69,6 @@ void wrap_and_scale(const Matrix& points, const double* periods, const double* s
                            mapped[row * d + j] = wrapped(points[row][j], periods[j]) * scales[j];
                        }
                      });
-}
-
-void map_to_direction(const double* point, std::size_t d, double* unit) {
-  double largest = 0;
-  for (std::size_t j = 0; j < d; ++j) largest = std::max(largest, std::abs(point[j]));
-  if (largest == 0) return static_cast<void>(std::fill_n(unit, d, 0.0));
-  for (std::size_t j = 0; j < d; ++j) unit[j] = point[j] / largest;
-  double square = 0;
-  for (std::size_t j = 0; j < d; ++j) square += unit[j] * unit[j];
-  const double length = std::sqrt(square);
-  for (std::size_t j = 0; j < d; ++j) unit[j] = flushed(unit[j] / length);
-}
-
-void map_to_directions(const Points& points, double* mapped, Runtime& runtime) {
-  const std::size_t d = points.columns();
-  const auto map_rows = [&](std::size_t begin, std::size_t end) {
-    for (std::size_t row = begin; row < end; ++row) {
-      points.visit([&](const auto& table) { std::copy_n(table[row], d, mapped + row * d); });
-      map_to_direction(mapped + row * d, d, mapped + row * d);
-    }
-  };
-  runtime.for_pieces(points.rows(), static_cast<double>(3 * d + 9), map_rows);
 }
 
 void map_to_globe(const Matrix& points, double* mapped, Runtime& runtime) {

@@ -1,5 +1,5 @@
 // From the caller's coordinates to those that an index stores. A row's result never depends on
-// which other rows come with it. The points must be finite.
+// which other rows come with it. The points must be finite. Directions are in direction.hpp.
 #pragma once
 
 #include "index/matrix.hpp"
@@ -14,11 +14,6 @@ void map_linearly(const Matrix& points, const double* origin, const Matrix& map,
 // scale.
 void wrap_and_scale(const Matrix& points, const double* periods, const double* scales,
                     double* mapped, Runtime& runtime);
-
-// Unit vectors. Rows that are exact multiples of each other get the same one. Zeros stay zeros.
-void map_to_directions(const Points& points, double* mapped, Runtime& runtime);
-// Of one point, which may be replaced.
-void map_to_direction(const double* point, std::size_t d, double* unit);
 
 // From (latitude, longitude) in radians to unit vectors in three dimensions.
 void map_to_globe(const Matrix& points, double* mapped, Runtime& runtime);

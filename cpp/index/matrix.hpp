@@ -23,6 +23,7 @@ struct Table {
   std::size_t columns = 0;
 
   const Value* operator[](std::size_t row) const { return data + row * columns; }
+  void prefetch(std::size_t row) const { __builtin_prefetch((*this)[row]); }
 };
 using Matrix = Table<double>;
 

@@ -29,7 +29,7 @@ struct OpenCell {
 
 class Splitter {
  public:
-  Splitter(const Points& points, std::size_t leaf_size, Row* rows)
+  Splitter(const Coordinates& points, std::size_t leaf_size, Row* rows)
       : points_(points),
         leaf_size_(leaf_size),
         rows_(rows),
@@ -59,9 +59,12 @@ class Splitter {
  private:
   const Row* first_other_point(const Cell& cell) const {
     return points_.visit([&](const auto& table) {
-      const auto* first = table[rows_[cell.begin]];
+      const auto first = table[rows_[cell.begin]];
       return std::find_if(rows_ + cell.begin, rows_ + cell.end, [&](Row row) {
-        return !std::equal(first, first + table.columns, table[row]);
+        for (std::size_t j = 0; j < points_.columns(); ++j) {
+          if (table[row][j] != first[j]) return true;
+        }
+        return false;
       });
     });
   }
@@ -202,7 +205,7 @@ class Splitter {
     return static_cast<Slot>(cell.begin + size / 2);
   }
 
-  const Points& points_;
+  const Coordinates& points_;
   std::size_t leaf_size_;
   Row* rows_;
   Buffer<Row> moved_;
@@ -221,7 +224,7 @@ void graft(std::vector<Cell>& cells, std::uint32_t at, std::vector<Cell>& subtre
 
 }  // namespace
 
-Partition partition(const Points& points, std::size_t leaf_size, Runtime& runtime,
+Partition partition(const Coordinates& points, std::size_t leaf_size, Runtime& runtime,
                     const LeafVisitor& visit_leaf) {
   Partition result{Buffer<Row>(points.rows()), {{0, static_cast<Slot>(points.rows())}}};
   Row* rows = result.rows.data();

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "index/matrix.hpp"
+#include "index/direction.hpp"
 #include "runtime/buffer.hpp"
 
 namespace nearstat {
@@ -33,7 +33,7 @@ using LeafVisitor = std::function<void(const Cell& leaf, const Row* rows)>;
 // nanoflann builds a tree on a sample, its cuts route all the rows, and each cell that is still too
 // large is treated likewise. So nanoflann's work stays in the cache, the cells are independent
 // tasks, and copies of a point stay together.
-Partition partition(const Points& points, std::size_t leaf_size, Runtime& runtime,
+Partition partition(const Coordinates& points, std::size_t leaf_size, Runtime& runtime,
                     const LeafVisitor& visit_leaf = {});
 
 }  // namespace nearstat

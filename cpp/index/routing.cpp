@@ -62,16 +62,16 @@ void Router::fill(std::uint32_t node, Corner low, Corner high) {
 }
 
 // Several rows descend at once, which hides the latency of each step.
-template <class Value>
-void Router::walk(const Table<Value>& table, const Row* rows, std::size_t count,
+template <class Rows>
+void Router::walk(const Rows& table, const Row* rows, std::size_t count,
                   std::uint16_t* ends) const {
   constexpr std::size_t kAtOnce = 16;
   for (std::size_t first = 0; first < count; first += kAtOnce) {
-    std::array<const Value*, kAtOnce> point{};
+    std::array<decltype(table[0]), kAtOnce> point{};
     std::array<std::uint32_t, kAtOnce> at{};
     for (std::size_t i = 0; i < kAtOnce; ++i) {
       point[i] = table[rows[std::min(first + i, count - 1)]];
-      __builtin_prefetch(table[rows[std::min(first + i + kLookAhead, count - 1)]]);
+      table.prefetch(rows[std::min(first + i + kLookAhead, count - 1)]);
     }
     for (std::uint32_t moving = 1; moving != 0;) {
       moving = 0;
@@ -101,10 +101,12 @@ void Router::look_up(const Value* values, const Row* rows, std::size_t count,
   }
 }
 
-void Router::route(const Points& points, const Row* rows, std::size_t count,
+void Router::route(const Coordinates& points, const Row* rows, std::size_t count,
                    std::uint16_t* ends) const {
-  points.visit([&](const auto& table) {
-    if (grid_.empty()) return walk(table, rows, count, ends);
+  if (grid_.empty())
+    return points.visit([&](const auto& table) { walk(table, rows, count, ends); });
+  // Rows with so few axes are never mapped.
+  points.given().visit([&](const auto& table) {
     if (table.columns == 2) return look_up<2>(table.data, rows, count, ends);
     if (table.columns == 3) return look_up<3>(table.data, rows, count, ends);
     look_up<4>(table.data, rows, count, ends);

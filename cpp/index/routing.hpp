@@ -19,16 +19,16 @@ class Router {
   // `box` is that of the sample on which the cuts were chosen.
   Router(const std::vector<Cut>& cuts, const Box& box, std::size_t row_count);
 
-  void route(const Points& points, const Row* rows, std::size_t count, std::uint16_t* ends) const;
+  void route(const Coordinates& points, const Row* rows, std::size_t count,
+             std::uint16_t* ends) const;
 
  private:
   static constexpr std::size_t kMostGridAxes = 4;
   using Corner = std::array<std::uint32_t, kMostGridAxes>;
 
   void fill(std::uint32_t node, Corner low, Corner high);
-  template <class Value>
-  void walk(const Table<Value>& table, const Row* rows, std::size_t count,
-            std::uint16_t* ends) const;
+  template <class Rows>
+  void walk(const Rows& table, const Row* rows, std::size_t count, std::uint16_t* ends) const;
   template <std::size_t D, class Value>
   void look_up(const Value* values, const Row* rows, std::size_t count, std::uint16_t* ends) const;
 

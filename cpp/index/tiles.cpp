@@ -27,18 +27,6 @@ double squared_diagonal(const Index& index, std::size_t node_id, std::size_t lan
   return sum;
 }
 
-// Fills a block with the first of `count` slots' points, the last repeated if they are too few.
-void gather(const Index& index, const Slot* slots, std::size_t count, double* block) {
-  index.visit([&](auto blocks) {
-    std::array<decltype(blocks[0]), kLanes> points{};
-    for (std::size_t i = 0; i < kLanes; ++i)
-      points[i] = blocks.point(slots[std::min(i, count - 1)]);
-    for (std::size_t j = 0; j < blocks.dimension * kLanes; j += kLanes) {
-      for (std::size_t i = 0; i < kLanes; ++i) block[j + i] = points[i][j];
-    }
-  });
-}
-
 }  // namespace
 
 bool are_whole(const double* values, std::size_t count) {
@@ -181,15 +169,20 @@ void Tiles::bound(const Index& index, std::size_t tile_id) {
   const Slot* own = slots(tiles_[tile_id].first_panel);
   index.copy_point(own[0], low);
   index.copy_point(own[0], high);
-  index.visit([&](auto blocks) {
-    for (std::size_t i = 1; i < tiles_[tile_id].size(); ++i) {
-      const auto* point = blocks.point(own[i]);
-      for (std::size_t j = 0; j < dimension_; ++j) {
-        low[j] = std::min<double>(low[j], point[j * kLanes]);
-        high[j] = std::max<double>(high[j], point[j * kLanes]);
+  std::vector<double> block(kLanes * dimension_);
+  for (std::size_t at = 0; at < tiles_[tile_id].size(); at += kLanes) {
+    index.gather(own + at, tiles_[tile_id].size() - at, block.data());
+    for (std::size_t j = 0; j < dimension_; ++j) {
+      double least = low[j];
+      double most = high[j];
+      for (std::size_t i = 0; i < kLanes; ++i) {
+        least = std::min(least, block[j * kLanes + i]);
+        most = std::max(most, block[j * kLanes + i]);
       }
+      low[j] = least;
+      high[j] = most;
     }
-  });
+  }
 }
 
 // Medians of a few points, which outliers do not move.
@@ -230,7 +223,7 @@ void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) 
   std::vector<double> block(2 * pairs() * kLanes);
   for (std::size_t at = first; at < end; at += kLanes) {
     if (at % (8 * kPanel) == 0) runtime.checkpoint();
-    gather(index, &slots_[at], end - at, block.data());
+    index.gather(&slots_[at], end - at, block.data());
     tile.whole_numbers = tile.whole_numbers && are_whole(block.data(), block.size());
     quantise_block(tile_id, block.data(), at);
   }

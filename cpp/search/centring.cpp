@@ -31,14 +31,17 @@ void Centring::centre_block(const Coordinate& coordinate, float* block) const {
 
 void Centring::centre(const Index& index, std::size_t b, float* block) const {
   const std::size_t rows = std::min(kLanes, index.size() - b * kLanes);
-  index.visit([&](auto blocks) {
-    const auto* own = blocks[b];
+  const auto centre_own = [&](const auto* own) {
     if (rows == kLanes)
       return centre_block([=](std::size_t i, std::size_t j) { return own[j * kLanes + i]; }, block);
     centre_block(
         [=](std::size_t i, std::size_t j) { return own[j * kLanes + std::min(i, rows - 1)]; },
         block);
-  });
+  };
+  if (!index.maps_rows()) return index.visit([&](auto blocks) { centre_own(blocks[b]); });
+  Buffer<double> directions(kLanes * d_);
+  index.map_block(b, directions.data());
+  centre_own(directions.data());
 }
 
 void Centring::centre(const Matrix& points, std::size_t first, float* block) const {

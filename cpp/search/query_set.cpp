@@ -51,7 +51,7 @@ QuerySet::QuerySet(const Index& index, const Points& points, const LeftOut& left
   has_extremes_ = find_extremes(points, "Q", runtime).any;
   if (count_ < kLeastOrdered) return;
   ids_ = follows_curve() ? order_along_curve(points, runtime)
-                         : partition(points, kQueriesToCell, runtime).rows;
+                         : partition(Coordinates(points), kQueriesToCell, runtime).rows;
 }
 
 QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t count,

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "index/maps.hpp"
+#include "index/direction.hpp"
 
 namespace nearstat {
 namespace {

@@ -16,7 +16,9 @@ template <class Geometry>
 class ByteScan final : public ExactScan<Geometry> {
  public:
   ByteScan(Workshop& shop, Share share)
-      : ExactScan<Geometry>(shop, share), geometry_(shop.index), d_(shop.index.dimension()) {}
+      : ExactScan<Geometry>(shop, share),
+        geometry_(shop.index, shop.mapped),
+        d_(shop.index.dimension()) {}
 
  private:
   using Longs = native::Longs;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "search/kernels/mapped_rows.hpp"
 #include "search/kernels/select.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
@@ -10,6 +11,7 @@ struct Workshop {
       : index(searched), scale(key_scale), work(counter) {}
 
   const Index& index;
+  MappedRows mapped{index};
   KeyScale scale;
   Work& work;
   Buffer<double> keys;

@@ -9,7 +9,7 @@
 // too.
 #pragma once
 
-#include "search/kernels/metrics.hpp"
+#include "search/kernels/mapped_rows.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -23,30 +23,39 @@ class Geometry {
   static constexpr bool kIsUnrolled = Dimension != 0;
   static constexpr bool kKeysAreSquares = Metric::kKeysAreSquares;
 
-  explicit Geometry(const Index& index)
+  Geometry(const Index& index, MappedRows& mapped)
       : metric_(index.space().p()),
         doubles_(index.doubles()),
-        floats_(index.floats()),
+        floats_(index.maps_rows() ? nullptr : index.floats()),
+        mapped_(index.maps_rows() ? &mapped : nullptr),
         boxes_(index.boxes(0)),
         periods_(index.space().periods().data()),
         dimension_(index.dimension()) {}
 
   std::size_t dimension() const { return Dimension == 0 ? dimension_ : Dimension; }
+  bool maps_rows() const { return kMayMapRows && mapped_ != nullptr; }
 
   NEARSTAT_INLINE Lanes points(std::size_t block, const double* query, double limit) const {
+    if (kKeysAreSquares && maps_rows()) return mapped_->squares(block, query, limit);
     const std::size_t at = block * kLanes * dimension();
     return floats_ != nullptr ? to_block(floats_ + at, query, limit)
-                              : to_block(doubles_ + at, query, limit);
+                              : to_block(doubles(block), query, limit);
   }
 
-  // The same for a block that lies elsewhere.
+  // The keys of these lanes. The others' may be anything.
+  NEARSTAT_INLINE Lanes points_in(unsigned lanes, std::size_t block, const double* query) const {
+    if (kKeysAreSquares && maps_rows()) return mapped_->squares_in(lanes, block, query);
+    return points(block, query, kInfinity);
+  }
+
+  // What points() gives for a block that lies elsewhere.
   template <class Value>
   NEARSTAT_INLINE Lanes to_block(const Value* block, const double* query, double limit) const {
     return metric_.keys(ToPoints<Value>{block, query, periods_}, dimension(), limit);
   }
 
-  // What points() gives for several queries, where the keys are sums of squares. Each sum must be
-  // taken in order, so only different sums can keep the processor busy.
+  // What points() gives for several queries, where the keys are sums of squares and no rows are
+  // mapped. Each sum must be taken in order, so only different sums can keep the processor busy.
   template <std::size_t Count>
   NEARSTAT_INLINE std::array<Lanes, Count> squares(std::size_t block, const double* queries) const {
     std::array<Lanes, Count> sums{};
@@ -68,12 +77,12 @@ class Geometry {
   // A block's coordinates along an axis.
   NEARSTAT_INLINE Lanes column(std::size_t block, std::size_t axis) const {
     const std::size_t at = (block * dimension() + axis) * kLanes;
-    return floats_ != nullptr ? load(floats_ + at) : load(doubles_ + at);
+    return floats_ != nullptr ? load(floats_ + at) : load(doubles(block) + axis * kLanes);
   }
 
   double point(Slot slot, const double* query) const {
     double keys[kLanes];
-    store(points(slot / kLanes, query, kInfinity), keys);
+    store(points_in(1U << slot % kLanes, slot / kLanes, query), keys);
     return keys[slot % kLanes];
   }
 
@@ -106,6 +115,14 @@ class Geometry {
   }
 
  private:
+  static constexpr bool kMayMapRows =
+      !Periodic && !kIsUnrolled && (kKeysAreSquares || std::is_same_v<Metric, WideEuclidean>);
+
+  NEARSTAT_INLINE const double* doubles(std::size_t block) const {
+    if (maps_rows()) return mapped_->directions(block);
+    return doubles_ + block * kLanes * dimension();
+  }
+
   // If both are infinite, min passes over the NaN in its first argument.
   static NEARSTAT_INLINE Lanes wrapped(Lanes gap, Lanes opposite, double period) {
     return min(all(period) - opposite, gap);
@@ -205,6 +222,7 @@ class Geometry {
   Metric metric_;
   const double* doubles_;
   const float* floats_;
+  MappedRows* mapped_;  // Null unless the index maps rows.
   const double* boxes_;
   const double* periods_;
   std::size_t dimension_;

@@ -18,7 +18,8 @@ class GroupWalk {
   static constexpr std::size_t kMaxK = 128;
   static constexpr std::size_t kMaxDimension = 4;
 
-  explicit GroupWalk(Workshop& shop) : index_(shop.index), geometry_(shop.index), shop_(shop) {}
+  explicit GroupWalk(Workshop& shop)
+      : index_(shop.index), geometry_(shop.index, shop.mapped), shop_(shop) {}
 
   void reset() {
     first_ = end_ = 0;

@@ -28,7 +28,8 @@ class LaneWalk {
   using Metric = typename Geometry::Metric;
 
  public:
-  explicit LaneWalk(Workshop& shop) : shop_(shop), index_(shop.index), geometry_(shop.index) {}
+  explicit LaneWalk(Workshop& shop)
+      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.mapped) {}
 
   void run(const Batch& batch, std::size_t k) {
     k_ = k;

@@ -10,7 +10,8 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class RadiusWalk {
  public:
-  explicit RadiusWalk(Workshop& shop) : shop_(shop), geometry_(shop.index), found_(shop) {}
+  explicit RadiusWalk(Workshop& shop)
+      : shop_(shop), geometry_(shop.index, shop.mapped), found_(shop) {}
 
   void start(const Batch& batch) {
     batch_ = batch;

@@ -9,7 +9,7 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class Rechecks {
  public:
-  explicit Rechecks(Workshop& shop) : shop_(shop), geometry_(shop.index) {}
+  explicit Rechecks(Workshop& shop) : shop_(shop), geometry_(shop.index, shop.mapped) {}
 
   void add(std::size_t query, Slot slot) {
     Pair& pair = pairs_.emplace_back();
@@ -39,7 +39,7 @@ class Rechecks {
       const std::size_t block = slots[s] / kLanes;
       unsigned lanes = 0;
       for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
-      const Lanes keys = geometry_.points(block, query, kInfinity);
+      const Lanes keys = geometry_.points_in(lanes, block, query);
       cursor.add(lanes & at_most(keys, all(found.limit())), keys, block);
     }
     found.close(cursor);

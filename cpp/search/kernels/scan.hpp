@@ -81,7 +81,7 @@ class ExactScan : public Scan {
   static constexpr std::size_t kCachedBlocks = 384;
 
   void fill() override {
-    const Geometry geometry(shop_.index);
+    const Geometry geometry(shop_.index, shop_.mapped);
     const std::size_t step =
         std::max<std::size_t>(kCachedBlocks / geometry.dimension(), 2) * kLanes;
     const std::size_t last = share_.end(shop_.index.size());
@@ -89,7 +89,7 @@ class ExactScan : public Scan {
       const auto end = static_cast<Slot>(std::min(last, begin + step));
       std::size_t i = 0;
       if constexpr (Geometry::kKeysAreSquares) {
-        for (; i + kTogether <= batch_.rows; i += kTogether)
+        for (; !geometry.maps_rows() && i + kTogether <= batch_.rows; i += kTogether)
           scan_together(geometry, i, static_cast<Slot>(begin), end);
       }
       for (; i < batch_.rows; ++i) {
@@ -128,7 +128,7 @@ class FilteredScan final : public Scan {
  public:
   FilteredScan(Workshop& shop, const Plan& plan, Share share)
       : Scan(shop, share),
-        geometry_(shop.index),
+        geometry_(shop.index, shop.mapped),
         tiles_(plan.tiles),
         shortlists_(plan.shortlists),
         rechecks_(shop) {

@@ -9,7 +9,8 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class ShellWalk {
  public:
-  explicit ShellWalk(Workshop& shop) : shop_(shop), index_(shop.index), geometry_(shop.index) {}
+  explicit ShellWalk(Workshop& shop)
+      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.mapped) {}
 
   // Brackets the k-th distance of query i, and selects within the shell between the two ends. The
   // ends lie between distances' keys, so ties fall on one side together. Returns false if it cannot

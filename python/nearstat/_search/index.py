@@ -97,6 +97,15 @@ def _from_plain(stored: Any) -> Any:
     return csr_array(stored["parts"], stored["shape"])
 
 
+def _core_maps(points: Floats, space: Space) -> bool:
+    """Whether the core can hold just the rows, and find their directions as it needs them."""
+    if space.kind != "cosine" or space.centres_rows or space.takes_images or len(points) == 0:
+        return False
+    return points.shape[1] >= _core.LEAST_MAPPED_COLUMNS and bool(
+        points[:, 0].all() or points.any(axis=1).all()
+    )
+
+
 class Index:
     """Owns a copy of the points.
 
@@ -145,6 +154,10 @@ class Index:
             self.space, self._maps_nothing = space, True
             self.tree = _core.Tree(points, compiled_norm(space.p), self.host)
             return  # The common case is kept short, for many tiny trees.
+        if self.present is None and _core_maps(points, space):
+            self.space, self._maps_nothing = space, False
+            self.tree = _core.tree_of_directions(points, self.host)
+            return
         held = points if self.rows_given else np.ones((1, self.d))
         self.space = space.anchored(taken(held, self.present) if space.fitted else held)
         images, self._maps_nothing = self.space.map(held, "X", self.host), space.maps_nothing
@@ -251,7 +264,11 @@ class Index:
         """Dense points; or for another form, what `as_rows` gives."""
         if self.form:
             return self.form.given(self._given)
-        return self.tree.points(self.host) if self._given is None else as_floats(self._given, "X")
+        return (
+            self.tree.points(self.host, True)
+            if self._given is None
+            else as_floats(self._given, "X")
+        )
 
     def stored_points(self) -> Any:
         """The given points, in float32 if they are held so."""
