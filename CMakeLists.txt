@@ -37,6 +37,9 @@ if(MSVC)
   list(TRANSFORM flags PREPEND "/clang:")
 endif()
 add_compile_options(${flags})
+# Only the kernels gain from all of GCC's -O3, which takes a third longer to compile than this.
+set(gcc_release "$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>")
+set(quicker_build "$<${gcc_release}:-O2;-fpeel-loops;-ftree-vectorize;-fvect-cost-model=dynamic>")
 if(NEARSTAT_SANITIZE)
   add_compile_options(-fsanitize=${NEARSTAT_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${NEARSTAT_SANITIZE})
@@ -74,6 +77,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(avx2 IN_LIST targets)
   target_compile_definitions(kernels_baseline PRIVATE NEARSTAT_FALLBACK)
+  target_compile_options(kernels_baseline PRIVATE "${quicker_build}")
   check_cxx_source_compiles([[int main() { __asm__("%{vex%} vpdpwssd %%ymm0, %%ymm0, %%ymm0" ::); }]]
                             NEARSTAT_ASSEMBLES_AVX_VNNI)
   if(NEARSTAT_ASSEMBLES_AVX_VNNI)
@@ -92,6 +96,7 @@ target_compile_definitions(nearstat_core PRIVATE $<$<TARGET_EXISTS:kernels_avx2>
                                                  $<$<TARGET_EXISTS:kernels_emulated>:NEARSTAT_EMULATED_KERNELS>)
 target_include_directories(nearstat_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>")
 target_include_directories(nearstat_core SYSTEM PRIVATE ${NEARSTAT_NANOFLANN_DIR})
+target_compile_options(nearstat_core PRIVATE "${quicker_build}")
 target_link_libraries(nearstat_core PUBLIC Threads::Threads)
 # Most files of the core are short, and would spend half their time on these.
 target_precompile_headers(nearstat_core PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <functional>

@@ -7,6 +7,8 @@ list(FILTER binding_sources EXCLUDE REGEX "/marker\\.cpp$")
 add_library(bindings STATIC ${binding_sources})
 # Parsing pybind11 once, not once a file, halves the time of a build.
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# They only pass arguments on, and are the longest unit.
+target_compile_options(bindings PRIVATE "$<${gcc_release}:-O1>")
 target_include_directories(bindings PRIVATE cpp)
 target_link_libraries(bindings PRIVATE pybind11::module)
 target_compile_definitions(

@@ -56,6 +56,10 @@
 #pragma GCC pop_options
 #endif
 
+namespace nearstat::avx2 {
+extern const Kernels kKernels;
+}
+
 namespace nearstat::NEARSTAT_TARGET {
 
 std::unique_ptr<Searcher> make_periodic(const Index& index, const Plan& plan, Runtime& runtime);
@@ -80,22 +84,21 @@ std::unique_ptr<Searcher> make_unrolled(const Index& index, const Plan& plan, Ru
   return make_for<Metric, Periodic>(index, plan, runtime);
 }
 
-template <bool Periodic>
-std::unique_ptr<Searcher> make_euclidean(const Index& index, const Plan& plan, Runtime& runtime) {
-  return plan.rescales ? make_for<WideEuclidean, Periodic>(index, plan, runtime)
-                       : make_unrolled<Euclidean, Periodic>(index, plan, runtime);
+// Rescaled distances, and periodic ones in other norms than 1 and 2, are seldom asked for. So
+// AVX-512 leaves them to AVX2, which shortens the build too.
+template <class Metric, bool Periodic>
+std::unique_ptr<Searcher> make_rare(const Index& index, const Plan& plan, Runtime& runtime) {
+#ifdef NEARSTAT_AVX512
+  return avx2::kKernels.make_searcher(index, plan, runtime);
+#else
+  return make_for<Metric, Periodic>(index, plan, runtime);
+#endif
 }
 
 template <bool Periodic>
-std::unique_ptr<Searcher> make_by_power(const Index& index, const Plan& plan, Runtime& runtime) {
-  const double p = index.space().p();
-  if (p == 1 || index.dimension() == 1) return make_for<Manhattan, Periodic>(index, plan, runtime);
-  if (p < kInfinity) return make_for<Minkowski, Periodic>(index, plan, runtime);
-  if constexpr (Periodic) {
-    return make_for<Chebyshev, true>(index, plan, runtime);
-  } else {
-    return make_unrolled<Chebyshev, false>(index, plan, runtime);
-  }
+std::unique_ptr<Searcher> make_euclidean(const Index& index, const Plan& plan, Runtime& runtime) {
+  return plan.rescales ? make_rare<WideEuclidean, Periodic>(index, plan, runtime)
+                       : make_unrolled<Euclidean, Periodic>(index, plan, runtime);
 }
 
 }  // namespace nearstat::NEARSTAT_TARGET
