@@ -73,8 +73,12 @@ double Rivals::scan(double reached, double tiles) const {
     return n_ * (0.2 + d_ / 150) + std::min(k_ * (100 + 8 * d_), exact);
   }
   if (!filter_pays()) return exact;
+  // The points that pass while a limit is still falling.
+  const double early = glance_pays(index_, static_cast<std::size_t>(k_))
+                           ? 150 * std::sqrt(k_) + 350
+                           : 650 * std::sqrt(k_) + 700;
   return packing() + tiles * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 + k_ * (24 + 0.5 * d_) +
-         650 * std::sqrt(k_) + 700;
+         early;
 }
 
 Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {

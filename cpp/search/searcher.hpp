@@ -100,6 +100,12 @@ class Searcher {
   Batch batch_;
 };
 
+// Whether a scan first takes a limit from each query's own leaf. With more axes, that leaf is
+// hardly nearer than any other.
+inline bool glance_pays(const Index& index, std::size_t k) {
+  return index.dimension() <= 16 && k < index.leaf_size() / 2;
+}
+
 // What a searcher is made for.
 struct Plan {
   Strategy strategy = Strategy::tree;

@@ -17,6 +17,20 @@ class DepthFirstWalk {
     descend(0, query, found);
   }
 
+  // Measures only the first leaf that `run` would.
+  void glance(const double* query, Collector& found) {
+    for (std::size_t id = 0;;) {
+      const Node& node = shop_.index.node(id);
+      const unsigned open = lanes_below(node.count);
+      const Lanes near = blend(open, geometry_.near(id, query, kInfinity), all(kInfinity));
+      const unsigned lane = first_lane(at_most(near, all(least(near))) & open);
+      if (node.is_copies(lane)) return;
+      if (!node.is_subtree(lane))
+        return found.scan(geometry_, query, node.start[lane], node.start[lane + 1]);
+      id = node.child[lane];
+    }
+  }
+
  private:
   void descend(std::size_t id, const double* query, Collector& found) {
     const Node& node = shop_.index.node(id);

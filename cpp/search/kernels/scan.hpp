@@ -1,6 +1,7 @@
 #pragma once
 
 #include "search/kernels/centres.hpp"
+#include "search/kernels/depth_first.hpp"
 #include "search/kernels/projected.hpp"
 #include "search/kernels/rechecks.hpp"
 
@@ -131,7 +132,9 @@ class FilteredScan final : public Scan {
         geometry_(shop.index, shop.mapped),
         tiles_(plan.tiles),
         shortlists_(plan.shortlists),
-        rechecks_(shop) {
+        rechecks_(shop),
+        walk_(shop),
+        glanced_(shop) {
     if (plan.projection) projected_.emplace(*plan.projection);
   }
 
@@ -154,7 +157,9 @@ class FilteredScan final : public Scan {
           !projected_ && tiles_->hold_whole_numbers() && are_whole(batch_[i], batch_.columns);
       survivors_[i].reset(k_ == kAll ? 0 : k_);
       survivors_[i].limit = Quantisation::widen(found_[i].limit());
-      if (!take_shortlist(i)) open_.push_back(i);
+      if (take_shortlist(i)) continue;
+      open_.push_back(i);
+      if (glance_pays(shop_.index, k_)) glance(i);
     }
     if (open_.empty()) return;
     TileFilter filter(*tiles_);
@@ -198,6 +203,13 @@ class FilteredScan final : public Scan {
       }
       filter_tile(tiles_->list()[tile], filter);
     }
+  }
+
+  // A limit from the query's own leaf spares most of the survivors that a falling one would pass.
+  void glance(std::size_t i) {
+    glanced_.reset(k_, found_[i].limit(), batch_.mask(i));
+    walk_.glance(batch_[i], glanced_);
+    survivors_[i].limit = std::min(survivors_[i].limit, Quantisation::widen(glanced_.limit()));
   }
 
   // Returns whether they are all that query i needs.
@@ -308,6 +320,8 @@ class FilteredScan final : public Scan {
   Centres centres_;
   std::vector<bool> whole_;  // For each query, whether all its keys are whole numbers.
   Rechecks<Geometry> rechecks_;
+  DepthFirstWalk<Geometry> walk_;
+  Collector glanced_;
   std::optional<ProjectedBatch> projected_;
 };
 
