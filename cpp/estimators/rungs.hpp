@@ -14,7 +14,7 @@ struct Rung {
 // Gives a reducer the rungs of an ascending ladder. `weights` may be null.
 inline void run_rungs(Search& search, const std::vector<std::size_t>& ladder,
                       const RowWeights* weights,
-                      const std::function<void(Query, const Rung*)>& reducer) {
+                      const std::function<void(const Query&, const Rung*)>& reducer) {
   std::vector<Rung> rungs;
   rungs.reserve(ladder.size());
   for (const std::size_t k : ladder)

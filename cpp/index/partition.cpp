@@ -19,7 +19,7 @@ constexpr std::size_t kSamplePerLeaf = 4;
 constexpr std::size_t kRowsToCoarseSample = 1024;
 constexpr std::size_t kLeastCoarseSample = 32;
 // Rows that one task routes. Wide ones wait for memory at every cut, and so take longer.
-constexpr std::size_t kRoutingPiece = 1 << 15;
+constexpr std::size_t kRoutingPiece = 1 << 13;
 constexpr std::size_t kMostSlowdown = 8;
 
 struct OpenCell {

@@ -174,7 +174,7 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
 }
 
 void Search::run(const Request& request, bool radii_only,
-                 const std::function<void(Query, const Found&)>& reducer) {
+                 const std::function<void(const Query&, const Found&)>& reducer) {
   const std::size_t extra = queries_.left_out().extra();
   const std::size_t available = index_.size() - extra;
   if (request.largest_k() == 0 || request.largest_k() > available ||
@@ -249,7 +249,7 @@ void Search::run(const Request& request, bool radii_only,
 }
 
 void Search::run_ladder(const std::vector<std::size_t>& ladder,
-                        const std::function<void(Query, const double*)>& reducer) {
+                        const std::function<void(const Query&, const double*)>& reducer) {
   const Request request = planner_.request_for_ladder(ladder);
   const std::size_t first_ball = ladder.size() - request.balls.size();
   run(request, true,
@@ -264,7 +264,7 @@ void Search::run_ladder(const std::vector<std::size_t>& ladder,
 }
 
 void Search::count_within(const Radii& radii,
-                          const std::function<void(Query, std::size_t)>& reducer) {
+                          const std::function<void(const Query&, std::size_t)>& reducer) {
   Ball scratch;
   scratch.counts_only = true;
   run_within(radii, scratch,
@@ -272,7 +272,7 @@ void Search::count_within(const Radii& radii,
 }
 
 void Search::run_within(const Radii& radii, const Ball& scratch,
-                        const std::function<void(Query, const Ball&)>& reducer) {
+                        const std::function<void(const Query&, const Ball&)>& reducer) {
   serve_within(radii, [&, reducer, ball = scratch](Searcher& searcher, const Turn& turn) mutable {
     searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
     if (turn.own) ball.erase(*turn.own);
@@ -280,7 +280,8 @@ void Search::run_within(const Radii& radii, const Ball& scratch,
   });
 }
 
-void Search::run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer) {
+void Search::run_within(const Radii& radii,
+                        const std::function<void(const Query&, Neighbours)>& reducer) {
   serve_within(radii, [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
                           Searcher& searcher, const Turn& turn) mutable {
     searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
@@ -291,7 +292,7 @@ void Search::run_within(const Radii& radii, const std::function<void(Query, Neig
 
 void Search::run_within(
     const Radii& radii,
-    const std::function<void(Query, Neighbours, const std::vector<Copies>&)>& reducer) {
+    const std::function<void(const Query&, Neighbours, const std::vector<Copies>&)>& reducer) {
   serve_within(radii, [&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
                           Searcher& searcher, const Turn& turn) mutable {
     searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);

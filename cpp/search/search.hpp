@@ -60,24 +60,26 @@ class Search {
   // For a reducer whose own work on a query is long; see Runtime::checkpoint.
   void checkpoint() { runtime_.checkpoint(); }
 
-  void run(const Request& request, const std::function<void(Query, const Found&)>& reducer) {
+  void run(const Request& request, const std::function<void(const Query&, const Found&)>& reducer) {
     run(request, false, reducer);
   }
 
   // Gives the distances at an ascending ladder of ranks.
   void run_ladder(const std::vector<std::size_t>& ladder,
-                  const std::function<void(Query, const double*)>& reducer);
+                  const std::function<void(const Query&, const double*)>& reducer);
 
   // Gives the points within a radius: as a set, in rank order, or with distances in no order.
-  void run_within(const Radii& radii, const std::function<void(Query, const Ball&)>& reducer) {
+  void run_within(const Radii& radii,
+                  const std::function<void(const Query&, const Ball&)>& reducer) {
     run_within(radii, Ball(), reducer);
   }
   // Gives only their number.
-  void count_within(const Radii& radii, const std::function<void(Query, std::size_t)>& reducer);
-  void run_within(const Radii& radii, const std::function<void(Query, Neighbours)>& reducer);
+  void count_within(const Radii& radii,
+                    const std::function<void(const Query&, std::size_t)>& reducer);
+  void run_within(const Radii& radii, const std::function<void(const Query&, Neighbours)>& reducer);
   void run_within(
       const Radii& radii,
-      const std::function<void(Query, Neighbours, const std::vector<Copies>&)>& reducer);
+      const std::function<void(const Query&, Neighbours, const std::vector<Copies>&)>& reducer);
 
  private:
   // One query of the searcher's current batch.
@@ -113,9 +115,9 @@ class Search {
 
   // Dropping a row from a ball changes no radius, so a reducer that reads no more can skip it.
   void run(const Request& request, bool radii_only,
-           const std::function<void(Query, const Found&)>& reducer);
+           const std::function<void(const Query&, const Found&)>& reducer);
   void run_within(const Radii& radii, const Ball& scratch,
-                  const std::function<void(Query, const Ball&)>& reducer);
+                  const std::function<void(const Query&, const Ball&)>& reducer);
   std::vector<Pass> passes(bool all_rescale);
   void serve_nearest(const Request& request, const Serve& serve);
   void serve_within(const Radii& radii, const Serve& serve);

@@ -84,7 +84,10 @@ class LaneWalk {
   template <class Gap>
   NEARSTAT_INLINE Floats key(const Gap& gap) const {
     Floats keys{};
-    for (std::size_t j = 0; j < dimension(); ++j) keys = Metric::join(keys, gap(j));
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < kLaneDimension; ++j) {
+      if (j < dimension()) keys = Metric::join(keys, gap(j));
+    }
     return keys;
   }
 
