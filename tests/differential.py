@@ -231,9 +231,12 @@ def check_density_and_entropy(case):
             - np.log(case.space.get("metric", 1)).sum()
         )
     model = nearstat.KNNDensity(k, resolution=0, **case.space).fit(case.X)
-    assert_allclose(
-        model.score_samples(case.Q), np.log(k / found.available) - log_volumes, atol=1e-9
-    )
+    logs, flat = model.score_samples(case.Q), np.log(k / found.available) - log_volumes
+    # A ball that wraps around is smaller, and has a test of its own.
+    halves = np.multiply(case.space.get("period", np.inf), case.space.get("metric", 1)) / 2
+    fits = found.distances[:, k - 1] <= halves.min()
+    assert_allclose(logs[fits], flat[fits], atol=1e-9)
+    assert (logs >= flat - 1e-9).all()
     # Rows that differ only in their last bits are refused, as having no density.
     is_spread = (np.diff(np.sort(case.X[:, 0])) > 1e-12 * np.abs(case.X[:, 0]).min()).mean() > 0.5
     if case.Q is None and d == 1 and np.isfinite(log_volumes).all() and is_spread:
