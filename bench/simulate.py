@@ -71,7 +71,6 @@ SHARED: dict[str, tuple[str, Callable[[Generator], nearstat.Estimate]]] = {
 LEFT = {
     "LEFT_IN_ENTROPY": ("_information.joint", "Entropy"),
     "LEFT_IN_INFORMATION": ("_information.corrected", "Information"),
-    "LEFT_IN_DIVERGENCE": ("_information.divergence", "Divergence"),
 }
 
 

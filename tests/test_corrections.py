@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nearstat import entropy, kl_divergence, mutual_information
+from nearstat import entropy, intrinsic_dimension, kl_divergence, mutual_information, renyi_entropy
 from nearstat._inference import reference
 from nearstat._search.runtime import Host
 from reference import covers
@@ -112,3 +112,13 @@ def test_a_normal_reference_has_its_exact_moments(n, rng):
 def test_the_divergence_of_one_column_converges(shift, m, rng):
     found = kl_divergence(rng.normal(size=60_000), shift + rng.normal(size=m))
     assert abs(found.value - shift**2 / 2) < 3 * found.stderr
+
+
+@pytest.mark.parametrize(
+    ("estimate", "truth"),
+    [(intrinsic_dimension, 6), (lambda X: entropy(X, 4), 0), (lambda X: renyi_entropy(X, 0.5), 0)],
+)
+def test_an_interval_covers_where_the_bias_dwarfs_the_noise(estimate, truth, rng):
+    for X in rng.random((4, 10_000, 6)):
+        lower, upper = estimate(X).interval()
+        assert lower < truth < upper

@@ -12,7 +12,12 @@ _FLOOR = 0.157
 
 class Extrapolation(NamedTuple):
     correction: float  # What to add to the finer estimate.
-    error: float  # Half the bias that this implies, so that a 95% interval holds all of it.
+    bias: float  # The size of that estimate's bias, if the correction is not added.
+
+    @property
+    def error(self) -> float:
+        """What to allow for if it is added: a 95% interval then reaches the finer estimate."""
+        return self.bias / 2
 
 
 def beyond_noise(value: float, variance: float) -> float:
@@ -32,4 +37,4 @@ def extrapolated(change: float, rate: float, variance: float = 0) -> Extrapolati
     The correction is never more than twice the change, since the rate is only a limit for large n.
     """
     change, factor = beyond_noise(change, variance), 1 / (COARSER**rate - 1)
-    return Extrapolation(change * min(factor, 2), abs(change) * factor / 2)
+    return Extrapolation(change * min(factor, 2), abs(change) * factor)

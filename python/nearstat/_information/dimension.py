@@ -108,7 +108,7 @@ def intrinsic_dimension(
     )
     value = 1 / float(mean_of(terms, rows))
     variance = SHARED_IN_DIMENSION * (error_of_mean(terms, rows) * value**2) ** 2
-    bias = extrapolated(value - 1 / float(mean_of(coarser, rows)), min(1 / value, 1)).error
+    bias = extrapolated(value - 1 / float(mean_of(coarser, rows)), min(1 / value, 1)).bias
     note = f"The estimate is that of Levina and Bickel (2004) at k = {rank} (k= overrides this)."
     found = Terms({"neighbours": value}, rank, [note], variance, bias).estimate(
         rows, sample.steps, (0, np.inf)

@@ -25,7 +25,7 @@ from nearstat._results import Estimate
 from nearstat._rows.cells import SAME_STEP, Cells
 from nearstat._rows.copies import Repeats, find_copies
 from nearstat._rows.rows import Rows, effective_size, statements_for
-from nearstat._rows.simulated import LEFT_IN_DIVERGENCE, SHARED_IN_DIVERGENCE
+from nearstat._rows.simulated import SHARED_IN_DIVERGENCE
 from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
 from nearstat._search.index import Index, fixed_rows, taken
 from nearstat._search.runtime import Host
@@ -296,7 +296,7 @@ def _divergence(
             float(mean_of(change, rows)),
             2 / max(own.dimension, 2),
             2 * error_of_mean(change, rows) ** 2,
-        ).error
+        ).bias
     )
     # Neighbours share their noise, in each of the two samples.
     terms.variance += (SHARED_IN_DIVERGENCE - 1) * terms.stderr(rows) ** 2
@@ -306,7 +306,10 @@ def _divergence(
             (1 - counted) * clear * _shortfall(x, y, rows, second.rows, ranks)
         )
         terms.allow(terms.steps["their error on the reference"])
-    terms.allow(LEFT_IN_DIVERGENCE * clear**2, own.d / min(rows.n, second.rows.n))
+    # A term says little once the density ratio nears what the rows of Y can resolve.
+    logs = np.maximum(found[:, 0], 0)
+    doubts = np.exp(np.minimum(logs - math.log(other.n / ranks[1][0]), 0))
+    terms.allow(float(mean_of(logs * doubts, rows)), own.d / min(rows.n, second.rows.n))
     terms.notes.append(
         f"The estimate is that of Wang, Kulkarni and Verdú (2009), at rank {ranks[0][0]} in X and "
         f"{ranks[1][0]} in Y."

@@ -62,13 +62,13 @@ def _rank_mixture(k: Any, weights: WeightsLike, index: Index) -> tuple[list[int]
     return (np.flatnonzero(vector) + 1).tolist(), vector[None, vector != 0] / vector.sum()
 
 
-def _bias_of(value_at: Any, k: int, index: Index) -> float:
+def _bias_of(value_at: Any, k: int, index: Index, scored: int = SOME_ROWS) -> float:
     """The allowance for value_at(rank, rows) at rank k. At an edge, the bias grows like k^(1/d)."""
-    coarser, rows = min(COARSER * k, index.most_k), fixed_rows(SOME_ROWS, index.n)
+    coarser, rows = min(COARSER * k, index.most_k), fixed_rows(scored, index.n)
     if coarser < 2 * k:  # The balls already hold most of the rows.
         return float(index.dimension)
     rate = math.log(coarser / k, COARSER) / index.dimension
-    return extrapolated(value_at(k, rows) - value_at(coarser, rows), rate).error
+    return extrapolated(value_at(k, rows) - value_at(coarser, rows), rate).bias
 
 
 def _index_of(sample: Sample, whiten: bool, plain: bool) -> tuple[Index, float]:
@@ -150,7 +150,8 @@ def _renyi(sample: Sample, q: float, k: Any, whiten: bool, plain: bool) -> Estim
         rank,
         [note],
         error**2,
-        _bias_of(value_at, rank, index),
+        # Below order one the bias lies in a few far rows, which a part of them would miss.
+        _bias_of(value_at, rank, index, index.n if q < 1 else SOME_ROWS),
     )
     return replace(
         terms.estimate(rows, sample.steps),

@@ -8,8 +8,7 @@ MEDIAN_OF_SIGNS = 1.9
 SHARED_IN_INFORMATION = 1.7
 SHARED_IN_DIVERGENCE = 1.3
 SHARED_IN_DIMENSION = 1.6
-# The bias that may be left, as a share of what the neighbours added to the fitted model. It is the
-# least tenth at which 93% of the intervals cover on the calibration benchmark's random laws.
+# The bias that may be left, as a share of what the neighbours added to the fitted model. It is no
+# less than the least tenth at which 93% of the intervals cover on the calibration benchmark's laws.
 LEFT_IN_ENTROPY = 0.7
 LEFT_IN_INFORMATION = 0.7
-LEFT_IN_DIVERGENCE = 0.3
