@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nearstat import entropy, intrinsic_dimension, kl_divergence, mutual_information, renyi_entropy
+from nearstat import (
+    entropy,
+    intrinsic_dimension,
+    kl_divergence,
+    mutual_information,
+    renyi_entropy,
+    residual_variance,
+)
 from nearstat._inference import reference
 from nearstat._search.runtime import Host
 from reference import covers
@@ -122,3 +129,12 @@ def test_an_interval_covers_where_the_bias_dwarfs_the_noise(estimate, truth, rng
     for X in rng.random((4, 10_000, 6)):
         lower, upper = estimate(X).interval()
         assert lower < truth < upper
+
+
+@pytest.mark.parametrize("method", ["gamma", "difference", "product"])
+@pytest.mark.parametrize(("d", "widest"), [(1, 0.03), (8, 2)])
+def test_the_residual_variance_allows_for_far_neighbours(method, d, widest, rng):
+    X = rng.normal(size=(20_000, d))
+    y = np.sin(2 * X.sum(axis=1) / d**0.5) + rng.normal(size=len(X)) / 2
+    lower, upper = residual_variance(X, y, method=method).interval()
+    assert lower < 0.25 < upper < lower + widest

@@ -78,7 +78,7 @@ class Mixture(NamedTuple):
 
     def outlying_level(self, logs: Floats) -> float:
         """The log-density below which a row is an outlier, from that of a sample of rows."""
-        return float(np.median(logs)) - (OUTLYING**2 + self.means.shape[1])
+        return float(np.median(logs) - (OUTLYING**2 + self.means.shape[1]))
 
     def _evaluate(self, points: Floats, with_shares: bool) -> tuple[Floats, Floats]:
         d = points.shape[1]

@@ -37,7 +37,7 @@ def cap_volume(d: int) -> _core.BallVolume:
         whole = math.log(d / 2) + 2 * math.lgamma(d / 2) - math.lgamma(d)
         beyond = whole + np.log1p(-np.exp(logs + d / 2 * np.log(near) - whole)) - d / 2 * np.log(x)
     corrections = np.where(x <= 0.5, logs, beyond).tolist()
-    return _core.BallVolume(_core.SpaceKind.cosine, d / 2, corrections, 0, 2)
+    return _core.BallVolume(_core.SpaceKind.__members__["cosine"], d / 2, corrections, 0, 2)
 
 
 def _slices(ends: Floats, others: int, p: float) -> tuple[Floats, Floats]:
@@ -71,5 +71,5 @@ def wrapped_volume(d: int, p: float, periods: tuple[float, ...]) -> _core.BallVo
         whole = _slices(np.ones(1), others, p)[0].sum()
         log_shares += np.log(share / whole) + np.minimum(log_ends - np.log(ends), 0)
     return _core.BallVolume(
-        _core.SpaceKind.norm, d, log_shares.tolist(), log_radii[0], log_radii[-1]
+        _core.SpaceKind.__members__["norm"], d, log_shares.tolist(), log_radii[0], log_radii[-1]
     )

@@ -147,7 +147,7 @@ class Intervals:
         unexplained, errors = np.zeros((2, y.shape[1]))
         for j, column in enumerate(taken(self.y, kept).T):
             problem = Regression(column[:, None])
-            terms, error = noise_terms(
+            terms, error, _ = noise_terms(
                 problem.on(apart), min(_LEAST_K, apart.most_k), self.ties == "average"
             )
             noise, errors[j] = problem.in_own_units(

@@ -1,6 +1,6 @@
 """The residual variance: how well any regression could do."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,7 +54,8 @@ def residual_variance(
         the first at each of the ranks 1, ..., k and extrapolates it, linearly in the mean squared
         distance, to distance zero.
     k : int
-        For ``"gamma"``; reduced on a sample with fewer neighbours.
+        For ``"gamma"``, and for every method's ``bias``, which comes from the same line. It is
+        reduced on a sample with fewer neighbours.
 
     See Also
     --------
@@ -78,17 +79,22 @@ def residual_variance(
     given, index = index, with_copies_as_weight(index, repeats) if repeats else apart
     problem = Regression(taken(responses, index.present))
     average = settled_ties(ties, index, problem.targets.T) == "average"
-    ranks = {"gamma": max(min(as_count(k, "k"), index.most_k), 1), "difference": 1, "product": 2}
+    most = max(min(as_count(k, "k"), index.most_k), 1)
+    ranks = {"gamma": most, "difference": 1, "product": 2}
     k = index.check_k(ranks[as_choice(method, "method", ranks)], True)
-    terms, variance = noise_terms(problem.on(index), k, average, method == "product")
-    value, stderr = problem.in_own_units(
-        np.array([np.average(terms, weights=index.weights), np.sqrt(variance)])
+    scorer = problem.on(index)
+    terms, variance, fall = noise_terms(scorer, k, average, method == "product")
+    # Gamma has taken that fall, and its interval then reaches back to the first rank.
+    allowed = fall / 2 if method == "gamma" else _Line.of(scorer, most, average).fall
+    value, stderr, bias = problem.in_own_units(
+        np.array([np.average(terms, weights=index.weights), np.sqrt(variance), allowed])
     )
     return Estimate(
         float(value),
         float(stderr),
         k,
         given.by_row_given(taken(problem.in_own_units(terms), repeats and repeats.kinds)),
+        bias=float(bias),
         steps={"neighbours": float(value)},
         bounds=(0.0, np.inf),
         notes=(
@@ -98,27 +104,45 @@ def residual_variance(
     )
 
 
+class _Line(NamedTuple):
+    """Through each rank's mean term, against its mean squared distance."""
+
+    mixture: Floats  # The intercept of a least squares line is a weighted sum of its ordinates.
+    centres: Floats
+    fall: float  # From the first rank to distance zero.
+
+    @classmethod
+    def of(cls, scorer: Scorer, k: int, average_ties: bool) -> "_Line":
+        index, y = scorer.index, scorer.problem.targets
+        pilot = fixed_rows(MANY_ROWS, index.n)
+        queries, weights = index.own_rows(pilot), taken(index.weights, pilot)
+        terms = _core.halved_squares(queries, scorer.compiled, taken(y, pilot), average_ties, k)
+        centres = np.average(terms, 0, weights)
+        distances = _core.kth_distances(queries, range(1, k + 1))
+        power = 2 // index.space.power_of_length
+        with np.errstate(invalid="ignore"):
+            squares = np.average((distances / (distances.max() or 1)) ** power, 0, weights)
+        # With ties, or one far outlier, the ranks are equally distant.
+        if not squares[-1] - squares[0] > _LEAST_SPREAD * squares[-1]:
+            return cls(np.full(k, 1 / k), centres, 0.0)
+        mixture = least_norm_weights(squares[None, :])
+        slope = (centres.mean() - mixture @ centres) / squares.mean()
+        return cls(mixture, centres, abs(slope) * squares[0])
+
+
 def noise_terms(
     scorer: Scorer, k: int, average_ties: bool, products: bool = False
-) -> tuple[Floats, float]:
-    """Each row's term, and the variance of their mean, in the problem's unit."""
+) -> tuple[Floats, float, float]:
+    """In the problem's unit: each row's term, the variance of their mean, and the line's fall."""
     index, y = scorer.index, scorer.problem.targets
     weights = np.ones(index.n) if index.weights is None else index.weights
     by_neighbour: Any = 0
     counted_twice: Any = 0
+    fall = 0.0
     if products:
         terms = _core.product_terms(index.own_rows(None), scorer.compiled, y, average_ties)
     else:
-        pilot = fixed_rows(MANY_ROWS, index.n)
-        queries, pilot_weights = index.own_rows(pilot), taken(index.weights, pilot)
-        mixture = _extrapolation_weights(
-            index, _core.kth_distances(queries, range(1, k + 1)), pilot_weights
-        )
-        centres = np.average(
-            _core.halved_squares(queries, scorer.compiled, taken(y, pilot), average_ties, k),
-            0,
-            pilot_weights,
-        )
+        mixture, centres, fall = _Line.of(scorer, k, average_ties)
         terms, counted_twice, by_neighbour = _core.difference_terms(
             index.own_rows(None),
             scorer.compiled,
@@ -134,15 +158,4 @@ def noise_terms(
         influence, taken(index.left_out.groups, index.present), index.left_out.window
     )
     variance = max(error**2 - np.sum(counted_twice), own @ own)
-    return terms, float(variance / weights.sum() ** 2)
-
-
-def _extrapolation_weights(index: Index, distances: Floats, weights: Floats | None) -> Floats:
-    """The intercept of a least squares line is a weighted sum of its ordinates."""
-    power = 2 // index.space.power_of_length
-    with np.errstate(invalid="ignore"):
-        squares = np.average((distances / (distances.max() or 1)) ** power, 0, weights)
-    # With ties, or one far outlier, the ranks are equally distant.
-    if not squares[-1] - squares[0] > _LEAST_SPREAD * squares[-1]:
-        return np.full(len(squares), 1 / len(squares))
-    return least_norm_weights(squares[None, :])
+    return terms, float(variance / weights.sum() ** 2), fall
