@@ -56,9 +56,11 @@
 #pragma GCC pop_options
 #endif
 
+#ifdef NEARSTAT_AVX512
 namespace nearstat::avx2 {
 extern const Kernels kKernels;
 }
+#endif
 
 namespace nearstat::NEARSTAT_TARGET {
 
