@@ -209,3 +209,13 @@ def test_the_ends_of_a_thin_strip_are_allowed_for(rng):
     X, queries = rng.random((2, 300, 2)) * [24, 5000]
     density = KNNDensity(period=[24, np.inf]).fit(X).density(queries)
     assert_allclose(density.mean() * 24 * 5000, 1, atol=0.05)
+
+
+@pytest.mark.parametrize(("law", "widest"), [(stats.norm(), 2), (stats.t(6), 6)])
+def test_a_normal_start_that_fits_badly_widens_the_interval(rng, law, widest):
+    X, queries = (law.rvs((n, 8), random_state=rng) for n in (3000, 500))
+    model = KNNDensity().fit(X)
+    assert "fitted normal law" in " ".join(model.report().split())
+    (lower, upper), truth = model.density_interval(queries), law.pdf(queries).prod(axis=1)
+    assert np.mean((lower < truth) & (truth < upper)) > 0.85
+    assert np.median(np.log(upper / lower)) < widest

@@ -25,6 +25,7 @@ from nearstat._selection.density_k import (
     corrected_densities,
     edges_of,
     least_error_k,
+    usual_misfit,
 )
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike, Seed, WeightsLike
@@ -339,7 +340,10 @@ class KNNDensity(IndexedEstimator):
         logs = self.score_samples(X)
         sharing = shared_noise(self._index, self._ranks[-1] // (COARSER if self._automatic else 1))
         if self._automatic:
-            finer, variances = self._near_edges(X, max(self.n_neighbors_ // COARSER, 1))
+            fewer = max(self.n_neighbors_ // COARSER, 1)
+            finer, variances = self._near_edges(X, fewer)
+            if self._start:
+                variances = variances + usual_misfit(self._index, fewer, self._start)
             with np.errstate(invalid="ignore"):
                 beyond = np.nan_to_num(finer - logs, posinf=0, neginf=0) / (
                     COARSER ** min(2 / self._index.dimension, 1) - 1

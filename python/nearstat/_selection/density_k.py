@@ -15,6 +15,7 @@ from nearstat._inputs.arrays import moderating_units
 from nearstat._maps.whitening import THINNEST, principal_axes
 from nearstat._rows.sizes import FEW_ROWS, MANY_ROWS, SOME_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.volumes import log_unit_ball_volume
 from nearstat._selection.screen import FIRST_K
 from nearstat._types import Floats
 
@@ -71,7 +72,7 @@ def corrected_densities(
     """For each query: the log of the mass over the volume, its variance, and the bias that shows.
 
     With a normal start, the density is taken to vary within the ball as that law's does (Hjort and
-    Glad, 1995).
+    Glad, 1995). The bias is then taken to be as large as the estimate's departure from that law.
     """
     found = _core.edge_densities(
         queries, index.space.ball_volume(index.d)[0], index.row_weights, edges, k
@@ -92,7 +93,23 @@ def corrected_densities(
                 table, start["variances"], dimensions, found[:, 3].copy(), index.host
             )
         )
+        total = index.n if index.weights is None else index.weights.sum()
+        with np.errstate(over="ignore", invalid="ignore"):
+            squared = table @ (1 / start["variances"])
+            normal = -(squared + dimensions @ np.log(2 * np.pi * start["variances"])) / 2
+            departures = found[:, 0] - math.log(total) - log_unit_ball_volume(index.d, 2) - normal
+        found[:, 2] = np.where(np.isfinite(departures), departures, 0)
     return found[:, :3]
+
+
+def usual_misfit(index: Index, k: int, start: dict[str, Floats]) -> float:
+    """The mean squared departure from the normal start, beyond its noise.
+
+    A wide ball hides most of a departure, so one that shows anywhere is allowed for everywhere.
+    """
+    rows = fixed_rows(FEW_ROWS, index.n)
+    _, variances, departures = corrected_densities(index, index.own_rows(rows), k, None, start).T
+    return max(float(np.average(departures**2 - variances, weights=taken(index.weights, rows))), 0)
 
 
 def least_error_k(
