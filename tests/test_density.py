@@ -219,3 +219,8 @@ def test_a_normal_start_that_fits_badly_widens_the_interval(rng, law, widest):
     (lower, upper), truth = model.density_interval(queries), law.pdf(queries).prod(axis=1)
     assert np.mean((lower < truth) & (truth < upper)) > 0.85
     assert np.median(np.log(upper / lower)) < widest
+
+
+def test_a_query_far_from_a_normal_start_has_no_density(rng):
+    model, far = KNNDensity().fit(rng.normal(size=(2000, 8))), np.full((1, 8), 1e100)
+    assert model.density(far) == model.density_interval(far)[0] == 0

@@ -293,7 +293,8 @@ class KNNDensity(IndexedEstimator):
             X, lambda part: corrected_densities(self._index, part, k, self._edges, self._start)
         )
         logs, variances, slopes = found.T
-        return logs - scale, variances + slopes**2
+        with np.errstate(over="ignore"):  # Far from a normal start, the error has no bound.
+            return logs - scale, variances + slopes**2
 
     def _expansions(self, X: ArrayLike | None) -> tuple[Floats, Floats]:
         (logs, ratios), scale = self._at(
