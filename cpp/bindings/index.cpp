@@ -5,21 +5,18 @@
 namespace nearstat::bindings {
 namespace {
 
+template <bool MapsRows>
 std::unique_ptr<Index> build_index(const py::array& points, const Space& space,
                                    const py::object& host) {
   const Points given = as_points(points);
   std::unique_ptr<Index> index;
-  run(host, [&](Runtime& runtime) { index = std::make_unique<Index>(given, space, runtime); });
+  run(host,
+      [&](Runtime& runtime) { index = std::make_unique<Index>(given, space, runtime, MapsRows); });
   return index;
 }
 
 std::unique_ptr<Index> tree_of_directions(const py::array& rows, const py::object& host) {
-  const Points given = as_points(rows);
-  std::unique_ptr<Index> index;
-  run(host, [&](Runtime& runtime) {
-    index = std::make_unique<Index>(given, Space(Space::Kind::cosine), runtime, true);
-  });
-  return index;
+  return build_index<true>(rows, Space(Space::Kind::cosine), host);
 }
 
 Doubles points_of(const Index& index, const py::object& host, bool as_given) {
@@ -129,7 +126,7 @@ void register_index(py::module_& module) {
       .def(py::init<double, std::vector<double>>())
       .def(py::init<Space::Kind>());
   py::class_<Index>(module, "Tree")
-      .def(py::init(&build_index))
+      .def(py::init(&build_index<false>))
       .def_property_readonly("nbytes", &Index::bytes)
       .def_property_readonly("holds_float32",
                              [](const Index& index) { return index.floats() != nullptr; })
