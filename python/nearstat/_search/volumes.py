@@ -24,6 +24,7 @@ def log_unit_ball_volume(d: int, p: float) -> float:
     return d * (math.log(2) + math.lgamma(1 + 1 / p)) - math.lgamma(1 + d / p)
 
 
+@lru_cache(maxsize=8)
 def cap_volume(d: int) -> _core.BallVolume:
     """A cap's area on the d-sphere, as a correction to the flat ball of its chord."""
     from scipy.special import hyp2f1
