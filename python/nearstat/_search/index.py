@@ -14,9 +14,10 @@ from nearstat._inputs.frames import column_names, dense
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.sparse import is_sparse
-from nearstat._inputs.targets import as_row_weights, unit_of
+from nearstat._inputs.targets import as_row_weights
 from nearstat._search.forms import Form, as_rows, form_for
 from nearstat._search.left_out import ITSELF, NO_MASKS, LeftOut
+from nearstat._search.plain_rows import as_plain, as_table, from_plain
 from nearstat._search.runtime import Host, forced_strategy
 from nearstat._search.space import Space, compiled_norm
 from nearstat._storage import Stored
@@ -25,8 +26,6 @@ from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 _Answer = TypeVar("_Answer")
 # A longer answer to radius queries is counted first, and so needs no second copy.
 _GATHERED = 2**20
-# Rows with up to this many entries in all are judged as they are, and others by a few projections.
-_SMALL_TABLE, _PROJECTIONS = 2**20, 4
 
 
 class Queries(NamedTuple):
@@ -61,40 +60,6 @@ def some_rows(count: int, total: int) -> Integers:
 def taken(values: Any, rows: Any) -> Any:
     """These rows, or all. None stays None."""
     return values if values is None or rows is None else values[rows]
-
-
-def as_table(rows: Any) -> Floats:
-    """Rows as dense numbers. Many sparse rows or bits are projected, and equal ones stay equal."""
-    if rows.shape[0] * rows.shape[1] <= _SMALL_TABLE or not (is_sparse(rows) or rows.dtype == bool):
-        return as_floats(rows, "X")
-    generator = np.random.default_rng(0)
-    if not is_sparse(rows):
-        rows = np.packbits(rows, axis=1)
-        directions = generator.normal(size=(_PROJECTIONS, rows.shape[1]))
-        return np.column_stack([(rows * direction).sum(axis=1) for direction in directions])
-    columns, places = np.unique(rows.indices, return_inverse=True)
-    values = rows.data / unit_of(np.append(rows.data, 0.0))
-    compact = type(rows)((values, places, rows.indptr), (rows.shape[0], len(columns)))
-    return np.asarray(compact @ generator.normal(size=(len(columns), _PROJECTIONS)))
-
-
-def _as_plain(rows: Any) -> Any:
-    """Sparse rows and bits as plain arrays, which a pickle's checksum covers."""
-    if is_sparse(rows):
-        return {"shape": rows.shape, "parts": (rows.data, rows.indices, rows.indptr)}
-    return {"shape": rows.shape, "bits": np.packbits(rows, axis=1)} if rows.dtype == bool else rows
-
-
-def _from_plain(stored: Any) -> Any:
-    if not isinstance(stored, dict):
-        return stored
-    if "bits" in stored:
-        return np.unpackbits(np.asarray(stored["bits"]), axis=1, count=stored["shape"][1]).view(
-            bool
-        )
-    from scipy.sparse import csr_array
-
-    return csr_array(stored["parts"], stored["shape"])
 
 
 def _core_maps(points: Floats, space: Space) -> bool:
@@ -206,7 +171,7 @@ class Index:
     def stored(self) -> dict[str, Any]:
         points = self.stored_points()
         return {
-            "points": _as_plain(points) if self.form else points,
+            "points": as_plain(points) if self.form else points,
             "space": self.space.stored(),
             "names": self.names,
             "weights": self.given_weights,
@@ -218,7 +183,7 @@ class Index:
     def from_stored(
         cls, stored: dict[str, Any], host: Host, takes_any_rows: bool = False
     ) -> "Index":
-        points = as_rows(_from_plain(stored["points"]), "X")
+        points = as_rows(from_plain(stored["points"]), "X")
         space = Space.from_stored({**stored["space"], "takes_any_rows": takes_any_rows})
         weights = as_row_weights(stored["weights"], points.shape[0])
         left_out = LeftOut.parse(stored["groups"], stored["window"], points.shape[0])
