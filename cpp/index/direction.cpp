@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #include "index/index.hpp"
@@ -50,27 +49,16 @@ void find_divisors(const Points& points, Divisors* divisors, Runtime& runtime) {
   });
 }
 
-void to_direction(double* point, std::size_t d, Divisors divisors) {
-  with_widest_vectors([=] {
-    for (std::size_t j = 0; j < d; ++j) point[j] = divisors.applied_to(point[j]);
-  });
-}
-
-template <class Value>
-void to_directions(const Value* block, std::size_t d, const Divisors* divisors, double* units) {
+void to_directions(double* block, std::size_t d, const Divisors* divisors) {
   with_widest_vectors([=] {
     std::array<Divisors, kLanes> own{};
     std::copy_n(divisors, kLanes, own.begin());
     for (std::size_t j = 0; j < d * kLanes; j += kLanes) {
-      std::array<Value, kLanes> values{};
-      std::memcpy(values.data(), block + j, sizeof values);
 #pragma GCC unroll 1
-      for (std::size_t i = 0; i < kLanes; ++i) units[j + i] = own[i].applied_to(values[i]);
+      for (std::size_t i = 0; i < kLanes; ++i) block[j + i] = own[i].applied_to(block[j + i]);
     }
   });
 }
-template void to_directions(const float*, std::size_t, const Divisors*, double*);
-template void to_directions(const double*, std::size_t, const Divisors*, double*);
 
 void map_to_direction(const double* point, std::size_t d, double* unit) {
   write_direction(point, d, unit);

@@ -27,11 +27,8 @@ struct Divisors {
 // Of each row.
 void find_divisors(const Points& points, Divisors* divisors, Runtime& runtime);
 
-// In place.
-void to_direction(double* point, std::size_t d, Divisors divisors);
-// Of a block of points, which may be replaced.
-template <class Value>
-void to_directions(const Value* block, std::size_t d, const Divisors* divisors, double* units);
+// Of a block of points, in place.
+void to_directions(double* block, std::size_t d, const Divisors* divisors);
 
 // Unit vectors. Zeros stay zeros.
 void map_to_directions(const Points& points, double* mapped, Runtime& runtime);

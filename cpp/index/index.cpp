@@ -13,6 +13,7 @@
 #include "index/partition.hpp"
 #include "index/sorting.hpp"
 #include "index/tiles.hpp"
+#include "runtime/wide.hpp"
 #include "search/source.hpp"
 
 namespace nearstat {
@@ -83,6 +84,35 @@ Partition arrange(const Coordinates& points, const Table<Source>& table, std::si
   });
 }
 
+// Copies a wide leaf's rows, and writes the least and the greatest coordinate of each axis.
+template <class Source, class Value>
+void store_wide_leaf(const Table<Source>& table, const Row* rows, const Divisors* divisors,
+                     std::size_t count, Value* values, double* low, double* high) {
+  const std::size_t d = table.columns;
+  std::fill_n(low, d, kInfinity);
+  std::fill_n(high, d, -kInfinity);
+  with_widest_vectors([=] {
+    for (std::size_t i = 0; i < count; ++i) {
+      const Source* row = table[rows[i]];
+      const auto store = [&](const auto& coordinate_of) {
+        for (std::size_t j = 0; j < d; ++j) {
+          const auto value = static_cast<Value>(row[j]);
+          values[i * d + j] = value;
+          const double coordinate = coordinate_of(value);
+          low[j] = std::min(low[j], coordinate);
+          high[j] = std::max(high[j], coordinate);
+        }
+      };
+      table.prefetch(rows[std::min(i + 2, count - 1)]);
+      if (divisors == nullptr) {
+        store([](double value) { return value; });
+      } else {
+        store([own = divisors[i]](double value) { return own.applied_to(value); });
+      }
+    }
+  });
+}
+
 void check_shape(const Points& points) {
   if (points.rows() == 0 || points.rows() > kMaxRows || points.columns() == 0 ||
       points.columns() > kMaxColumns) {
@@ -146,6 +176,7 @@ Index::Index(std::shared_ptr<const Source> source)
 Index::Index(const Points& points, Space space, Runtime& runtime, bool maps_rows)
     : dimension_(points.columns()),
       space_(std::move(space)),
+      is_wide_(dimension_ >= kLeastWideDimension && space_.allows_filter(dimension_)),
       leaf_size_(leaf_size_for(points.columns())),
       size_(points.rows()) {
   check_shape(points);
@@ -155,7 +186,7 @@ Index::Index(const Points& points, Space space, Runtime& runtime, bool maps_rows
   extremes_ = find_extremes(points, "X", runtime);
   Buffer<Divisors> divisors;
   if (maps_rows) {
-    if (space_.kind() != Space::Kind::cosine || dimension_ < kLeastMappedDimension)
+    if (space_.kind() != Space::Kind::cosine || !is_wide_)
       throw std::invalid_argument("Only wide rows under the cosine are mapped.");
     extremes_ = {};
     find_divisors(points, divisors.at_least(size_), runtime);
@@ -172,8 +203,10 @@ void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& run
   const std::size_t block_size = kLanes * dimension_;
   values = Buffer<Value>((points.rows() + kLanes - 1) / kLanes * block_size);
   std::fill_n(values.data() + values.size() - block_size, block_size, Value{0});
+  // A wide index's values are stored as its leaves are bounded, which saves a pass over them.
   Partition tree = points.given().visit([&](const auto& table) {
-    return arrange(points, table, leaf_size_, values.data(), runtime);
+    return is_wide_ ? partition(points, leaf_size_, runtime)
+                    : arrange(points, table, leaf_size_, values.data(), runtime);
   });
   rows_ = std::make_shared<Buffer<Row>>(std::move(tree.rows));
   for (std::size_t slot = 0; points.divisors() != nullptr && slot * dimension_ < values.size();
@@ -188,7 +221,7 @@ void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& run
   const auto bound_piece = [&](std::size_t begin, std::size_t end) {
     Buffer<double> room;
     for (std::size_t id = end; id-- > begin;) {
-      bound_leaves(id, room);
+      fill_leaves(id, points, values.data(), room);
       const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
       is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
       if (is_bounded[id] != 0) bound_subtrees(id);
@@ -225,7 +258,9 @@ void Index::fold(const std::vector<Cell>& cells) {
   add(add, nodes_[0], 0);
 }
 
-void Index::bound_leaves(std::size_t id, Buffer<double>& room) {
+template <class Value>
+void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values,
+                        Buffer<double>& room) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
@@ -237,20 +272,17 @@ void Index::bound_leaves(std::size_t id, Buffer<double>& room) {
     for (std::size_t slot = begin; dimension_ == 1 && slot < end; ++slot) {
       node.first_row[lane] = std::min(node.first_row[lane], rows()[slot]);
     }
-    const auto bound = [&](auto blocks, std::size_t skipped = 0) {
-      for (std::size_t j = 0; j < dimension_; ++j) {
-        std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
-            extent(blocks, j, begin - skipped, end - skipped);
-      }
-    };
-    if (maps_rows()) {
-      const std::size_t first = begin / kLanes;
-      const std::size_t count = (end - 1) / kLanes + 1 - first;
-      const Blocks<double> own{room.at_least(count * kLanes * dimension_), dimension_};
-      for (std::size_t b = 0; b < count; ++b) map_block(first + b, own[b]);
-      bound(Blocks<const double>{own.values, dimension_}, first * kLanes);
-    } else {
-      visit(bound);
+    double* const low = is_wide_ ? room.at_least(2 * dimension_) : nullptr;
+    if (is_wide_) {
+      points.given().visit([&](const auto& table) {
+        store_wide_leaf(table, rows() + begin, maps_rows() ? &divisors_[begin] : nullptr,
+                        node.size(lane), values + begin * dimension_, low, low + dimension_);
+      });
+    }
+    for (std::size_t j = 0; j < dimension_; ++j) {
+      std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
+          is_wide_ ? std::pair(low[j], low[dimension_ + j])
+                   : std::pair<double, double>(extent<Value>({values, dimension_}, j, begin, end));
     }
   }
 }
@@ -273,38 +305,49 @@ void Index::bound_subtrees(std::size_t id) {
   }
 }
 
-void Index::map_block(std::size_t b, double* block) const {
-  visit([&](auto blocks) { to_directions(blocks[b], dimension_, &divisors_[b * kLanes], block); });
+void Index::copy_wide_point(Slot slot, double* point, bool maps) const {
+  const std::size_t d = dimension_;
+  with_widest_vectors([&] {
+    visit([&](const auto* values) { std::copy_n(values + slot * d, d, point); });
+    if (!maps) return;
+    const Divisors own = divisors_[slot];
+    for (std::size_t j = 0; j < d; ++j) point[j] = own.applied_to(point[j]);
+  });
+}
+
+void Index::copy_block(std::size_t b, double* block) const {
+  std::array<Slot, kLanes> slots{};
+  std::iota(slots.begin(), slots.end(), static_cast<Slot>(b * kLanes));
+  gather(slots.data(), size_ - b * kLanes, block);
 }
 
 void Index::gather(const Slot* slots, std::size_t count, double* block) const {
   std::array<Slot, kLanes> own{};
   for (std::size_t i = 0; i < kLanes; ++i) own[i] = slots[std::min(i, count - 1)];
-  visit([&](auto blocks) {
-    std::array<decltype(blocks[0]), kLanes> points{};
-    for (std::size_t i = 0; i < kLanes; ++i) points[i] = blocks.point(own[i]);
-    for (std::size_t j = 0; j < blocks.dimension * kLanes; j += kLanes) {
-      for (std::size_t i = 0; i < kLanes; ++i) block[j + i] = points[i][j];
+  visit([&](const auto* values) {
+    std::array<decltype(values), kLanes> points{};
+    for (std::size_t i = 0; i < kLanes; ++i) points[i] = values + first_value(own[i]);
+    for (std::size_t j = 0, d = dimension_, apart = stride(); j < d; ++j) {
+      for (std::size_t i = 0; i < kLanes; ++i) block[j * kLanes + i] = points[i][j * apart];
     }
   });
   if (!maps_rows()) return;
   std::array<Divisors, kLanes> divisors{};
   for (std::size_t i = 0; i < kLanes; ++i) divisors[i] = divisors_[own[i]];
-  to_directions(block, dimension_, divisors.data(), block);
+  to_directions(block, dimension_, divisors.data());
 }
 
 void Index::copy_points(double* points, Runtime& runtime, bool as_given) const {
   require_points();
-  runtime.for_pieces(size(), static_cast<double>(5 + dimension_),
-                     [&](std::size_t begin, std::size_t end) {
-                       for (std::size_t slot = begin; slot < end; ++slot) {
-                         if (slot % 64 == 0)
-                           runtime.checkpoint();  // Each write may fault in a huge page.
-                         double* target = points + rows()[slot] * dimension_;
-                         as_given ? copy_values(static_cast<Slot>(slot), target)
-                                  : copy_point(static_cast<Slot>(slot), target);
-                       }
-                     });
+  runtime.for_pieces(
+      size(), static_cast<double>(5 + dimension_), [&](std::size_t begin, std::size_t end) {
+        for (std::size_t slot = begin; slot < end; ++slot) {
+          if (slot % 64 == 0) runtime.checkpoint();  // Each write may fault in a huge page.
+          double* target = points + rows()[slot] * dimension_;
+          as_given&& maps_rows() ? copy_wide_point(static_cast<Slot>(slot), target, false)
+                                 : copy_point(static_cast<Slot>(slot), target);
+        }
+      });
 }
 
 void Index::require_points() const {

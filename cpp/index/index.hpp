@@ -51,11 +51,12 @@ struct Blocks {
 // number of threads may search it. On a line, the slots ascend by (coordinate, row).
 class Index {
  public:
-  // With fewer axes, so much of a search is measuring that directions are worth storing.
-  static constexpr std::size_t kLeastMappedDimension = 33;
+  // A Euclidean index with this many axes is wide: it holds each point's values together, and not
+  // in blocks, since a search measures only the few scattered points that a filter leaves.
+  static constexpr std::size_t kLeastWideDimension = 33;
 
   // With `maps_rows`, its points are the directions of these rows, none of which is all zeros. It
-  // then holds the rows alone, and forms a direction whenever one is read.
+  // must be wide. It then holds the rows alone, and forms a direction whenever one is read.
   Index(const Points& points, Space space, Runtime& runtime, bool maps_rows = false);
   // With no points and a single leaf: see search/source.hpp.
   explicit Index(std::shared_ptr<const Source> source);
@@ -73,28 +74,31 @@ class Index {
   // The values are held in float32 if that loses nothing. The other of these two is null.
   const double* doubles() const { return doubles_.data(); }
   const float* floats() const { return floats_.data(); }
-  // Calls `body` with the Blocks of those values. They are the points, unless it maps rows.
+  // Calls `body` with those values. They are the points, unless it maps rows.
   template <class Body>
   auto visit(const Body& body) const {
-    if (floats() != nullptr) return body(Blocks<const float>{floats(), dimension_});
-    return body(Blocks<const double>{doubles(), dimension_});
+    return floats() != nullptr ? body(floats()) : body(doubles());
   }
+  bool is_wide() const { return is_wide_; }
   bool maps_rows() const { return !divisors_.empty(); }
   const Divisors* divisors() const { return divisors_.data(); }
 
   double coordinate(std::size_t slot, std::size_t axis) const {
-    const double value =
-        visit([=](auto blocks) -> double { return blocks.point(slot)[axis * kLanes]; });
+    const std::size_t at = first_value(slot) + axis * stride();
+    const double value = visit([=](const auto* values) -> double { return values[at]; });
     return maps_rows() ? divisors_[slot].applied_to(value) : value;
   }
   void copy_point(Slot slot, double* point) const {
-    copy_values(slot, point);
-    if (maps_rows()) to_direction(point, dimension_, divisors_[slot]);
+    if (is_wide_) return copy_wide_point(slot, point, maps_rows());
+    visit([&](const auto* values) {
+      const auto* lane = values + first_value(slot);
+      for (std::size_t j = 0; j < dimension_; ++j) point[j] = lane[j * kLanes];
+    });
   }
-  // Of an index that maps rows.
-  void map_block(std::size_t b, double* block) const;
   // Fills a block with the first of `count` slots' points, the last repeated if they are too few.
   void gather(const Slot* slots, std::size_t count, double* block) const;
+  // The same for the slots of block b.
+  void copy_block(std::size_t b, double* block) const;
   // Throws std::invalid_argument for an index over a source.
   void require_points() const;
   // Writes all points in the caller's order; or if `as_given`, the rows that they are mapped from.
@@ -118,21 +122,23 @@ class Index {
   History& history(bool of_batches) const { return histories_[of_batches ? 1 : 0]; }
 
  private:
-  void copy_values(Slot slot, double* values) const {
-    visit([=](auto blocks) {
-      const auto* lane = blocks.point(slot);
-      for (std::size_t j = 0; j < blocks.dimension; ++j) values[j] = lane[j * kLanes];
-    });
+  // Where a point's values start, and how far apart they lie.
+  std::size_t first_value(std::size_t slot) const {
+    return is_wide_ ? slot * dimension_ : slot / kLanes * kLanes * dimension_ + slot % kLanes;
   }
+  std::size_t stride() const { return is_wide_ ? 1 : kLanes; }
+  void copy_wide_point(Slot slot, double* point, bool maps) const;
   template <class Value>
   void build(const Coordinates& points, Buffer<Value>& values, Runtime& runtime);
   void fold(const std::vector<Cell>& cells);
-  void bound_leaves(std::size_t id, Buffer<double>& room);
+  template <class Value>
+  void fill_leaves(std::size_t id, const Coordinates& points, Value* values, Buffer<double>& room);
   void bound_subtrees(std::size_t id);
   double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
 
   std::size_t dimension_;
   Space space_;
+  bool is_wide_ = false;
   std::size_t leaf_size_;
   Extremes extremes_;
   std::size_t size_;

@@ -38,10 +38,11 @@ void Centring::centre(const Index& index, std::size_t b, float* block) const {
         [=](std::size_t i, std::size_t j) { return own[j * kLanes + std::min(i, rows - 1)]; },
         block);
   };
-  if (!index.maps_rows()) return index.visit([&](auto blocks) { centre_own(blocks[b]); });
-  Buffer<double> directions(kLanes * d_);
-  index.map_block(b, directions.data());
-  centre_own(directions.data());
+  if (!index.is_wide())
+    return index.visit([&](const auto* values) { centre_own(values + b * kLanes * d_); });
+  Buffer<double> points(kLanes * d_);
+  index.copy_block(b, points.data());
+  centre_own(points.data());
 }
 
 void Centring::centre(const Matrix& points, std::size_t first, float* block) const {

@@ -17,7 +17,7 @@ class ByteScan final : public ExactScan<Geometry> {
  public:
   ByteScan(Workshop& shop, Share share)
       : ExactScan<Geometry>(shop, share),
-        geometry_(shop.index, shop.mapped),
+        geometry_(shop.index, shop.wide),
         d_(shop.index.dimension()) {}
 
  private:

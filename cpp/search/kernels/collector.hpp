@@ -1,7 +1,7 @@
 #pragma once
 
-#include "search/kernels/mapped_rows.hpp"
 #include "search/kernels/select.hpp"
+#include "search/kernels/wide_rows.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -11,10 +11,11 @@ struct Workshop {
       : index(searched), scale(key_scale), work(counter) {}
 
   const Index& index;
-  MappedRows mapped{index};
+  WideRows wide{index};
   KeyScale scale;
   Work& work;
   Buffer<double> keys;
+  Buffer<Slot> screened;
   Buffer<Neighbour> tied;
   std::vector<Ball::Run> runs;
 
@@ -61,8 +62,13 @@ class Collector {
     Slot* slots;
 
     NEARSTAT_INLINE void add(unsigned lanes, Lanes block_keys, std::size_t block) {
-      compress(lanes, block_keys, keys);
-      native::compress_slots(lanes, static_cast<Slot>(block * kLanes), slots);
+      add_from(lanes, block_keys, static_cast<Slot>(block * kLanes));
+    }
+    // Given the first of eight slots, or their address.
+    template <class Slots>
+    NEARSTAT_INLINE void add_from(unsigned lanes, Lanes their_keys, Slots from) {
+      compress(lanes, their_keys, keys);
+      native::compress_slots(lanes, from, slots);
       keys += count_bits(lanes);
       slots += count_bits(lanes);
     }
@@ -85,6 +91,7 @@ class Collector {
   template <class Geometry>
   NEARSTAT_INLINE void add_within_limit(Geometry geometry, const double* query, Slot begin,
                                         Slot end) {
+    if (Geometry::kKeysAreSquares && geometry.is_wide()) return screen_wide(query, begin, end);
     const double limit = limit_;
     Cursor cursor = open(end - begin);
     unsigned lanes = lanes_from(begin % kLanes);
@@ -103,6 +110,16 @@ class Collector {
     add_within_limit(geometry, query, begin, end);
     shop_->work.spend(((end - begin) / kLanes + 2) * (geometry.dimension() + 4));
     thin_if_due();
+  }
+
+  // Measures some points of a wide index. `slots` needs kLanes of padding.
+  void add_wide(const double* query, const Slot* slots, std::size_t count) {
+    Cursor cursor = open(count);
+    for (std::size_t s = 0; s < count; s += kLanes) {
+      const Lanes keys = shop_->wide.squares(slots + s, count - s, query);
+      cursor.add_from(at_most(keys, all(limit_)) & lanes_below(count - s), keys, slots + s);
+    }
+    close(cursor);
   }
 
   // Of copies of a point, whose rows ascend, only the first k can matter.
@@ -156,6 +173,20 @@ class Collector {
   }
 
  private:
+  // A screen only adds to the work where it passes most points, and one leaf is much like the last.
+  [[gnu::noinline]] void screen_wide(const double* query, Slot begin, Slot end) {
+    WideRows::Screened near{limit_, shop_->screened.at_least(end - begin + kLanes)};
+    if (passes_few_ && limit_ < kInfinity) {
+      shop_->wide.screen<1>(query, {begin, end}, &near);
+    } else {
+      near.count = end - begin;
+      std::iota(near.slots, near.slots + near.count, begin);
+    }
+    const std::size_t before = size_;
+    add_wide(query, near.slots, near.count);
+    passes_few_ = 3 * (size_ - before) < end - begin;
+  }
+
   // Of those added since the last call. Returns the new size.
   std::size_t drop_hidden(std::size_t size) {
     const Mask mask = *mask_;
@@ -249,6 +280,7 @@ class Collector {
   double limit_ = kInfinity;
   double last_key_ = kInfinity;
   Row last_row_ = UINT32_MAX;
+  bool passes_few_ = true;
 };
 
 }  // namespace nearstat::NEARSTAT_TARGET

@@ -9,7 +9,7 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class DepthFirstWalk {
  public:
-  explicit DepthFirstWalk(Workshop& shop) : shop_(shop), geometry_(shop.index, shop.mapped) {}
+  explicit DepthFirstWalk(Workshop& shop) : shop_(shop), geometry_(shop.index, shop.wide) {}
 
   // If `copies` is given, the leaves of copies within the limit go there, and not to the collector.
   void run(const double* query, Collector& found, std::vector<Copies>* copies = nullptr) {

@@ -9,7 +9,7 @@
 // too.
 #pragma once
 
-#include "search/kernels/mapped_rows.hpp"
+#include "search/kernels/wide_rows.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -23,29 +23,23 @@ class Geometry {
   static constexpr bool kIsUnrolled = Dimension != 0;
   static constexpr bool kKeysAreSquares = Metric::kKeysAreSquares;
 
-  Geometry(const Index& index, MappedRows& mapped)
+  Geometry(const Index& index, WideRows& wide)
       : metric_(index.space().p()),
         doubles_(index.doubles()),
-        floats_(index.maps_rows() ? nullptr : index.floats()),
-        mapped_(index.maps_rows() ? &mapped : nullptr),
+        floats_(index.is_wide() ? nullptr : index.floats()),
+        wide_(index.is_wide() ? &wide : nullptr),
         boxes_(index.boxes(0)),
         periods_(index.space().periods().data()),
         dimension_(index.dimension()) {}
 
   std::size_t dimension() const { return Dimension == 0 ? dimension_ : Dimension; }
-  bool maps_rows() const { return kMayMapRows && mapped_ != nullptr; }
+  bool is_wide() const { return kMayBeWide && wide_ != nullptr; }
 
   NEARSTAT_INLINE Lanes points(std::size_t block, const double* query, double limit) const {
-    if (kKeysAreSquares && maps_rows()) return mapped_->squares(block, query, limit);
+    if (kKeysAreSquares && is_wide()) return wide_->squares(block, query, limit);
     const std::size_t at = block * kLanes * dimension();
     return floats_ != nullptr ? to_block(floats_ + at, query, limit)
                               : to_block(doubles(block), query, limit);
-  }
-
-  // The keys of these lanes. The others' may be anything.
-  NEARSTAT_INLINE Lanes points_in(unsigned lanes, std::size_t block, const double* query) const {
-    if (kKeysAreSquares && maps_rows()) return mapped_->squares_in(lanes, block, query);
-    return points(block, query, kInfinity);
   }
 
   // What points() gives for a block that lies elsewhere.
@@ -54,8 +48,8 @@ class Geometry {
     return metric_.keys(ToPoints<Value>{block, query, periods_}, dimension(), limit);
   }
 
-  // What points() gives for several queries, where the keys are sums of squares and no rows are
-  // mapped. Each sum must be taken in order, so only different sums can keep the processor busy.
+  // What points() gives for several queries, where the keys are sums of squares and the index is
+  // not wide. Each sum must be taken in order, so only different sums can keep the processor busy.
   template <std::size_t Count>
   NEARSTAT_INLINE std::array<Lanes, Count> squares(std::size_t block, const double* queries) const {
     std::array<Lanes, Count> sums{};
@@ -82,7 +76,7 @@ class Geometry {
 
   double point(Slot slot, const double* query) const {
     double keys[kLanes];
-    store(points_in(1U << slot % kLanes, slot / kLanes, query), keys);
+    store(points(slot / kLanes, query, kInfinity), keys);
     return keys[slot % kLanes];
   }
 
@@ -115,11 +109,11 @@ class Geometry {
   }
 
  private:
-  static constexpr bool kMayMapRows =
+  static constexpr bool kMayBeWide =
       !Periodic && !kIsUnrolled && (kKeysAreSquares || std::is_same_v<Metric, WideEuclidean>);
 
   NEARSTAT_INLINE const double* doubles(std::size_t block) const {
-    if (maps_rows()) return mapped_->directions(block);
+    if (is_wide()) return wide_->block(block);
     return doubles_ + block * kLanes * dimension();
   }
 
@@ -222,7 +216,7 @@ class Geometry {
   Metric metric_;
   const double* doubles_;
   const float* floats_;
-  MappedRows* mapped_;  // Null unless the index maps rows.
+  WideRows* wide_;  // Null unless the index is wide.
   const double* boxes_;
   const double* periods_;
   std::size_t dimension_;

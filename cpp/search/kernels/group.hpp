@@ -19,7 +19,7 @@ class GroupWalk {
   static constexpr std::size_t kMaxDimension = 4;
 
   explicit GroupWalk(Workshop& shop)
-      : index_(shop.index), geometry_(shop.index, shop.mapped), shop_(shop) {}
+      : index_(shop.index), geometry_(shop.index, shop.wide), shop_(shop) {}
 
   void reset() {
     first_ = end_ = 0;

@@ -29,7 +29,7 @@ class LaneWalk {
 
  public:
   explicit LaneWalk(Workshop& shop)
-      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.mapped) {}
+      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.wide) {}
 
   void run(const Batch& batch, std::size_t k) {
     k_ = k;

@@ -241,6 +241,56 @@ NEARSTAT_INLINE Doubles widen(const float* source) {
 #endif
 }
 
+NEARSTAT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
+#if defined(NEARSTAT_AVX512)
+  return _mm512_fmadd_pd(a, b, c);
+#elif defined(NEARSTAT_AVX2)
+  return _mm256_fmadd_pd(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+// Lanes are numbered through a and on through b.
+template <std::size_t... Lane>
+NEARSTAT_INLINE Doubles pick(Doubles a, Doubles b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Lane...);
+#else
+  return __builtin_shuffle(a, b, Longs{Lane...});
+#endif
+}
+
+// Swaps every other run of Width lanes between two vectors.
+template <std::size_t Width, std::size_t... Lane>
+NEARSTAT_INLINE void swap_runs(Doubles& a, Doubles& b, std::index_sequence<Lane...> /*lanes*/) {
+  const Doubles first = pick<((Lane & Width) == 0 ? Lane : kDoubles + Lane - Width)...>(a, b);
+  b = pick<((Lane & Width) == 0 ? Lane + Width : kDoubles + Lane)...>(a, b);
+  a = first;
+}
+
+template <std::size_t Width = 1>
+NEARSTAT_INLINE void transpose(Doubles (&rows)[kDoubles]) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < kDoubles; ++i) {
+    if ((i & Width) == 0)
+      swap_runs<Width>(rows[i], rows[i ^ Width], std::make_index_sequence<kDoubles>());
+  }
+  if constexpr (2 * Width < kDoubles) transpose<2 * Width>(rows);
+}
+
+// Lane i gets the sum of row i's lanes. The rows are used up.
+template <std::size_t Width = 1>
+NEARSTAT_INLINE Doubles totals(Doubles (&rows)[kDoubles]) {
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < kDoubles; i += 2 * Width) {
+    swap_runs<Width>(rows[i], rows[i + Width], std::make_index_sequence<kDoubles>());
+    rows[i] += rows[i + Width];
+  }
+  if constexpr (2 * Width < kDoubles) return totals<2 * Width>(rows);
+  return rows[0];
+}
+
 // As many bytes as a vector has floats.
 NEARSTAT_INLINE Floats widen(const std::int8_t* source) {
 #if defined(NEARSTAT_AVX512)

@@ -14,7 +14,7 @@ class PairWalk {
   PairWalk(Workshop& shop, const std::vector<double>& radii)
       : shop_(shop),
         index_(shop.index),
-        geometry_(shop.index, shop.mapped),
+        geometry_(shop.index, shop.wide),
         counts_(radii.size()),
         low_(index_.dimension()),
         high_(index_.dimension()) {

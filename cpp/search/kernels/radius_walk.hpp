@@ -11,7 +11,7 @@ template <class Geometry>
 class RadiusWalk {
  public:
   explicit RadiusWalk(Workshop& shop)
-      : shop_(shop), geometry_(shop.index, shop.mapped), found_(shop) {}
+      : shop_(shop), geometry_(shop.index, shop.wide), found_(shop) {}
 
   void start(const Batch& batch) {
     batch_ = batch;

@@ -9,7 +9,7 @@ namespace nearstat::NEARSTAT_TARGET {
 template <class Geometry>
 class Rechecks {
  public:
-  explicit Rechecks(Workshop& shop) : shop_(shop), geometry_(shop.index, shop.mapped) {}
+  explicit Rechecks(Workshop& shop) : shop_(shop), geometry_(shop.index, shop.wide) {}
 
   void add(std::size_t query, Slot slot) {
     Pair& pair = pairs_.emplace_back();
@@ -26,24 +26,29 @@ class Rechecks {
     std::partial_sum(next_.begin(), next_.end(), next_.begin());
     Pair* sorted = sorted_.at_least(pairs_.size());
     for (const Pair pair : pairs_) sorted[next_[pair.slot >> shift]++] = pair;
-    for (std::size_t p = 0; p < pairs_.size(); ++p) {
-      measure(batch[sorted[p].query], &sorted[p].slot, 1, found[sorted[p].query]);
+    if (geometry_.is_wide()) {
+      for (std::size_t p = 0; p < pairs_.size(); p += kLanes)
+        measure_wide(batch, sorted + p, std::min(kLanes, pairs_.size() - p), found);
+    } else {
+      for (std::size_t p = 0; p < pairs_.size(); ++p)
+        measure(batch[sorted[p].query], &sorted[p].slot, 1, found[sorted[p].query]);
     }
     pairs_.clear();
   }
 
   // At once, for one query. Among ties whole blocks survive, and each is measured only once.
   void measure(const double* query, const Slot* slots, std::size_t count, Collector& found) {
+    shop_.work.spend(count * geometry_.dimension());
+    if (geometry_.is_wide()) return found.add_wide(query, slots, count);
     auto cursor = found.open(count);
     for (std::size_t s = 0; s < count;) {
       const std::size_t block = slots[s] / kLanes;
       unsigned lanes = 0;
       for (; s < count && slots[s] / kLanes == block; ++s) lanes |= 1U << slots[s] % kLanes;
-      const Lanes keys = geometry_.points_in(lanes, block, query);
+      const Lanes keys = geometry_.points(block, query, kInfinity);
       cursor.add(lanes & at_most(keys, all(found.limit())), keys, block);
     }
     found.close(cursor);
-    shop_.work.spend(count * geometry_.dimension());
   }
 
  private:
@@ -51,6 +56,24 @@ class Rechecks {
     std::uint32_t query;
     Slot slot;
   };
+
+  void measure_wide(const Batch& batch, const Pair* pairs, std::size_t count,
+                    std::vector<Collector>& found) {
+    WideRows::Pairs lanes{};
+    for (std::size_t i = 0; i < kLanes; ++i) {
+      lanes.slots[i] = pairs[std::min(i, count - 1)].slot;
+      lanes.queries[i] = batch[pairs[std::min(i, count - 1)].query];
+    }
+    double keys[kLanes];
+    store(shop_.wide.squares(lanes), keys);
+    for (std::size_t i = 0; i < count; ++i) {
+      Collector& own = found[pairs[i].query];
+      auto cursor = own.open(1);
+      if (keys[i] <= own.limit()) cursor.add(keys[i], pairs[i].slot);
+      own.close(cursor);
+    }
+    shop_.work.spend(count * geometry_.dimension());
+  }
 
   Workshop& shop_;
   Geometry geometry_;

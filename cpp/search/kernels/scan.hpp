@@ -82,7 +82,7 @@ class ExactScan : public Scan {
   static constexpr std::size_t kCachedBlocks = 384;
 
   void fill() override {
-    const Geometry geometry(shop_.index, shop_.mapped);
+    const Geometry geometry(shop_.index, shop_.wide);
     const std::size_t step =
         std::max<std::size_t>(kCachedBlocks / geometry.dimension(), 2) * kLanes;
     const std::size_t last = share_.end(shop_.index.size());
@@ -90,8 +90,12 @@ class ExactScan : public Scan {
       const auto end = static_cast<Slot>(std::min(last, begin + step));
       std::size_t i = 0;
       if constexpr (Geometry::kKeysAreSquares) {
-        for (; !geometry.maps_rows() && i + kTogether <= batch_.rows; i += kTogether)
-          scan_together(geometry, i, static_cast<Slot>(begin), end);
+        for (; i + kTogether <= batch_.rows; i += kTogether) {
+          geometry.is_wide() ? screen_together(i, static_cast<Slot>(begin), end)
+                             : scan_together(geometry, i, static_cast<Slot>(begin), end);
+          for (std::size_t q = 0; q < kTogether; ++q) settle(i + q);
+          shop_.work.spend(kTogether * ((end - begin) / kLanes + 1) * geometry.dimension());
+        }
       }
       for (; i < batch_.rows; ++i) {
         found_[i].scan(geometry, batch_[i], static_cast<Slot>(begin), end);
@@ -117,8 +121,17 @@ class ExactScan : public Scan {
         found.close(cursor);
       }
     }
-    for (std::size_t q = 0; q < kTogether; ++q) settle(first + q);
-    shop_.work.spend(kTogether * ((end - begin) / kLanes + 1) * geometry.dimension());
+  }
+
+  void screen_together(std::size_t first, Slot begin, Slot end) {
+    const std::size_t room = end - begin + kLanes;
+    Slot* slots = shop_.screened.at_least(kTogether * room);
+    std::array<WideRows::Screened, kTogether> near{};
+    for (std::size_t q = 0; q < kTogether; ++q)
+      near[q] = {found_[first + q].limit(), slots + q * room};
+    shop_.wide.screen<kTogether>(batch_[first], {begin, end}, near.data());
+    for (std::size_t q = 0; q < kTogether; ++q)
+      found_[first + q].add_wide(batch_[first + q], near[q].slots, near[q].count);
   }
 };
 
@@ -129,7 +142,7 @@ class FilteredScan final : public Scan {
  public:
   FilteredScan(Workshop& shop, const Plan& plan, Share share)
       : Scan(shop, share),
-        geometry_(shop.index, shop.mapped),
+        geometry_(shop.index, shop.wide),
         tiles_(plan.tiles),
         shortlists_(plan.shortlists),
         rechecks_(shop),

@@ -10,7 +10,7 @@ template <class Geometry>
 class ShellWalk {
  public:
   explicit ShellWalk(Workshop& shop)
-      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.mapped) {}
+      : shop_(shop), index_(shop.index), geometry_(shop.index, shop.wide) {}
 
   // Brackets the k-th distance of query i, and selects within the shell between the two ends. The
   // ends lie between distances' keys, so ties fall on one side together. Returns false if it cannot
