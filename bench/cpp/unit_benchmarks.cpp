@@ -41,7 +41,7 @@ void scan(benchmark::State& state, bool filtered) {
   const Index index({points.data(), n, d}, Space(2), runtime);
   Plan plan;
   plan.strategy = Strategy::scan;
-  if (filtered) plan.tiles = index.tiles(runtime);
+  if (filtered) plan.tiles = index.tiles(1, runtime);
   const auto searcher = make_searcher(index, plan, runtime);
   for ([[maybe_unused]] auto _ : state) searcher->start({{queries.data(), m, d}}, 1);
   count_items(state, n * m);

@@ -140,7 +140,7 @@ void register_index(py::module_& module) {
       .def_static("self_only", &LeftOut::self);
   py::class_<RowWeights, std::shared_ptr<RowWeights>>(module, "RowWeights")
       .def(py::init(&build_row_weights));
-  module.attr("LEAST_MAPPED_COLUMNS") = Index::kLeastWideDimension;
+  module.attr("LEAST_MAPPED_COLUMNS") = Index::kLeastMappedDimension;
   module.def("tree_of_directions", tree_of_directions);
   module.def("is_ready", is_ready);
   module.def("equal_rows", kinds_of_rows);

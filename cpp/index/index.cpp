@@ -176,7 +176,8 @@ Index::Index(std::shared_ptr<const Source> source)
 Index::Index(const Points& points, Space space, Runtime& runtime, bool maps_rows)
     : dimension_(points.columns()),
       space_(std::move(space)),
-      is_wide_(dimension_ >= kLeastWideDimension && space_.allows_filter(dimension_)),
+      is_wide_(maps_rows ||
+               (dimension_ >= kLeastWideDimension && space_.allows_filter(dimension_))),
       leaf_size_(leaf_size_for(points.columns())),
       size_(points.rows()) {
   check_shape(points);
@@ -186,7 +187,7 @@ Index::Index(const Points& points, Space space, Runtime& runtime, bool maps_rows
   extremes_ = find_extremes(points, "X", runtime);
   Buffer<Divisors> divisors;
   if (maps_rows) {
-    if (space_.kind() != Space::Kind::cosine || !is_wide_)
+    if (space_.kind() != Space::Kind::cosine || dimension_ < kLeastMappedDimension)
       throw std::invalid_argument("Only wide rows under the cosine are mapped.");
     extremes_ = {};
     find_divisors(points, divisors.at_least(size_), runtime);
@@ -361,9 +362,9 @@ std::size_t Index::bytes() const {
          nodes_.size() * sizeof(Node) + (tiles ? tiles->bytes() : 0);
 }
 
-std::shared_ptr<const Tiles> Index::tiles(Runtime& runtime) const {
+std::shared_ptr<const Tiles> Index::tiles(std::size_t k, Runtime& runtime) const {
   // Two threads may both build it. A lock held that long could be inherited by a forked child.
-  if (!has_tiles()) std::atomic_store(&tiles_, std::make_shared<const Tiles>(*this, runtime));
+  if (!has_tiles()) std::atomic_store(&tiles_, std::make_shared<const Tiles>(*this, k, runtime));
   return std::atomic_load(&tiles_);
 }
 

@@ -53,10 +53,12 @@ class Index {
  public:
   // A Euclidean index with this many axes is wide: it holds each point's values together, and not
   // in blocks, since a search measures only the few scattered points that a filter leaves.
-  static constexpr std::size_t kLeastWideDimension = 33;
+  static constexpr std::size_t kLeastWideDimension = 64;
+  // With fewer axes, so much of a search is measuring that directions are worth storing.
+  static constexpr std::size_t kLeastMappedDimension = 33;
 
   // With `maps_rows`, its points are the directions of these rows, none of which is all zeros. It
-  // must be wide. It then holds the rows alone, and forms a direction whenever one is read.
+  // is then wide, holds the rows alone, and forms a direction whenever one is read.
   Index(const Points& points, Space space, Runtime& runtime, bool maps_rows = false);
   // With no points and a single leaf: see search/source.hpp.
   explicit Index(std::shared_ptr<const Source> source);
@@ -110,8 +112,8 @@ class Index {
   // The children's tight boxes: for each axis, kLanes lower ends and then kLanes upper ends.
   const double* boxes(std::size_t id) const { return boxes_.data() + id * 2 * kLanes * dimension_; }
 
-  // The low-precision copy for the scan, made on first use.
-  std::shared_ptr<const Tiles> tiles(Runtime& runtime) const;
+  // The low-precision copy for the scan, made on first use, to suit that search's k.
+  std::shared_ptr<const Tiles> tiles(std::size_t k, Runtime& runtime) const;
   bool has_tiles() const { return std::atomic_load(&tiles_) != nullptr; }
 
   // What the planner has learnt from earlier calls: those with single queries, or with batches.

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 #include <utility>
+
+#include "index/precision.hpp"
 
 namespace nearstat {
 namespace {
@@ -47,17 +50,18 @@ bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane)
   return parts < 0.25 * node.size(lane) * squared_diagonal(index, node_id, lane);
 }
 
-Tiles::Tiles(const Index& index, Runtime& runtime) : dimension_(index.dimension()) {
+Tiles::Tiles(const Index& index, std::size_t k, Runtime& runtime, std::optional<bool> in_bytes)
+    : dimension_(index.dimension()) {
   add_tiles(index, 0);
-  allocate();
   const auto list_slots = [&](std::size_t id) {
     Slot* slots = &slots_[tiles_[id].first_panel * kPanel];
     std::iota(slots, slots + tiles_[id].size(), tiles_[id].begin);
   };
-  fill(index, list_slots, runtime);
+  fill(index, list_slots, k, in_bytes, runtime);
 }
 
-Tiles::Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime& runtime)
+Tiles::Tiles(const Index& index, const std::vector<Membership>& by_slot, std::size_t k,
+             Runtime& runtime)
     : dimension_(index.dimension()), are_clusters_(true) {
   add_tiles(index, 0);
   std::vector<std::vector<Slot>> members;
@@ -81,36 +85,36 @@ Tiles::Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime
     lists.push_back(std::move(cluster));
   }
   frames_.assign(3 * tiles_.size() * padded_dimension(), 0);
-  allocate();
   const auto list_slots = [&](std::size_t id) {
     Slot* slots = &slots_[tiles_[id].first_panel * kPanel];
     std::sort(slots, std::copy(lists[id].begin(), lists[id].end(), slots),
               [&](Slot a, Slot b) { return by_slot[a].square < by_slot[b].square; });
     bound(index, id);
   };
-  fill(index, list_slots, runtime);
+  fill(index, list_slots, k, {}, runtime);
 }
 
-void Tiles::allocate() {
+void Tiles::fill(const Index& index, const Runtime::Task& list_slots, std::size_t k,
+                 std::optional<bool> in_bytes, Runtime& runtime) {
   std::size_t panels = 0;
   for (Tile& tile : tiles_) {
     tile.first_panel = panels;
     panels += tile.panels();
   }
-  panels_ = Buffer<std::int16_t>(panels * pairs() * 2 * kPanel);
-  steps_ = Buffer<float>(panels * kPanel);
-  squares_ = Buffer<float>(panels * kPanel);
   slots_ = Buffer<Slot>(panels * kPanel);
-  outermost_ = Buffer<double>(panels);
-}
-
-void Tiles::fill(const Index& index, const Runtime::Task& list_slots, Runtime& runtime) {
   const auto nanoseconds = static_cast<double>(index.size() * (10 + dimension_));
-  runtime.for_each(tiles_.size(), nanoseconds, [&](std::size_t tile) {
+  runtime.for_each(tiles_.size(), nanoseconds / 4, [&](std::size_t tile) {
     list_slots(tile);
     choose_frame(index, tile);
-    quantise(index, tile, runtime);
   });
+  are_bytes_ = in_bytes ? *in_bytes : bytes_pay(index, *this, k, runtime);
+
+  panels_ = Buffer<std::int16_t>(panels * words() * 2 * kPanel);
+  steps_ = Buffer<float>(panels * kPanel);
+  squares_ = Buffer<float>(panels * kPanel);
+  outermost_ = Buffer<double>(panels);
+  runtime.for_each(tiles_.size(), nanoseconds,
+                   [&](std::size_t tile) { quantise(index, tile, runtime); });
   for (const Tile& tile : tiles_) whole_numbers_ = whole_numbers_ && tile.whole_numbers;
 }
 
@@ -195,6 +199,7 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
   }
   std::array<double, kFrameSample> values{};
   std::array<double, kFrameSample> squares{};
+  std::array<double, kFrameSample> largest{};
   double width = 0;
   for (std::size_t j = 0; j < dimension_; ++j) {
     for (std::size_t i = 0; i < kFrameSample; ++i) values[i] = index.coordinate(sample[i], j);
@@ -202,9 +207,15 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
     for (std::size_t i = 0; i < kFrameSample; ++i) {
       const double offset = index.coordinate(sample[i], j) - middle[j];
       squares[i] += offset * offset;
+      largest[i] = std::max(largest[i], std::abs(offset));
     }
     width = std::max(width, high(tile_id)[j] - low(tile_id)[j]);
   }
+  for (std::size_t i = 0; i < kFrameSample; ++i) {
+    const double ratio = std::sqrt(squares[i]) / largest[i];
+    values[i] = ratio >= 1 && ratio < kInfinity ? ratio : std::sqrt(dimension_);
+  }
+  tile.radius = Bytes::kLargest * median(values);
   const double typical = std::sqrt(median(squares));
   if (width > 0)
     tile.unit =
@@ -214,27 +225,58 @@ void Tiles::choose_frame(const Index& index, std::size_t tile_id) {
 // The padding of a tile's last panel has zeros, and squares that no score reaches.
 void Tiles::quantise(const Index& index, std::size_t tile_id, Runtime& runtime) {
   Tile& tile = tiles_[tile_id];
-  const std::size_t panel_size = pairs() * 2 * kPanel;
+  const std::size_t panel_size = words() * 2 * kPanel;
   const std::size_t first = tile.first_panel * kPanel;
   const std::size_t end = first + tile.size();
   const std::size_t last_panel = tile.first_panel + tile.panels() - 1;
   std::fill_n(&panels_[last_panel * panel_size], panel_size, std::int16_t{0});
 
-  std::vector<double> block(2 * pairs() * kLanes);
-  for (std::size_t at = first; at < end; at += kLanes) {
+  // It holds one point for bytes, and otherwise a block.
+  std::vector<double> points(are_bytes_ ? padded_dimension() : 2 * words() * kLanes);
+  std::vector<std::int8_t> room(padded_dimension());
+  for (std::size_t at = first; at < end; at += are_bytes_ ? 1 : kLanes) {
     if (at % (8 * kPanel) == 0) runtime.checkpoint();
-    index.gather(&slots_[at], end - at, block.data());
-    tile.whole_numbers = tile.whole_numbers && are_whole(block.data(), block.size());
-    quantise_block(tile_id, block.data(), at);
+    if (are_bytes_) {
+      index.copy_point(slots_[at], points.data());
+      round_to_bytes(tile_id, points.data(), room.data(), at);
+    } else {
+      index.gather(&slots_[at], end - at, points.data());
+      quantise_block(tile_id, points.data(), at);
+    }
+    tile.whole_numbers = tile.whole_numbers && are_whole(points.data(), points.size());
   }
   const std::size_t padding = (last_panel + 1) * kPanel - end;
   std::fill_n(steps_.data() + end, padding, 0.0F);
   std::fill_n(squares_.data() + end, padding, std::numeric_limits<float>::infinity());
 
-  double reach = 0;
-  for (std::size_t at = first; at < end; ++at) {
-    reach = std::max(reach, steps_[at] > 0 ? steps_[at] * Quantisation::kRadius : kInfinity);
-    outermost_[at / kPanel] = reach;
+  float largest = 0;
+  for (std::size_t at = first; at < end; at += kPanel) {
+    for (std::size_t i = at; i < std::min(at + kPanel, end); ++i)
+      largest = std::max(largest, std::abs(squares_[i]));
+    outermost_[at / kPanel] =
+        std::sqrt(double{largest}) * (1 + 2 * Quantisation::kMargin) + Quantisation::kLeastNorm;
+  }
+}
+
+// A step of zero is for a point that skips the filter.
+void Tiles::set_length(std::size_t at, double norm, float step) {
+  steps_[at] = step;
+  squares_[at] = step > 0 ? static_cast<float>((1 - Quantisation::kMargin) * norm * norm)
+                          : -std::numeric_limits<float>::infinity();
+}
+
+void Tiles::round_to_bytes(std::size_t tile_id, const double* point, std::int8_t* room,
+                           std::size_t at) {
+  Tile& tile = tiles_[tile_id];
+  const Bytes bytes(point, centre(tile_id), padded_dimension(), tile.unit, tile.radius, room);
+  tile.error = std::max(tile.error, bytes.error);
+  set_length(at, bytes.norm, bytes.step);
+  std::int16_t* target = &panels_[position(at)];
+  for (std::size_t w = 0, count = words(); w < count; ++w, target += 2 * kStrip) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, room + w * sizeof word, sizeof word);
+    word ^= 0x01010101U * Bytes::kOffset;
+    std::memcpy(target, &word, sizeof word);
   }
 }
 
@@ -250,9 +292,7 @@ void Tiles::quantise_block(std::size_t tile_id, const double* block, std::size_t
   for (std::size_t i = 0; i < kLanes; ++i) {
     const double norm = std::sqrt(sum[i]) / unit;
     const bool filtered = norm <= Quantisation::kGreatestNorm;
-    steps_[first + i] = filtered ? Quantisation::step(norm) : 0;
-    squares_[first + i] = filtered ? static_cast<float>((1 - Quantisation::kMargin) * norm * norm)
-                                   : -std::numeric_limits<float>::infinity();
+    set_length(first + i, norm, filtered ? Quantisation::step(norm) : 0);
     scale[i] = filtered ? 1 / (steps_[first + i] * unit) : 0;
   }
   std::int16_t* target = &panels_[position(first)];

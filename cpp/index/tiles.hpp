@@ -2,13 +2,16 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "index/bytes.hpp"
 #include "index/index.hpp"
 
 namespace nearstat {
 
-// The 16-bit copy of the points with which the scan filters Euclidean distances.
+// The copy of the points with which the scan filters Euclidean distances. It has 16 bits to a
+// value, or else the eight of bytes.hpp.
 //
 // A tile is a subtree or a cluster. It has a centre c and a unit of length of its own, so that
 // neither the origin nor other clusters cost precision. In those units let a = x - c and b = q - c.
@@ -30,8 +33,8 @@ namespace nearstat {
 // kLeastUnit keeps the slack, in the data's own units, above 2^-1000, which covers any square that
 // underflows.
 //
-// Also |x - q| >= |b| - |a|, and |a| <= s S with room for rounding. So a query skips the panels of
-// a tile until an s S there reaches (1 - g) |b| less its radius.
+// Also |x - q| >= |b| - |a|. So a query skips the panels of
+// a tile until a (1 + g) |a| there reaches (1 - g) |b| less its radius.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;
@@ -77,7 +80,7 @@ constexpr std::size_t kTileSize = 4096;
 // Whether a node's child is too large for one tile, or holds clusters that no one centre suits.
 bool is_several_tiles(const Index& index, std::size_t node_id, std::size_t lane);
 
-// Points to a strip, which holds for each pair of axes one cache line: each point's two values.
+// Points to a strip, which holds for each two or four axes one cache line: a word of each point's.
 // The narrower targets read one strip at a time, and so never stride through the cache.
 constexpr std::size_t kStrip = 16;
 // Tiles are padded to panels of as many points as the widest target reads at once.
@@ -96,6 +99,8 @@ struct Tile {
   bool whole_numbers = true;
   std::size_t first_panel = 0;
   double unit = 1;
+  double radius = 0;  // S and F, if it is in bytes.
+  double error = 0;
 
   std::size_t size() const { return end - begin; }
   std::size_t panels() const { return (size() + kPanel - 1) / kPanel; }
@@ -103,14 +108,17 @@ struct Tile {
 
 class Tiles {
  public:
-  // Of subtrees.
-  Tiles(const Index& index, Runtime& runtime);
+  // Of subtrees. They are in bytes if a trial shows that to be quicker for this k.
+  Tiles(const Index& index, std::size_t k, Runtime& runtime, std::optional<bool> in_bytes = {});
   // Of clusters, each with its innermost points first. A long run of copies stays a tile apart.
-  Tiles(const Index& index, const std::vector<Membership>& by_slot, Runtime& runtime);
+  Tiles(const Index& index, const std::vector<Membership>& by_slot, std::size_t k,
+        Runtime& runtime);
 
   const std::vector<Tile>& list() const { return tiles_; }
   std::size_t dimension() const { return dimension_; }
-  std::size_t pairs() const { return (dimension_ + 1) / 2; }
+  bool are_bytes() const { return are_bytes_; }
+  // Of 32 bits, for each point.
+  std::size_t words() const { return are_bytes_ ? (dimension_ + 3) / 4 : (dimension_ + 1) / 2; }
   std::size_t bytes() const;
   bool are_clusters() const { return are_clusters_; }
   bool hold_whole_numbers() const { return whole_numbers_; }
@@ -121,7 +129,7 @@ class Tiles {
   const double* low(std::size_t tile) const { return centre(tile) + padded_dimension(); }
   const double* high(std::size_t tile) const { return low(tile) + padded_dimension(); }
 
-  // The first pair of values of a panel's point.
+  // The first word of a panel's point.
   const std::int16_t* values(std::size_t id, std::size_t point) const {
     return &panels_[position(id * kPanel + point)];
   }
@@ -129,24 +137,27 @@ class Tiles {
   // (1 - g) |a|^2; minus infinity for a point that skips the filter.
   const float* squares(std::size_t id) const { return &squares_[id * kPanel]; }
   const Slot* slots(std::size_t id) const { return &slots_[id * kPanel]; }
-  // The largest s S in this panel and the earlier ones of its tile.
+  // At least (1 + g) |a| for each point of this panel and the earlier ones of its tile.
   double outermost(std::size_t id) const { return outermost_[id]; }
 
  private:
   std::size_t position(std::size_t point) const {
-    return 2 * (point / kStrip * kStrip * pairs() + point % kStrip);
+    return 2 * (point / kStrip * kStrip * words() + point % kStrip);
   }
   void add_tiles(const Index& index, std::size_t node_id);
   bool join_last_tile(const Index& index, std::size_t node_id, std::size_t lane);
-  void allocate();
-  void fill(const Index& index, const Runtime::Task& list_slots, Runtime& runtime);
+  void fill(const Index& index, const Runtime::Task& list_slots, std::size_t k,
+            std::optional<bool> in_bytes, Runtime& runtime);
   void bound(const Index& index, std::size_t tile);
   void choose_frame(const Index& index, std::size_t tile);
   void quantise(const Index& index, std::size_t tile, Runtime& runtime);
   void quantise_block(std::size_t tile, const double* block, std::size_t first);
+  void round_to_bytes(std::size_t tile, const double* point, std::int8_t* room, std::size_t at);
+  void set_length(std::size_t at, double norm, float step);
 
   std::size_t dimension_;
   bool are_clusters_ = false;
+  bool are_bytes_ = false;
   bool whole_numbers_ = true;
   std::vector<Tile> tiles_;
   std::vector<double> frames_;

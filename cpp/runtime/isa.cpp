@@ -79,6 +79,11 @@ bool has_vnni() { return processor().adds_products; }
 
 bool has_avx_vnni() { return processor().adds_narrow_products; }
 
+bool has_byte_products() {
+  const Isa isa = active_isa();
+  return isa == Isa::avx512 ? has_vnni() : isa == Isa::avx2 ? has_avx_vnni() : isa == Isa::emulated;
+}
+
 bool has_vector_popcount() { return processor().counts_bits; }
 
 Isa active_isa() { return active().load(std::memory_order_relaxed); }

@@ -16,6 +16,8 @@ std::vector<std::string> supported_isas();
 bool has_vnni();
 // The same instruction on the vectors of AVX2.
 bool has_avx_vnni();
+// Whether the active set multiplies bytes twice as fast as 16-bit numbers.
+bool has_byte_products();
 // Whether it can count the bits of each word of a vector.
 bool has_vector_popcount();
 

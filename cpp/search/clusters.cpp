@@ -157,14 +157,14 @@ double Clusters::share_reached(const Matrix& queries, const std::vector<double>&
   return static_cast<double>(reached) / static_cast<double>(queries.rows * sample_members_.size());
 }
 
-std::shared_ptr<const Tiles> Clusters::tiles(Runtime& runtime) const {
+std::shared_ptr<const Tiles> Clusters::tiles(std::size_t k, Runtime& runtime) const {
   const auto load = [&](std::size_t b, float* room) {
     centring_.centre(index_, b, room);
     return room;
   };
   const std::vector<Membership> members =
       assign((index_.size() + kLanes - 1) / kLanes, load, runtime);
-  return std::make_shared<const Tiles>(index_, members, runtime);
+  return std::make_shared<const Tiles>(index_, members, k, runtime);
 }
 
 }  // namespace nearstat

@@ -26,7 +26,7 @@ class Clusters {
   // The mean share of the points that the triangle inequality leaves within these radii.
   double share_reached(const Matrix& queries, const std::vector<double>& radii) const;
 
-  std::shared_ptr<const Tiles> tiles(Runtime& runtime) const;
+  std::shared_ptr<const Tiles> tiles(std::size_t k, Runtime& runtime) const;
 
  private:
   void seed(Runtime& runtime);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "index/precision.hpp"
 #include "search/projection.hpp"
 
 namespace nearstat {
@@ -58,12 +59,18 @@ Rivals::Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t 
       d_(real(index.dimension())),
       queries_(real(query_count)) {}
 
-double Rivals::tree(double work) const { return work * (0.85 + 3.5 / (d_ + 4)) + 350; }
+// A wide index's points are screened, and the near ones are read again to be measured.
+double Rivals::tree(double work) const {
+  return work * (index_.is_wide() ? 1.1 : 0.85 + 3.5 / (d_ + 4)) + 350;
+}
 
 double Rivals::exact_scan() const { return n_ * (0.5 + d_ / 15) + 15 * k_; }
 
 // Each query's share of making the filter's copy of the points.
-double Rivals::packing() const { return index_.has_tiles() ? 0 : n_ * (13 + 2.7 * d_) / queries_; }
+double Rivals::packing() const {
+  if (index_.has_tiles()) return 0;
+  return n_ * (index_.is_wide() ? 110 + d_ : 13 + 2.7 * d_) / queries_;
+}
 
 bool Rivals::filter_pays() const { return can_filter(index_, plan_) && packing() < exact_scan(); }
 
@@ -77,8 +84,12 @@ double Rivals::scan(double reached, double tiles) const {
   const double early = glance_pays(index_, static_cast<std::size_t>(k_))
                            ? 150 * std::sqrt(k_) + 350
                            : 650 * std::sqrt(k_) + 700;
-  return packing() + tiles * (33 + 3.5 * d_) + reached * (d_ + 2) / 80 + k_ * (24 + 0.5 * d_) +
-         early;
+  const double filtering = packing() + reached * (d_ + 2) / 80 + early;
+  if (!index_.is_wide()) return filtering + tiles * (33 + 3.5 * d_) + k_ * (24 + 0.5 * d_);
+  // In a query's own tile, bytes may lose all that they save.
+  const double saved = saved_by_bytes(index_, reached - kTileSize, static_cast<std::size_t>(k_));
+  return filtering + tiles * (100 + 1.2 * d_) + k_ * (30 + 0.25 * d_) -
+         std::max(saved, 0.0) * d_ / 6;
 }
 
 Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {

@@ -21,7 +21,7 @@ class Shortlists {
   static std::shared_ptr<const Shortlists> of(const Index& index, const Tiles& tiles, std::size_t k,
                                               Runtime& runtime);
   // `unit` is a typical key. Bounds are held as float32 multiples of it, rounded outwards.
-  Shortlists(std::size_t size, std::size_t k, double unit);
+  Shortlists(std::size_t size, std::size_t k, std::size_t spare, double unit);
 
   std::size_t k() const { return k_; }
   double unit() const { return unit_; }
@@ -46,11 +46,13 @@ class Shortlists {
     std::atomic<bool> is_busy{false};
   };
 
+  void keep_spare(Head& head, Entry* list, Entry entry) const;
+
   std::size_t k_;
   std::size_t room_;
   double unit_;
   std::vector<Head> heads_;
-  Buffer<Entry> entries_;  // Each list ascends by upper bound.
+  Buffer<Entry> entries_;  // A list starts with its k least upper bounds, ascending.
 };
 
 }  // namespace nearstat

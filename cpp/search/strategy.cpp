@@ -172,7 +172,7 @@ void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, con
   if (plan.strategy == Strategy::tree) {
     if (!clusters) return;
     plan.strategy = Strategy::scan;
-    plan.tiles = clusters->tiles(runtime);
+    plan.tiles = clusters->tiles(k, runtime);
     return;
   }
   // Without a cost, nothing is known of how much the other scans would skip.
@@ -185,14 +185,14 @@ void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     plan.projection = rivals.project(probes, forced_ == Strategy::projection, cost, runtime);
   }
   if (plan.projection) {
-    plan.tiles = plan.projection->images().tiles(runtime);
+    plan.tiles = plan.projection->images().tiles(k, runtime);
   } else if (is_mutual) {
-    plan.tiles = index_.tiles(runtime);
+    plan.tiles = index_.tiles(k, runtime);
     plan.shortlists = Shortlists::of(index_, *plan.tiles, k, runtime);
   } else if (clusters) {
-    plan.tiles = clusters->tiles(runtime);
+    plan.tiles = clusters->tiles(k, runtime);
   } else {
-    plan.tiles = index_.tiles(runtime);
+    plan.tiles = index_.tiles(k, runtime);
   }
 }
 

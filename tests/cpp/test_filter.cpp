@@ -56,14 +56,14 @@ void check_query(const Index& index, const Tiles& tiles, const double* query, Sl
 }
 
 template <class Draw>
-double least_slack(std::size_t d, const Draw& draw) {
+double least_slack(std::size_t d, bool in_bytes, const Draw& draw) {
   const std::size_t n = kRows;
   const std::size_t m = 60;
   std::vector<double> values((n + m) * d);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = draw(i / d);
   Runtime runtime;
   const Index index({values.data(), n, d}, Space(2), runtime);
-  const Tiles tiles(index, runtime);
+  const Tiles tiles(index, 1, runtime, in_bytes);
   Slack slack;
   // The last few rows of the data are queries too.
   for (std::size_t row = n - 5; row < n + m; ++row)
@@ -77,21 +77,30 @@ double least_slack(std::size_t d, const Draw& draw) {
 int main() {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::normal_distribution<double> normal;
-  for (const std::size_t d : {2, 3, 9, 130}) {
-    const double least = least_slack(d, [&](std::size_t) { return normal(random); });
+  for (const auto& [axes, in_bytes] : {std::pair(2, false),
+                                       {3, false},
+                                       {9, false},
+                                       {130, false},
+                                       {2, true},
+                                       {9, true},
+                                       {130, true}}) {
+    const auto d = static_cast<std::size_t>(axes);
+    const double least = least_slack(d, in_bytes, [&](std::size_t) { return normal(random); });
     CHECK(d > 3 || least < 0.2);
     for (const double scale : {1e-135, 1e140}) {
-      least_slack(d, [&](std::size_t) { return scale * normal(random); });
+      least_slack(d, in_bytes, [&](std::size_t) { return scale * normal(random); });
     }
     for (const double away : {1e3, 1e6, 1e10}) {
-      least_slack(d, [&](std::size_t row) { return normal(random) + (row < kRows ? 0 : away); });
+      least_slack(d, in_bytes,
+                  [&](std::size_t row) { return normal(random) + (row < kRows ? 0 : away); });
     }
-    least_slack(d, [&](std::size_t) { return 1e12 + normal(random); });
-    least_slack(d, [&](std::size_t) { return static_cast<double>(random() % 2); });
-    least_slack(d, [&](std::size_t row) {
+    least_slack(d, in_bytes, [&](std::size_t) { return normal(random) / normal(random); });
+    least_slack(d, in_bytes, [&](std::size_t) { return 1e12 + normal(random); });
+    least_slack(d, in_bytes, [&](std::size_t) { return static_cast<double>(random() % 2); });
+    least_slack(d, in_bytes, [&](std::size_t row) {
       return static_cast<double>(row % 5) * 1e7 + 1e-4 * normal(random);
     });
-    least_slack(d, [&](std::size_t row) {
+    least_slack(d, in_bytes, [&](std::size_t row) {
       return normal(random) * std::pow(10.0, static_cast<double>(row % 31) * 12 - 220);
     });
   }

@@ -18,7 +18,7 @@ struct Survivors {
     size = 0;
     thin_at = k;
     limit = kInfinity;
-    const std::size_t room = crowd(k) + k + 2 * kPanel;
+    const std::size_t room = crowd(k) * 5 / 4 + k + 2 * kPanel;
     lower.resize(room);
     upper.resize(room);
     slots.resize(room);
@@ -27,14 +27,19 @@ struct Survivors {
   // So many that the bounds evidently cannot separate them.
   static std::size_t crowd(std::size_t k) { return 2 * k + 4 * kPanel; }
 
+  // Moves one down to the end of a list that is being written again.
+  void keep(std::size_t i) {
+    lower[size] = lower[i];
+    upper[size] = upper[i];
+    slots[size++] = slots[i];
+  }
+
   // Of those from `first` on.
   void drop_hidden(const Mask& mask, std::size_t first) {
     const std::size_t end = std::exchange(size, first);
     for (std::size_t i = first; i < end; ++i) {
-      lower[size] = lower[i];
-      upper[size] = upper[i];
-      slots[size] = slots[i];
-      size += mask.hides(slots[i]) ? 0 : 1;
+      keep(i);
+      size -= mask.hides(slots[i]) ? 1 : 0;
     }
   }
 
@@ -46,7 +51,7 @@ struct Survivors {
     for (std::size_t i = 0; i < end; ++i) {
       const double key = std::floor(upper[i]);
       if (key - 1 >= lower[i] || key == kInfinity) {
-        slots[size++] = slots[i];
+        keep(i);
       } else if (key <= found.limit()) {
         cursor.add(key, slots[i]);
       }
@@ -68,7 +73,7 @@ struct Survivors {
       kept += count_bits(lanes);
     }
     size = kept;
-    thin_at = size + k / 2 + 1;
+    thin_at = size + std::max(k / 2, size / 4) + 1;
   }
 };
 
@@ -97,6 +102,7 @@ class TileFilter {
   explicit TileFilter(const Tiles& tiles)
       : tiles_(tiles),
         width_(tiles.padded_dimension()),
+        stride_(tiles.are_bytes() ? width_ / 2 : width_),
         dot_error_(Quantisation::dot_error(tiles.dimension())) {}
 
   void start(std::size_t tile, std::size_t most_queries) {
@@ -108,7 +114,8 @@ class TileFilter {
     members_.resize(most_queries + kQueries);
     factors_.resize(most_queries + kQueries);
     thresholds_.resize(most_queries + kQueries);
-    quantised_.resize((most_queries + kQueries) * width_);
+    addends_.resize(most_queries + kQueries);
+    quantised_.resize((most_queries + kQueries) * stride_);
   }
 
   // Takes a query, padded with zeros, unless the tile is out of its reach.
@@ -161,7 +168,7 @@ class TileFilter {
     const Tile& tile = tiles_.list()[tile_];
     const std::size_t end = std::min(tile.size(), end_panel * kPanel);
     // Each group of members fetches a share of the next points, or the first would wait for all.
-    const std::size_t lines = tiles_.pairs() * kPoints / kStrip;
+    const std::size_t lines = tiles_.words() * kPoints / kStrip;
     const std::size_t groups = (count_ + kQueries - 1) / kQueries;
     const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
     for (std::size_t done = first_panel * kPanel; done < end; done += kPoints) {
@@ -177,7 +184,7 @@ class TileFilter {
           __builtin_prefetch(upcoming, 0, 2);
         }
         first_ = first;
-        visit(first, fuses_ ? score<true>(first) : score<false>(first));
+        visit(first, tiles_.are_bytes() ? score<true>(first) : score<false>(first));
       }
       work.spend(active_ * tiles_.dimension());
     }
@@ -202,10 +209,10 @@ class TileFilter {
   NEARSTAT_INLINE std::pair<double, double> keys(std::size_t member, std::size_t point) const {
     const double square = members_[member].square;
     const double lower = square - scores_[member - first_][point];
-    const double width =
-        2.0 * factors_[member] * dot_error_ * tiles_.steps(panel_)[offset_ + point] +
-        3 * (Quantisation::kQueryMargin * square +
-             Quantisation::kMargin * tiles_.squares(panel_)[offset_ + point]);
+    const double width = 2.0 * factors_[member] * members_[member].dot_error *
+                             tiles_.steps(panel_)[offset_ + point] +
+                         3 * (Quantisation::kQueryMargin * square +
+                              Quantisation::kMargin * tiles_.squares(panel_)[offset_ + point]);
     const double area = unit_ * unit_;
     return {lower * area, lower > -kInfinity ? (lower + width) * area : kInfinity};
   }
@@ -245,24 +252,30 @@ class TileFilter {
     double innermost;   // No point with a smaller |a| lies within that limit.
     double square = 0;  // (1 - h) |b|^2; minus infinity for a query that skips the filter.
     float least_square = 0;
+    std::int32_t dot_error = 0;  // E.
   };
 
   // Returns one bit for each member from `first` on that has a survivor.
-  template <bool Fused>
+  template <bool InBytes>
+  NEARSTAT_INLINE unsigned score(std::size_t first) {
+    return fuses_ ? score<InBytes, true>(first) : score<InBytes, false>(first);
+  }
+
+  template <bool InBytes, bool Fused>
   unsigned score(std::size_t first) {
     using native::Floats;
     using native::Ints;
     const std::int16_t* points = tiles_.values(panel_, offset_);
-    const std::size_t strip = 2 * kStrip * tiles_.pairs();
-    const std::int16_t* queries = &quantised_[first * width_];
-    const std::size_t width = width_;
+    const std::size_t strip = 2 * kStrip * tiles_.words();
+    const std::int16_t* queries = &quantised_[first * stride_];
+    const std::size_t stride = stride_;
     Ints dots[kQueries][kVectors];
 #pragma GCC unroll 8
-    for (auto& row : dots) {
+    for (std::size_t q = 0; q < kQueries; ++q) {
 #pragma GCC unroll 8
-      for (Ints& dot : row) dot = dot_error_ + Ints{};
+      for (Ints& dot : dots[q]) dot = addends_[first + q] + Ints{};
     }
-    for (std::size_t pairs = tiles_.pairs(); pairs > 0; --pairs) {
+    for (std::size_t words = tiles_.words(); words > 0; --words) {
       Ints x[kVectors];
 #pragma GCC unroll 8
       for (std::size_t v = 0; v < kVectors; ++v) {
@@ -271,10 +284,11 @@ class TileFilter {
       }
 #pragma GCC unroll 8
       for (std::size_t q = 0; q < kQueries; ++q) {
-        const Ints pair = native::load<std::int32_t>(queries + q * width) + Ints{};
+        const Ints word = native::load<std::int32_t>(queries + q * stride) + Ints{};
 #pragma GCC unroll 8
         for (std::size_t v = 0; v < kVectors; ++v) {
-          dots[q][v] = native::add_pairs<Fused>(dots[q][v], x[v], pair);
+          dots[q][v] = InBytes ? native::add_fours<Fused>(dots[q][v], x[v], word)
+                               : native::add_pairs<Fused>(dots[q][v], x[v], word);
         }
       }
       points += 2 * kStrip;
@@ -326,27 +340,45 @@ class TileFilter {
 
   void quantise(std::size_t member) {
     Member& own = members_[member];
-    const bool filtered = own.norm <= Quantisation::kGreatestNorm;
-    const float step = filtered ? Quantisation::step(own.norm) : 0;
-    const double scale = filtered ? 1 / (step * unit_) : 0;
-    const double* centre = tiles_.centre(tile_);
-    const double* query = own.query;
-    std::int16_t* target = &quantised_[member * width_];
-    for (std::size_t j = 0; j < width_; j += kLanes) {
-      for (std::size_t i = 0; i < kLanes; ++i) {
-        target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
-      }
-    }
-    own.square = filtered ? (1 - Quantisation::kQueryMargin) * own.norm * own.norm : -kInfinity;
+    const float step = tiles_.are_bytes() ? round_to_bytes(member) : round_to_16_bits(member);
+    own.square = step > 0 ? (1 - Quantisation::kQueryMargin) * own.norm * own.norm : -kInfinity;
     own.least_square = float_below(own.square);
     factors_[member] = 2 * step;
     set_limit(member, own.limit);
   }
 
+  // These return the step, which is zero for a query that skips the filter.
+  float round_to_16_bits(std::size_t member) {
+    Member& own = members_[member];
+    const bool filtered = own.norm <= Quantisation::kGreatestNorm;
+    const float step = filtered ? Quantisation::step(own.norm) : 0;
+    const double scale = filtered ? 1 / (step * unit_) : 0;
+    const double* centre = tiles_.centre(tile_);
+    const double* query = own.query;
+    std::int16_t* target = &quantised_[member * stride_];
+    for (std::size_t j = 0; j < width_; j += kLanes) {
+      for (std::size_t i = 0; i < kLanes; ++i) {
+        target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
+      }
+    }
+    addends_[member] = own.dot_error = dot_error_;
+    return step;
+  }
+
+  float round_to_bytes(std::size_t member) {
+    Member& own = members_[member];
+    const Bytes bytes(own.query, tiles_.centre(tile_), width_, unit_, kInfinity,
+                      reinterpret_cast<std::int8_t*>(&quantised_[member * stride_]));
+    own.dot_error = bytes.dot_error(tiles_.list()[tile_].radius, tiles_.list()[tile_].error);
+    addends_[member] = own.dot_error - Bytes::kOffset * bytes.sum;
+    return bytes.step;
+  }
+
   const Tiles& tiles_;
   std::size_t width_;
+  std::size_t stride_;  // Between two members' values.
   std::int32_t dot_error_;
-  bool fuses_ = native::can_fuse_pairs();
+  bool fuses_ = native::can_fuse_products();
   std::size_t tile_ = 0;
   double unit_ = 1;
   double outermost_ = 0;
@@ -361,6 +393,7 @@ class TileFilter {
   std::vector<Member> members_;
   std::vector<float> factors_;
   std::vector<float> thresholds_;
+  std::vector<std::int32_t> addends_;  // What turns a product into A.B + E.
   std::vector<std::int16_t> quantised_;
   alignas(64) float scores_[kQueries][kPoints] = {};
 };

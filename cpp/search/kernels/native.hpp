@@ -336,7 +336,7 @@ NEARSTAT_INLINE Floats load_eight(const float* source) {
 #endif
 }
 
-// sum + multiply_pairs(a, b). Fused takes can_fuse_pairs().
+// sum + multiply_pairs(a, b). Fused takes can_fuse_products().
 template <bool Fused>
 NEARSTAT_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
 #if defined(NEARSTAT_AVX512)
@@ -352,7 +352,26 @@ NEARSTAT_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
 #endif
   return sum + multiply_pairs(a, b);
 }
-NEARSTAT_INLINE bool can_fuse_pairs() {
+// The same with four bytes to a lane, those of `a` without a sign.
+template <bool Fused>
+NEARSTAT_INLINE Ints add_fours(Ints sum, Ints a, Ints b) {
+#if defined(NEARSTAT_AVX512)
+  if constexpr (Fused) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+#elif defined(NEARSTAT_AVX2) && defined(NEARSTAT_ASSEMBLES_AVX_VNNI)
+  if constexpr (Fused) {
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
+#endif
+  using Signed = std::int16_t __attribute__((vector_size(kBytes)));
+  using Unsigned = std::uint16_t __attribute__((vector_size(kBytes)));
+  return sum + multiply_pairs(Ints(Unsigned(a) & 255), Ints(Signed(Unsigned(b) << 8) >> 8)) +
+         multiply_pairs(Ints(Unsigned(a) >> 8), Ints(Signed(b) >> 8));
+}
+NEARSTAT_INLINE bool can_fuse_products() {
 #if defined(NEARSTAT_AVX512)
   return has_vnni();
 #elif defined(NEARSTAT_AVX2)

@@ -19,7 +19,8 @@ class Rechecks {
 
   // Offers each point that was added to its query's collector.
   void run(const Batch& batch, std::vector<Collector>& found) {
-    std::size_t shift = 3;
+    if (pairs_.empty()) return;
+    std::size_t shift = geometry_.is_wide() ? 0 : 3;
     while ((shop_.index.size() >> shift) > pairs_.size()) ++shift;
     next_.assign((shop_.index.size() >> shift) + 2, 0);
     for (const Pair pair : pairs_) ++next_[(pair.slot >> shift) + 1];
@@ -27,8 +28,13 @@ class Rechecks {
     Pair* sorted = sorted_.at_least(pairs_.size());
     for (const Pair pair : pairs_) sorted[next_[pair.slot >> shift]++] = pair;
     if (geometry_.is_wide()) {
-      for (std::size_t p = 0; p < pairs_.size(); p += kLanes)
+      for (std::size_t p = 0; p < pairs_.size(); p += kLanes) {
+        for (std::size_t next = p + kLanes; next < std::min(p + 2 * kLanes, pairs_.size());
+             ++next) {
+          if (sorted[next].slot != sorted[next - 1].slot) shop_.wide.prefetch(sorted[next].slot);
+        }
         measure_wide(batch, sorted + p, std::min(kLanes, pairs_.size() - p), found);
+      }
     } else {
       for (std::size_t p = 0; p < pairs_.size(); ++p)
         measure(batch[sorted[p].query], &sorted[p].slot, 1, found[sorted[p].query]);

@@ -314,12 +314,24 @@ class FilteredScan final : public Scan {
     survivors.thin_at = k_ == kAll ? 0 : k_;
   }
 
+  // Where bounds are wide, the likeliest points go first, and their keys rule out many of the rest.
   void recheck_all() {
     for (std::size_t i = 0; i < batch_.rows; ++i) {
       Survivors& survivors = survivors_[i];
       thin(i);
       if (whole_[i]) survivors.settle_whole_keys(found_[i]);
-      for (std::size_t s = 0; s < survivors.size; ++s) rechecks_.add(i, survivors.slots[s]);
+      const double likely = survivors.size > k_ + kLanes ? survivors.limit : kInfinity;
+      for (std::size_t s = 0, end = std::exchange(survivors.size, 0); s < end; ++s)
+        survivors.upper[s] <= likely ? rechecks_.add(i, survivors.slots[s]) : survivors.keep(s);
+    }
+    rechecks_.run(batch_, found_);
+    for (std::size_t i = 0; i < batch_.rows; ++i) {
+      const Survivors& survivors = survivors_[i];
+      if (survivors.size > 0 && found_[i].size() >= k_) found_[i].trim();
+      const double limit = Quantisation::widen(found_[i].limit());
+      for (std::size_t s = 0; s < survivors.size; ++s) {
+        if (survivors.lower[s] <= limit) rechecks_.add(i, survivors.slots[s]);
+      }
     }
     rechecks_.run(batch_, found_);
   }

@@ -37,6 +37,16 @@ class WideRows {
     return points_.data();
   }
 
+  // The processor itself sees to the rest of a long row.
+  void prefetch(Slot slot) const {
+    constexpr std::size_t kMostFetched = 32 * kCacheLine;
+    index_.visit([&](const auto* values) {
+      const std::size_t end = std::min(d_, kMostFetched / sizeof *values);
+      for (std::size_t j = 0; j < end; j += kCacheLine / sizeof *values)
+        __builtin_prefetch(values + slot * d_ + j, 0, 2);
+    });
+  }
+
   [[gnu::noinline]] Lanes squares(const Pairs& pairs) const {
     if (index_.floats() != nullptr) {
       return index_.maps_rows() ? exact<true>(index_.floats(), pairs)
