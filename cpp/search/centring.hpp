@@ -13,6 +13,7 @@ class Centring {
  public:
   explicit Centring(const Index& index);
 
+  const std::vector<double>& centre() const { return centre_; }
   double scale() const { return scale_; }
 
   // These fill a block: with one of the index, or with the rows from `first` on, the last repeated.

@@ -19,80 +19,60 @@ Projection::Projection(const Index& index, Directions directions)
       width_(rounded_up(d_, kPadding)),
       unit_(1 / directions_.centring().scale()),
       image_error_(std::sqrt(static_cast<double>(directions_.size())) *
-                   static_cast<double>(d_ + 2) * 0x1p-22),
-      sketches_(rounded_up(index.size(), kLanes) * width_),
-      frames_(rounded_up(index.size(), kLanes)) {}
+                   static_cast<double>(d_ + 2) * 0x1p-22) {}
 
 std::shared_ptr<const Projection> Projection::of(const Index& index, Directions directions,
-                                                 Runtime& runtime) {
+                                                 std::size_t k, Runtime& runtime) {
   if (!std::isfinite(directions.norm())) return nullptr;
-  const std::size_t count = directions.size();
   const auto made = std::make_shared<Projection>(index, std::move(directions));
-  Buffer<float> images(made->frames_.size() * count);
-  std::atomic<bool> usable{true};
-  const auto cost = static_cast<double>(index.dimension() * count) / kLanes;
-  runtime.for_pieces(made->frames_.size() / kLanes, cost, [&](std::size_t begin, std::size_t end) {
-    Buffer<float> block(kLanes * index.dimension());
-    for (std::size_t b = begin; b < end && usable; ++b) {
-      made->directions_.centring().centre(index, b, block.data());
-      if (!made->sketch_block(block.data(), static_cast<Slot>(b * kLanes))) usable = false;
-      made->directions_.map(block.data(), &images[b * kLanes * count]);
-    }
-  });
-  if (!usable) return nullptr;
-  made->images_ =
-      std::make_unique<Index>(Points(images.data(), index.size(), count), Space(2), runtime);
-  return made;
+  // In this order, the images are freed before the sketches are made.
+  return made->tile_images(index, k, runtime) && made->sketch_points(index, runtime) ? made
+                                                                                     : nullptr;
 }
 
-bool Projection::sketch_block(const float* block, Slot first) {
-  using Floats [[gnu::vector_size(16)]] = float;
-  using Ints [[gnu::vector_size(16)]] = std::int32_t;
-  constexpr std::size_t kAtOnce = 4;
-  constexpr float kRounds =
-      0x1.8p23F;  // Adding it leaves the nearest whole number in the last bits.
-  const std::size_t d = d_;
-  for (std::size_t lane = 0; lane < kLanes; lane += kAtOnce) {
-    const auto column = [&](std::size_t j) {
-      Floats values{};
-      if (j < d) std::memcpy(&values, block + j * kLanes + lane, sizeof values);
-      return values;
-    };
-    Floats largest = 0x1p-60F - Floats{};
-    for (std::size_t j = 0; j < d; ++j) {
-      const auto size = Floats(Ints(column(j)) & INT32_MAX);
-      largest = largest > size ? largest : size;
+bool Projection::tile_images(const Index& index, std::size_t k, Runtime& runtime) {
+  const std::size_t count = directions_.size();
+  const std::size_t blocks = (index.size() + kLanes - 1) / kLanes;
+  Buffer<float> values(blocks * kLanes * count);
+  std::atomic<bool> usable{true};
+  const auto cost = static_cast<double>(d_ * count) / kLanes;
+  runtime.for_pieces(blocks, cost, [&](std::size_t begin, std::size_t end) {
+    Buffer<float> block(kLanes * d_);
+    for (std::size_t b = begin; b < end && usable; ++b) {
+      float* own = &values[b * kLanes * count];
+      directions_.centring().centre(index, b, block.data());
+      directions_.map(block.data(), own);
+      if (!std::all_of(own, own + kLanes * count, [](float x) { return std::isfinite(x); }))
+        usable = false;
     }
-    for (std::size_t i = 0; i < kAtOnce; ++i) {
-      if (largest[i] > kLargest) return false;
-    }
-    const Floats steps = largest / 127;
-    const Floats per_step = 127 / largest;
-    Floats squares{};
-    std::int8_t* sketches = &sketches_[(first + lane) * width_];
-    for (std::size_t j = 0, width = width_; j < width; j += sizeof(std::int32_t)) {
-      using Words [[gnu::vector_size(16)]] = std::uint32_t;
-      Words words{};
-      for (std::size_t byte = 0; byte < sizeof(std::int32_t); ++byte) {
-        const Floats values = column(j + byte);
-        const Floats shifted = values * per_step + kRounds;
-        const Floats gaps = (shifted - kRounds) * steps - values;
-        squares += gaps * gaps;
-        words |= (Words(shifted) & 255)
-                 << 8 * (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 3 - byte : byte);
-      }
-      for (std::size_t i = 0; i < kAtOnce; ++i) {
-        const std::uint32_t word = words[i];
-        std::memcpy(sketches + i * width + j, &word, sizeof word);
-      }
-    }
-    // As |a| <= 127 sqrt(d) steps, a 64th of a step covers the rounding of a and of the products.
-    for (std::size_t i = 0; i < kAtOnce; ++i) {
-      frames_[first + lane + i] = {steps[i],
-                                   std::sqrt(squares[i]) * (1 + 0x1p-10F) + steps[i] / 64};
-    }
-  }
+  });
+  if (!usable) return false;
+  const Index images(Points(values.data(), index.size(), count), Space(2), runtime);
+  values = {};
+  tiles_ = images.tiles(k, runtime);
+  slots_.assign(images.rows(), images.rows() + images.size());
   return true;
+}
+
+bool Projection::sketch_points(const Index& index, Runtime& runtime) {
+  sketches_ = Buffer<std::int8_t>(index.size() * width_);
+  frames_ = Buffer<Frame>(index.size());
+  std::vector<double> centre = directions_.centring().centre();
+  centre.resize(width_);
+  std::atomic<bool> usable{true};
+  runtime.for_pieces(
+      index.size(), static_cast<double>(d_), [&](std::size_t begin, std::size_t end) {
+        std::vector<double> point(width_);
+        for (std::size_t slot = begin; slot < end && usable; ++slot) {
+          index.copy_point(static_cast<Slot>(slot), point.data());
+          const Bytes bytes(point.data(), centre.data(), width_, unit_, kInfinity,
+                            &sketches_[slot * width_]);
+          // As |a| <= 127 sqrt(d) steps, a 64th of a step covers the rounding of the products.
+          frames_[slot] = {bytes.step, static_cast<float>(bytes.step * (bytes.error + 1.0 / 64))};
+          if (bytes.step == 0) usable = false;
+        }
+      });
+  return usable;
 }
 
 void Projection::map(const Matrix& queries, double* images, float* centred, double* lengths) const {

@@ -18,6 +18,7 @@
 //     (1 +- 2^-10) D +- (f + 2^-22 |b|).
 #pragma once
 
+#include "index/tiles.hpp"
 #include "search/directions.hpp"
 
 namespace nearstat {
@@ -30,11 +31,12 @@ class Projection {
 
   // Null if a point lies too far out.
   static std::shared_ptr<const Projection> of(const Index& index, Directions directions,
-                                              Runtime& runtime);
+                                              std::size_t k, Runtime& runtime);
   Projection(const Index& index, Directions directions);
 
-  // Its rows are the slots of the index that was projected.
-  const Index& images() const { return *images_; }
+  // Of the images, which have an order of their own.
+  const std::shared_ptr<const Tiles>& tiles() const { return tiles_; }
+  Slot slot_of_image(Slot image) const { return slots_[image]; }
 
   std::size_t width() const { return width_; }
   const std::int8_t* sketch(Slot slot) const { return &sketches_[slot * width_]; }
@@ -69,8 +71,9 @@ class Projection {
     float error;  // f.
   };
 
-  // Returns false if a point lies too far out.
-  bool sketch_block(const float* block, Slot first);
+  // These return false if a point lies too far out.
+  bool tile_images(const Index& index, std::size_t k, Runtime& runtime);
+  bool sketch_points(const Index& index, Runtime& runtime);
 
   Directions directions_;
   std::size_t d_;
@@ -79,7 +82,8 @@ class Projection {
   double image_error_;  // e.
   Buffer<std::int8_t> sketches_;
   Buffer<Frame> frames_;
-  std::unique_ptr<Index> images_;
+  std::shared_ptr<const Tiles> tiles_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace nearstat

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "index/precision.hpp"
+#include "runtime/isa.hpp"
 #include "search/projection.hpp"
 
 namespace nearstat {
@@ -11,9 +12,13 @@ namespace {
 
 // Up to this many, finding directions takes milliseconds.
 constexpr std::size_t kMostDirections = 128;
+constexpr std::size_t kAxesToDirection = 4;
+// The images are held twice over for a while. Beside float32 rows, more of them would take half as
+// much memory again, where the plain scan in bytes takes a quarter and is about as fast.
+constexpr std::size_t kAxesToLeanDirection = 6;
 constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matrix.
 // The cost with a projection is known only roughly, so it must be under this share.
-constexpr double kPromisedShare = 0.8;
+constexpr double kPromisedShare = 0.6;
 // Trying clusters may take this share of the plain scan's time.
 constexpr double kTrialShare = 0.01;
 // A limit that is still falling passes several times as many images as the last one does.
@@ -155,9 +160,11 @@ std::shared_ptr<const Projection> Rivals::project(const Probes& load_probes, boo
                                                   double rival, Runtime& runtime) const {
   constexpr std::size_t kStep = Directions::kStep;
   const std::size_t d = index_.dimension();
-  const std::size_t most = std::clamp(d / (4 * kStep) * kStep, kStep, kMostDirections);
+  const bool is_lean = index_.floats() != nullptr && has_byte_products();
+  const std::size_t apart = is_lean ? kAxesToLeanDirection : kAxesToDirection;
+  const std::size_t most = std::clamp(d / (apart * kStep) * kStep, kStep, kMostDirections);
   if (index_.extremes().any || d > Projection::kMostAxes) return nullptr;
-  if (!is_forced && (d < 4 * kStep ||
+  if (!is_forced && (d < apart * kStep ||
                      projected_scan(most, n_, 1) > std::min(rival, kPromisedShare * whole_scan()) ||
                      !Directions::stand_out(index_))) {
     return nullptr;
@@ -176,7 +183,7 @@ std::shared_ptr<const Projection> Rivals::project(const Probes& load_probes, boo
   }
   if (best == 0) return nullptr;
   directions.keep_first(best);
-  return Projection::of(index_, std::move(directions), runtime);
+  return Projection::of(index_, std::move(directions), static_cast<std::size_t>(k_), runtime);
 }
 
 double Rivals::reached_by_boxes(const Batch& probes, const std::vector<double>& radii) const {

@@ -185,7 +185,7 @@ void Planner::equip_scan(Plan& plan, std::size_t k, std::size_t query_count, con
     plan.projection = rivals.project(probes, forced_ == Strategy::projection, cost, runtime);
   }
   if (plan.projection) {
-    plan.tiles = plan.projection->images().tiles(k, runtime);
+    plan.tiles = plan.projection->tiles();
   } else if (is_mutual) {
     plan.tiles = index_.tiles(k, runtime);
     plan.shortlists = Shortlists::of(index_, *plan.tiles, k, runtime);

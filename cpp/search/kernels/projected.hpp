@@ -23,7 +23,7 @@ class ProjectedBatch {
   // Turns the survivors from `first` on, which are images, into their points.
   void trace(Survivors& survivors, std::size_t first) const {
     for (std::size_t s = first; s < survivors.size; ++s) {
-      survivors.slots[s] = projection_.images().rows()[survivors.slots[s]];
+      survivors.slots[s] = projection_.slot_of_image(survivors.slots[s]);
       survivors.upper[s] = kUnbounded;
     }
   }
