@@ -105,12 +105,12 @@ Doubles globe_images(const Doubles& points, const py::object& host) {
   return mapped(points, 3, host, map_to_globe);
 }
 
-// Whether it is a plain array that as_points takes, with this many columns.
+// Whether it is a plain array that as_points takes, with this many columns, or any for -1.
 bool is_ready(const py::handle& given, py::ssize_t columns) {
   static const PyTypeObject* const plain = Py_TYPE(py::array().ptr());
   if (Py_TYPE(given.ptr()) != plain) return false;
   const auto array = py::reinterpret_borrow<py::array>(given);
-  return array.ndim() == 2 && array.shape(1) == columns &&
+  return array.ndim() == 2 && (columns == -1 || array.shape(1) == columns) &&
          (Doubles::check_(array) || py::array_t<float, py::array::c_style>::check_(array)) &&
          reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() == 0;
 }

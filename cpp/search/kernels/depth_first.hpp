@@ -17,6 +17,11 @@ class DepthFirstWalk {
     descend(0, query, found);
   }
 
+  // For an index so small that sorting all its points is quicker than any search.
+  [[gnu::noinline]] void measure_all(const double* query, Collector& found) {
+    found.add_within_limit(geometry_, query, 0, static_cast<Slot>(shop_.index.size()));
+  }
+
   // Measures only the first leaf that `run` would.
   void glance(const double* query, Collector& found) {
     for (std::size_t id = 0;;) {

@@ -73,7 +73,7 @@ class KernelSearcher final : public Searcher {
     }
     Collector& found = collect(i, k, 0);
     k = std::min(k, found.size());
-    if (found.size() > std::max(k, std::min(kFew, 2 * k))) found.trim();
+    if (found.size() > std::max(k, std::min(kFew, 2 * k)) && index_.size() > kFew) found.trim();
     sorter_.sort(found.to_distances(), found.slots(), found.size(), list);
     list.truncate(k);
     if (k > 0) record(0, k, list.view().back().distance);
@@ -153,6 +153,11 @@ class KernelSearcher final : public Searcher {
   // Candidates that include the k nearest, or all the points if there are fewer.
   Collector& collect(std::size_t i, std::size_t k, std::size_t rung) {
     if (Collector* found = scan_ ? scan_->take(i, k) : nullptr) return *found;
+    if (index_.size() <= kFew) {
+      found_.reset(k, kInfinity, batch_.mask(i));
+      depth_first_.measure_all(batch_[i], found_);
+      return found_;
+    }
     // What the lanes leave is too scattered for a group.
     if (group_rung_ == SIZE_MAX && k <= Group::kMaxK && !(lanes_ && lanes_->settled_most()) &&
         index_.dimension() <= Group::kMaxDimension) {

@@ -91,7 +91,8 @@ class LiveRows:
     def of(cls, index: Index, numbers: Integers | None = None, next_number: int = 0) -> "LiveRows":
         """Without `numbers`, the rows are numbered from zero."""
         rows = cls(index, index.n, index.n if numbers is None else next_number)
-        rows.whole = rows.searched = Searched(index, None if numbers is None else [numbers])
+        fields = index, None if numbers is None else [numbers]
+        rows.whole = rows.searched = tuple.__new__(Searched, fields)  # Quick, for tiny trees.
         return rows
 
     @property

@@ -62,6 +62,10 @@ def taken(values: Any, rows: Any) -> Any:
     return values if values is None or rows is None else values[rows]
 
 
+_EUCLIDEAN = Space(takes_any_rows=True)
+_COMPILED_EUCLIDEAN = _EUCLIDEAN.compiled()
+
+
 def _core_maps(points: Floats, space: Space) -> bool:
     """Whether the core can hold just the rows, and find their directions as it needs them."""
     if space.kind != "cosine" or space.centres_rows or space.takes_images or len(points) == 0:
@@ -77,6 +81,17 @@ class Index:
     Rows of weight zero are absent from the tree. `present` then lists the others, and `n`,
     `weights`, `points` and the tree's row numbers refer to those alone.
     """
+
+    # Those of plain points, with no options.
+    names: list[Any] | None = None
+    left_out = ITSELF
+    given_weights: Floats | None = None
+    weights: Floats | None = None
+    row_weights: _core.RowWeights | None = None
+    present: Integers | None = None
+    form: Form | None = None
+    _given: Any = None
+    _maps_nothing = True
 
     def __init__(
         self,
@@ -96,7 +111,6 @@ class Index:
         self.host, self.names, self.left_out, self.given_weights = host, names, left_out, weights
         self.present = None if weights is None or weights.all() else np.flatnonzero(weights)
         self.form = form or form_for(points, space)
-        self._given: Any = None
         if self.form is None:
             self._index_points(points, space)
         else:
@@ -115,10 +129,6 @@ class Index:
     def _index_points(self, rows: Any, space: Space) -> None:
         points = as_floats(rows, "X", keep_float32=True)
         require_memory(self.rows_given, self.d + 1, 18, "Shard X with nearstat.distributed.")
-        if space.is_plain and self.present is None and self.rows_given:
-            self.space, self._maps_nothing = space, True
-            self.tree = _core.Tree(points, compiled_norm(space.p), self.host)
-            return  # The common case is kept short, for many tiny trees.
         if self.present is None and _core_maps(points, space):
             self.space, self._maps_nothing = space, False
             self.tree = _core.tree_of_directions(points, self.host)
@@ -167,6 +177,15 @@ class Index:
             left_out,
             may_be_empty,
         )
+
+    @classmethod
+    def of_plain(cls, points: Floats, host: Host) -> "Index":
+        """What `of` gives a KDTree with no options, in the few steps that many tiny trees need."""
+        index = object.__new__(cls)
+        index.n, index.d = points.shape
+        index.rows_given, index.host, index.space = index.n, host, _EUCLIDEAN
+        index.tree = _core.Tree(points, _COMPILED_EUCLIDEAN, host)
+        return index
 
     def stored(self) -> dict[str, Any]:
         points = self.stored_points()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -86,14 +86,6 @@ class Space:
         takes_any_rows: bool = False,
     ) -> "Space":
         """For d columns, which have these names if any."""
-        if (
-            type(metric) is str
-            and metric == "minkowski"
-            and period is None
-            and type(p) is int
-            and p == 2
-        ):
-            return _EUCLIDEAN[takes_any_rows]  # The default must be quick, for many tiny trees.
         space = cls._parse(metric, p, period, d, names)
         if space.kind in _WITHOUT_POINTS and not takes_any_rows:
             raise ValueError(
@@ -196,11 +188,6 @@ class Space:
         return self.takes_images or (
             self.kind == "norm" and not self.depends_on_rows and self.scales is None
         )
-
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether it is a norm on the columns as they are."""
-        return self.kind == "norm" and not self.takes_images and self.maps_nothing
 
     @property
     def maps_nothing(self) -> bool:
@@ -405,6 +392,3 @@ def _as_matrix(matrix: Floats, d: int) -> Floats:
     if np.linalg.matrix_rank(balanced) < d:
         raise ValueError("metric is a singular matrix. Pass one of full rank, or drop columns.")
     return matrix
-
-
-_EUCLIDEAN = {takes: Space(takes_any_rows=takes) for takes in (False, True)}

@@ -26,6 +26,8 @@ from nearstat._types import Floats, Integers, MetricLike, PeriodLike, RowsLike
 _UNCOUNTED_PAIRS = 64
 # In the result, and while it is gathered.
 _PAIR_BYTES = 20
+# A tree of so few values is built in microseconds, and is past no limit on shape or memory.
+_FEW_VALUES = 2**16
 
 
 def _pairs_within(index: Index, radii: Floats) -> Integers:
@@ -109,14 +111,19 @@ class KDTree(Stored):
         period: PeriodLike = None,
         n_jobs: int | None = None,
     ) -> None:
-        if isinstance(metric, str) and metric == "precomputed":
+        given: Any = X
+        name = metric if isinstance(metric, str) else None
+        if name == "precomputed":
             raise ValueError(
                 "A KDTree measures its own distances. NearestNeighbors takes given ones."
             )
-        self.n_jobs = n_jobs
-        index = Index.of(X, metric, p, period, n_jobs, may_be_empty=True, takes_any_rows=True)
-        self._rows, self._lock = LiveRows.of(index), threading.Lock()
-        self._row_labels = row_labels(X)
+        is_default = name == "minkowski" and type(p) is int and p == 2 and period is None
+        if is_default and _core.is_ready(given, -1) and 0 < given.size <= _FEW_VALUES:
+            index, self._row_labels = Index.of_plain(given, Host(n_jobs)), None
+        else:
+            index = Index.of(X, metric, p, period, n_jobs, may_be_empty=True, takes_any_rows=True)
+            self._row_labels = row_labels(X)
+        self.n_jobs, self._rows, self._lock = n_jobs, LiveRows.of(index), threading.Lock()
 
     @classmethod
     def _parameters(cls) -> dict[str, Any]:
