@@ -1,6 +1,7 @@
 #include "search/shortlists.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <thread>
 
 #include "search/searcher.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 // Room for the points that the filter cannot tell from the k-th.
 std::size_t spare_entries(const Tiles& tiles, std::size_t k) {
-  return tiles.are_bytes() ? 2 * k + 12 : 6;
+  return tiles.are_bytes() ? 2 * k + 16 : k / 2 + 8;
 }
 
 // A point with a crowded list is scanned again, and ties grow more common in the second pass.
@@ -35,46 +36,59 @@ std::shared_ptr<const Shortlists> Shortlists::of(const Index& index, const Tiles
 }
 
 Shortlists::Shortlists(std::size_t size, std::size_t k, std::size_t spare, double unit)
-    : k_(k), room_(k + spare), unit_(unit), heads_(size), entries_(size * room_) {}
+    : k_(k),
+      room_(k + spare),
+      ranks_((k + kAtOnce - 1) / kAtOnce * kAtOnce),
+      unit_(unit),
+      per_unit_(1 / unit),
+      heads_(size),
+      uppers_(size * ranks_),
+      entries_(size * room_) {
+  std::fill_n(uppers_.data(), uppers_.size(), std::numeric_limits<float>::infinity());
+}
 
 void Shortlists::add(Slot owner, Slot slot, double lower, double upper) {
-  Entry entry{float_below(lower / unit_), float_above(upper / unit_), slot};
+  Entry entry{float_below(lower * per_unit_), float_above(upper * per_unit_), slot};
   Head& head = heads_[owner];
   Entry* list = &entries_[owner * room_];
   while (head.is_busy.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-  const auto insert = [&](std::size_t at) {
-    for (; at > 0 && list[at - 1].upper > entry.upper; --at) list[at] = list[at - 1];
-    list[at] = entry;
-  };
-  if (head.size < k_) {
-    insert(head.size++);
-  } else {
-    if (const Entry last = list[k_ - 1]; entry.upper < last.upper) {
-      insert(k_ - 1);
-      entry = last;
-    }
-    keep_spare(head, list, entry);
-  }
-  if (head.size >= k_) head.limit.store(list[k_ - 1].upper, std::memory_order_relaxed);
-  head.is_busy.store(false, std::memory_order_release);
-}
-
-void Shortlists::keep_spare(Head& head, Entry* list, Entry entry) const {
-  const float limit = list[k_ - 1].upper;
-  if (entry.lower > limit) return;
+  const float limit = rank(owner, entry.upper);
+  head.limit.store(limit, std::memory_order_relaxed);
   if (head.size == room_) {
-    const auto is_beyond = [=](const Entry& spare) { return spare.lower > limit; };
-    head.size =
-        static_cast<std::uint16_t>(std::remove_if(list + k_, list + room_, is_beyond) - list);
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < room_; ++i) {
+      list[kept] = list[i];
+      kept += list[i].lower <= limit ? 1 : 0;
+    }
+    head.size = static_cast<std::uint16_t>(kept);
   }
   if (head.size < room_) {
     list[head.size++] = entry;
-    return;
+  } else {
+    const auto by_lower = [](const Entry& a, const Entry& b) { return a.lower < b.lower; };
+    Entry& furthest = *std::max_element(list, list + room_, by_lower);
+    if (entry.lower < furthest.lower) std::swap(entry, furthest);
+    head.lost = std::min(head.lost, entry.lower);
   }
-  const auto by_lower = [](const Entry& a, const Entry& b) { return a.lower < b.lower; };
-  Entry& furthest = *std::max_element(list + k_, list + room_, by_lower);
-  if (entry.lower < furthest.lower) std::swap(entry, furthest);
-  head.lost = std::min(head.lost, entry.lower);
+  head.is_busy.store(false, std::memory_order_release);
+}
+
+// Each place takes the new bound, the one before it or its own, whichever lies between the others.
+float Shortlists::rank(Slot owner, float upper) {
+  using Floats [[gnu::vector_size(kAtOnce * sizeof(float))]] = float;
+  float* uppers = &uppers_[owner * ranks_];
+  const Floats added = upper - Floats{};
+  float last = -std::numeric_limits<float>::infinity();
+  for (std::size_t at = 0, end = ranks_; at < end; at += kAtOnce) {
+    Floats own;
+    std::memcpy(&own, uppers + at, sizeof own);
+    const Floats before{last, own[0], own[1], own[2]};
+    last = own[3];
+    const Floats later = before > added ? before : added;
+    own = later < own ? later : own;
+    std::memcpy(uppers + at, &own, sizeof own);
+  }
+  return uppers[k_ - 1];
 }
 
 }  // namespace nearstat

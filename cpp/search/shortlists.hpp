@@ -30,6 +30,7 @@ class Shortlists {
   double limit(Slot owner) const {
     return Quantisation::widen(heads_[owner].limit.load(std::memory_order_relaxed) * unit_);
   }
+  void prefetch(Slot owner) const { __builtin_prefetch(&uppers_[owner * ranks_]); }
   void add(Slot owner, Slot slot, double lower, double upper);
 
   // These are for when no thread adds any more. A list is not complete if ties have crowded out a
@@ -46,13 +47,19 @@ class Shortlists {
     std::atomic<bool> is_busy{false};
   };
 
-  void keep_spare(Head& head, Entry* list, Entry entry) const;
+  static constexpr std::size_t kAtOnce = 4;
+
+  // Puts an upper bound among the owner's least, with no branch, and returns the k-th.
+  float rank(Slot owner, float upper);
 
   std::size_t k_;
   std::size_t room_;
+  std::size_t ranks_;
   double unit_;
+  double per_unit_;
   std::vector<Head> heads_;
-  Buffer<Entry> entries_;  // A list starts with its k least upper bounds, ascending.
+  Buffer<float> uppers_;  // For each point, the least upper bounds in ascending order.
+  Buffer<Entry> entries_;
 };
 
 }  // namespace nearstat

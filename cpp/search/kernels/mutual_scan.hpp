@@ -22,29 +22,62 @@ class MutualScan {
     for (std::size_t i = 0; i < count_; ++i) index_.copy_point(slot(i), query(i));
   }
 
-  // Meets the panels of a tile that do not come before the batch.
-  void meet(std::size_t tile) {
-    filter_.start(tile, count_);
-    for (std::size_t i = 0; i < count_; ++i) {
-      filter_.offer(i, query(i), kInfinity);
+  // So many points pass in the batch's own tile that they are better thinned out in bulk, though
+  // each pair is then filtered from both its ends.
+  void meet_own(std::size_t tile) {
+    start(tile);
+    const std::size_t k = lists_->k();
+    Workshop shop(index_, KeyScale(index_.space(), true), work_);
+    std::vector<Survivors> found(count_);
+    for (Survivors& survivors : found) survivors.reset(k);
+    const auto hand_over = [&](std::size_t member) {
+      Survivors& own = found[member];
+      for (std::size_t s = 0; s < own.size; ++s)
+        lists_->add(slot(filter_.id(member)), own.slots[s], own.lower[s], own.upper[s]);
+      own.size = 0;
+      own.thin_at = k;
+    };
+    filter_.sweep(0, tiles_.list()[tile].panels(), work_, [&](std::size_t first, unsigned hits) {
+      for (; hits != 0; hits &= hits - 1) {
+        const std::size_t member = first + first_lane(hits);
+        Survivors& own = found[member];
+        filter_.keep(member, filter_.passed(member), own);
+        if (own.size < own.thin_at) continue;
+        own.thin(k, shop);
+        if (own.size > Survivors::crowd(k)) hand_over(member);
+        filter_.set_limit(member, own.limit);
+      }
+    });
+    for (std::size_t member = 0; member < count_; ++member) {
+      found[member].thin(k, shop);
+      hand_over(member);
     }
-    filter_.quantise_members();
-    for (std::size_t member = 0; member < count_; ++member) tighten(member);
+  }
 
+  void meet_other(std::size_t tile) {
+    start(tile);
     const Tile& met = tiles_.list()[tile];
-    area_ = met.unit * met.unit;
-    const std::size_t skipped = std::max(first_panel_, met.first_panel) - met.first_panel;
-    filter_.sweep(skipped, met.panels(), work_, [&](std::size_t first, unsigned hits) {
-      if (first == 0) load_reaches(met);
+    per_area_ = 1 / (met.unit * met.unit);
+    filter_.sweep(0, met.panels(), work_, [&](std::size_t first, unsigned hits) {
+      for (std::size_t point = 0; first == 0 && point < filter_.points(); ++point)
+        load_reach(point);
       for (std::size_t member = first; member < std::min(first + TileFilter::kQueries, count_);
            ++member, hits >>= 1) {
         if ((hits & 1U) != 0) add_to_query(member);
-        if (is_mutual_) add_to_points(member);
+        add_to_points(member);
       }
     });
   }
 
  private:
+  void start(std::size_t tile) {
+    filter_.start(tile, count_);
+    for (std::size_t i = 0; i < count_; ++i)
+      filter_.offer(i, query(i), kInfinity, square_to_centre(tiles_, tile, query(i)));
+    filter_.quantise_members();
+    for (std::size_t member = 0; member < count_; ++member) tighten(member);
+  }
+
   Slot slot(std::size_t i) const { return tiles_.slots(first_panel_)[i]; }
   double* query(std::size_t i) { return &queries_[i * tiles_.padded_dimension()]; }
 
@@ -52,13 +85,8 @@ class MutualScan {
     filter_.set_limit(member, lists_->limit(slot(filter_.id(member))));
   }
   void load_reach(std::size_t point) {
-    reaches_[point] = float_above(lists_->limit(filter_.slot(point)) / area_);
-  }
-
-  // A pair within the batch is scored both ways, so there each end looks after itself.
-  void load_reaches(const Tile& met) {
-    is_mutual_ = met.first_panel > first_panel_ || filter_.panel() >= first_panel_ + kBatchPanels;
-    for (std::size_t point = 0; is_mutual_ && point < filter_.points(); ++point) load_reach(point);
+    lists_->prefetch(filter_.slot(point));
+    reaches_[point] = float_above(lists_->limit(filter_.slot(point)) * per_area_);
   }
 
   void add_to_query(std::size_t member) {
@@ -66,7 +94,7 @@ class MutualScan {
     for (std::uint64_t left = filter_.passed(member); left != 0; left &= left - 1) {
       const std::size_t point = first_bit(left);
       const auto [lower, upper] = filter_.keys(member, point);
-      if (lower <= lists_->limit(owner)) lists_->add(owner, filter_.slot(point), lower, upper);
+      lists_->add(owner, filter_.slot(point), lower, upper);
     }
     tighten(member);
   }
@@ -88,8 +116,7 @@ class MutualScan {
   std::size_t first_panel_ = 0;
   std::size_t count_ = 0;
   std::vector<double> queries_;
-  double area_ = 1;
-  bool is_mutual_ = false;
+  double per_area_ = 1;
   float reaches_[TileFilter::kPoints] = {};  // The points' own limits, in the tile's unit.
 };
 
@@ -109,8 +136,8 @@ inline void fill_shortlists(const Index& index, const Tiles& tiles, bool within_
     const auto [panel, home] = batches[task];
     MutualScan scan(index, tiles, lists, runtime);
     scan.load(home, panel);
-    if (within_tiles) return scan.meet(home);
-    for (std::size_t tile = home + 1; tile < tiles.list().size(); ++tile) scan.meet(tile);
+    if (within_tiles) return scan.meet_own(home);
+    for (std::size_t tile = home + 1; tile < tiles.list().size(); ++tile) scan.meet_other(tile);
   });
 }
 

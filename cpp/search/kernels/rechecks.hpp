@@ -19,25 +19,20 @@ class Rechecks {
 
   // Offers each point that was added to its query's collector.
   void run(const Batch& batch, std::vector<Collector>& found) {
-    if (pairs_.empty()) return;
-    std::size_t shift = geometry_.is_wide() ? 0 : 3;
-    while ((shop_.index.size() >> shift) > pairs_.size()) ++shift;
-    next_.assign((shop_.index.size() >> shift) + 2, 0);
-    for (const Pair pair : pairs_) ++next_[(pair.slot >> shift) + 1];
-    std::partial_sum(next_.begin(), next_.end(), next_.begin());
-    Pair* sorted = sorted_.at_least(pairs_.size());
-    for (const Pair pair : pairs_) sorted[next_[pair.slot >> shift]++] = pair;
+    // With few pairs, the rows of a wide index are seldom shared, and their queries always are.
+    const bool sorts = pairs_.size() > (geometry_.is_wide() ? shop_.index.size() : 0);
+    const Pair* pairs = sorts ? by_slot() : pairs_.data();
     if (geometry_.is_wide()) {
       for (std::size_t p = 0; p < pairs_.size(); p += kLanes) {
         for (std::size_t next = p + kLanes; next < std::min(p + 2 * kLanes, pairs_.size());
              ++next) {
-          if (sorted[next].slot != sorted[next - 1].slot) shop_.wide.prefetch(sorted[next].slot);
+          if (pairs[next].slot != pairs[next - 1].slot) shop_.wide.prefetch(pairs[next].slot);
         }
-        measure_wide(batch, sorted + p, std::min(kLanes, pairs_.size() - p), found);
+        measure_wide(batch, pairs + p, std::min(kLanes, pairs_.size() - p), found);
       }
     } else {
       for (std::size_t p = 0; p < pairs_.size(); ++p)
-        measure(batch[sorted[p].query], &sorted[p].slot, 1, found[sorted[p].query]);
+        measure(batch[pairs[p].query], &pairs[p].slot, 1, found[pairs[p].query]);
     }
     pairs_.clear();
   }
@@ -62,6 +57,17 @@ class Rechecks {
     std::uint32_t query;
     Slot slot;
   };
+
+  const Pair* by_slot() {
+    std::size_t shift = geometry_.is_wide() ? 0 : 3;
+    while ((shop_.index.size() >> shift) > pairs_.size()) ++shift;
+    next_.assign((shop_.index.size() >> shift) + 2, 0);
+    for (const Pair pair : pairs_) ++next_[(pair.slot >> shift) + 1];
+    std::partial_sum(next_.begin(), next_.end(), next_.begin());
+    Pair* sorted = sorted_.at_least(pairs_.size());
+    for (const Pair pair : pairs_) sorted[next_[pair.slot >> shift]++] = pair;
+    return sorted;
+  }
 
   void measure_wide(const Batch& batch, const Pair* pairs, std::size_t count,
                     std::vector<Collector>& found) {
