@@ -112,7 +112,7 @@ void Search::serve_nearest(const Request& request, const Serve& serve) {
     Room room;
     const auto probes = [&] { return load_probes(pass, nullptr, room); };
     Plan plan = planner_.plan(request, pass.rescales, pass.size, std::cref(probes), runtime_);
-    plan.shares = planner_.shares(plan, request, pass.size, runtime_);
+    planner_.share_out(plan, request, pass.size, runtime_);
     serve_all(pass, plan, request.largest_k(), nullptr, serve);
   }
 }
@@ -138,6 +138,7 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
   const std::size_t size = planner_.batch_size(plan, k, pass.size);
   const std::size_t batches = (pass.size + size - 1) / size;
   const std::size_t tasks = std::min(batches, kMaxTasks);
+  static_assert(Planner::kMostSharedOut <= kMaxTasks);
   const bool masked = queries_.left_out().has_masks();
   const bool drops = queries_.left_out().extra() > 0;
   const auto run_task = [&](std::size_t task, Searcher& searcher, const Serve& own, Room& room) {
@@ -152,8 +153,8 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
         const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
         const bool repeats = i > 0 && !masked && batch.listed == nullptr &&
                              std::equal(batch[i - 1], batch[i], batch[i]);
-        const Query query{queries_.id(position), task, queries_.id(upcoming), batch[i],
-                          repeats && !drops};
+        const Query query{queries_.id(position), plan.batches_at_once > 0 ? first + i : task,
+                          queries_.id(upcoming), batch[i], repeats && !drops};
         own(searcher,
             {query, i, repeats, drops ? std::optional(queries_.slot(position)) : std::nullopt});
       }

@@ -113,8 +113,11 @@ struct Plan {
   std::shared_ptr<const Tiles> tiles;            // For a scan that filters.
   std::shared_ptr<const Projection> projection;  // If set, the tiles are those of its images.
   std::shared_ptr<const Shortlists> shortlists;  // If set, the queries are all the slots, in order.
-  // If not zero, batches are served in turn, and this many threads share the points of each scan.
-  std::size_t shares = 0;
+  // With several, batches are served in turn, and this many threads share the points of each scan.
+  std::size_t shares = 1;
+  // If not zero, a scan's few queries come in a multiple of this many batches. That depends on the
+  // threads, so each query is then a task of its own.
+  std::size_t batches_at_once = 0;
   double query_nanoseconds = 0;
   // A source sets these, and none of the above but the cost.
   std::function<std::unique_ptr<Searcher>(Runtime&)> make;

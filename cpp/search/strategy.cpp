@@ -27,6 +27,8 @@ constexpr std::size_t kFirstVerdictAt = 8;
 constexpr std::size_t kFullBatch = 40 * kFilterGroup;
 // A scan's batches come in multiples of this, which keeps up to as many cores equally busy.
 constexpr std::size_t kBatchesAtOnce = 16;
+// So many queries repay a thread's fetching all the points for them alone.
+constexpr std::size_t kLeastOwnBatch = 8 * kFilterGroup;
 // Each share of a scan finds its own k nearest, which costs about as much as filtering this many
 // points for each of them.
 constexpr std::size_t kSharedRowsToNeighbour = 256;
@@ -232,14 +234,18 @@ Plan Planner::plan(const Request& request, bool rescales, std::size_t query_coun
 
 // Few queries would make batches too small to repay fetching the points. The order of a ball's
 // members, and so a sum over them, would depend on the shares, so this is for ranked lists alone.
-std::size_t Planner::shares(const Plan& plan, const Request& request, std::size_t query_count,
-                            Runtime& runtime) const {
+void Planner::share_out(Plan& plan, const Request& request, std::size_t query_count,
+                        Runtime& runtime) const {
   if (plan.strategy != Strategy::scan || plan.shortlists || !request.balls.empty() ||
-      query_count > 2 * kFullBatch) {
-    return 0;
+      query_count > kMostSharedOut) {
+    return;
   }
   const std::size_t most = index_.size() / (kSharedRowsToNeighbour * request.ranked);
-  return most < 2 ? 0 : runtime.threads_for(most, plan.query_nanoseconds * real(query_count));
+  if (most < 2) return;
+  const std::size_t threads = runtime.threads_for(most, plan.query_nanoseconds * real(query_count));
+  const bool splits_queries = query_count >= threads * kLeastOwnBatch;
+  plan.batches_at_once = splits_queries ? threads : 1;
+  plan.shares = splits_queries ? 1 : threads;
 }
 
 std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const {
@@ -253,7 +259,7 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
     wanted = parts_of(query_count, 2 * kBatchesAtOnce);
   } else if (plan.strategy == Strategy::scan) {
     most = std::min(most, (std::size_t{1} << 17) / k);
-    const std::size_t at_once = plan.shares > 0 ? 1 : kBatchesAtOnce;
+    const std::size_t at_once = plan.batches_at_once > 0 ? plan.batches_at_once : kBatchesAtOnce;
     const std::size_t batches = parts_of(query_count, at_once * kFullBatch) * at_once;
     // The filter is so quick that it needs more queries to each pass.
     const std::size_t least = !plan.tiles && index_.space().p() != 1 ? 1 : 4;

@@ -40,9 +40,10 @@ class Planner {
   Plan plan_within(bool rescales, std::size_t query_count, const Probes& probes,
                    Runtime& runtime) const;
 
-  // For Plan::shares. Whether it is zero does not depend on the thread count.
-  std::size_t shares(const Plan& plan, const Request& request, std::size_t query_count,
-                     Runtime& runtime) const;
+  // Sets how the threads share a scan of at most kMostSharedOut queries.
+  static constexpr std::size_t kMostSharedOut = 80 * kFilterGroup;
+  void share_out(Plan& plan, const Request& request, std::size_t query_count,
+                 Runtime& runtime) const;
 
   // How many queries a searcher takes at once. It ignores the thread count, which therefore cannot
   // change a sum.
