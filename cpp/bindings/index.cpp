@@ -1,6 +1,7 @@
 #include "bindings/call.hpp"
 #include "index/equal_rows.hpp"
 #include "index/maps.hpp"
+#include "index/sorting.hpp"
 
 namespace nearstat::bindings {
 namespace {
@@ -53,6 +54,22 @@ std::shared_ptr<RowWeights> build_row_weights(const Index& index, const Doubles&
   run(host,
       [&](Runtime& runtime) { built = std::make_shared<RowWeights>(index, values, runtime); });
   return built;
+}
+
+// Gives each row of a column the entry of `values` at its rank. Ties go by row.
+Doubles values_at_ranks(const Doubles& column, const Doubles& values, const py::object& host) {
+  const std::size_t n = size_of(column);
+  require(size_of(values) == n && n <= kMaxRows, "There must be one value a row.");
+  const double* given = column.data();
+  const double* ascending = values.data();
+  return filled({n}, host, [&](Runtime& runtime, double* target) {
+    find_extremes({given, n, 1}, "X", runtime);
+    Buffer<Row> rows(n);
+    sort_with_rows(given, n, target, rows.data(), runtime);
+    runtime.for_pieces(n, 3, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t rank = begin; rank < end; ++rank) target[rows[rank]] = ascending[rank];
+    });
+  });
 }
 
 py::tuple kinds_of_rows(const Doubles& table, const py::object& host) {
@@ -143,6 +160,7 @@ void register_index(py::module_& module) {
   module.attr("LEAST_MAPPED_COLUMNS") = Index::kLeastMappedDimension;
   module.def("tree_of_directions", tree_of_directions);
   module.def("is_ready", is_ready);
+  module.def("values_at_ranks", values_at_ranks);
   module.def("equal_rows", kinds_of_rows);
   module.def("map_linearly", linear_images);
   module.def("wrap_and_scale", box_images);

@@ -12,10 +12,20 @@ namespace {
 
 constexpr double kStratumRadius = kStratumGap / 2;
 
-// At whole numbers it is the harmonic series less Euler's constant.
-std::vector<double> digammas_up_to(std::size_t n) {
-  std::vector<double> table(n + 1, -0.5772156649015329);
-  for (std::size_t i = 2; i <= n; ++i) table[i] = table[i - 1] + 1 / static_cast<double>(i - 1);
+// At whole numbers it is the harmonic series less Euler's constant. Each piece starts from the
+// asymptotic series, whose next term is under 1e-20 there.
+Buffer<double> digammas_up_to(std::size_t n, Runtime& runtime) {
+  constexpr std::size_t kPiece = 1 << 15;
+  constexpr double kEuler = 0.5772156649015329;
+  Buffer<double> table(n + 1);
+  runtime.for_each(n / kPiece + 1, 2 * static_cast<double>(n), [&](std::size_t piece) {
+    const auto first = static_cast<double>(piece * kPiece);
+    double value = piece == 0 ? -kEuler : std::log(first) - (0.5 + 1 / (12 * first)) / first;
+    for (std::size_t i = piece * kPiece; i <= std::min(n, (piece + 1) * kPiece - 1); ++i) {
+      table[i] = value;
+      value += i == 0 ? 0 : 1 / static_cast<double>(i);
+    }
+  });
   return table;
 }
 
@@ -73,7 +83,7 @@ void Subspace::search_own_rows(Runtime& runtime, const std::function<void(Search
   body(search);
 }
 
-void Subspace::add_counts(const double* radii, const std::vector<double>& table, double sign,
+void Subspace::add_counts(const double* radii, const Buffer<double>& table, double sign,
                           double* terms, Runtime& runtime, const Filter& filter) const {
   if (sorted_.size() > 0) {
     runtime.for_pieces(size_, 25, [&](std::size_t begin, std::size_t end) {
@@ -87,7 +97,7 @@ void Subspace::add_counts(const double* radii, const std::vector<double>& table,
       }
     });
   } else if (!index_) {
-    add_all_rows(table, sign, terms);
+    add_all_rows(table, sign, terms, runtime);
   } else if (!row_weights_ && !filter) {
     search_own_rows(runtime, [&](Search& search) {
       search.count_within({radii, size_, false}, [&](Query query, std::size_t count) {
@@ -122,7 +132,7 @@ void Subspace::add_counts(const double* radii, const std::vector<double>& table,
 }
 
 // With no columns, every row that is not left out is within any radius.
-void Subspace::add_all_rows(const std::vector<double>& table, double sign, double* terms) const {
+void Subspace::add_all_rows(const Buffer<double>& table, double sign, double* terms, Runtime& runtime) const {
   const double* weights = rows_.weights;
   const std::int64_t* groups = rows_.groups;
   const double log_mean =
@@ -132,7 +142,7 @@ void Subspace::add_all_rows(const std::vector<double>& table, double sign, doubl
   std::vector<std::size_t> sizes(groups == nullptr ? 0 : size_);
   for (std::size_t row = 0; row < sizes.size(); ++row)
     ++sizes[static_cast<std::size_t>(groups[row])];
-  for (std::size_t row = 0; row < size_; ++row) {
+  const auto add = [&](std::size_t row) {
     const std::size_t begin = row - std::min(row, rows_.window);
     const std::size_t end = std::min(row + rows_.window + 1, size_);
     std::size_t hidden = end - begin;
@@ -141,10 +151,13 @@ void Subspace::add_all_rows(const std::vector<double>& table, double sign, doubl
                 static_cast<std::size_t>(std::count(groups + begin, groups + end, groups[row]));
     }
     terms[row] += sign * (table[size_ - hidden + 1] + log_mean);
-  }
+  };
+  runtime.for_pieces(size_, static_cast<double>(groups == nullptr ? 1 : 2 + rows_.window), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) add(row);
+  });
 }
 
-void Subspace::find_radii(const Counting& counting, const std::vector<double>& digammas,
+void Subspace::find_radii(const Counting& counting, const Buffer<double>& digammas,
                           double* radii, double* terms, Runtime& runtime) const {
   const std::size_t k = counting.k;
   const std::size_t parts = counting.parts_of_stratum;
@@ -189,7 +202,7 @@ InformationTerms::InformationTerms(const Variable& y, const Variable& z, const R
       z_(z),
       rows_(rows),
       counting_(counting),
-      digammas_(digammas_up_to(y.values.rows)),
+      digammas_(digammas_up_to(y.values.rows, runtime)),
       yz_({y, z}, rows, true, runtime),
       z_alone_({z}, rows, true, runtime) {}
 
@@ -229,8 +242,9 @@ void InformationTerms::write_boxes(const Variable& x, double* terms, Runtime& ru
     });
   });
   // Here a row does not count itself, and each box of two variables has a term 1/m too.
-  std::vector<double> others(n + 1);
-  std::copy(digammas_.begin(), digammas_.end() - 1, others.begin() + 1);
+  Buffer<double> others(digammas_.size());
+  others[0] = 0;
+  std::copy_n(digammas_.data(), others.size() - 1, others.data() + 1);
   z_alone_.add_counts(sides[2].data(), conditional ? others : digammas_, 1, terms, runtime);
   for (std::size_t m = 1; conditional && m < n; ++m) others[m + 1] -= 1 / static_cast<double>(m);
   const Subspace xz({x, z_}, rows_, true, runtime);

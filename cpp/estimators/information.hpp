@@ -49,19 +49,19 @@ class Subspace {
   // Adds to each row's term `sign` times table[m], for the m rows, itself included, that are closer
   // than its radius and pass `filter`, if there is one; with weights, plus the log of their mean
   // weight.
-  void add_counts(const double* radii, const std::vector<double>& table, double sign, double* terms,
+  void add_counts(const double* radii, const Buffer<double>& table, double sign, double* terms,
                   Runtime& runtime, const Filter& filter = {}) const;
 
   // Finds each row's radius: the distance to its k-th nearest, or a lower rank in a small stratum.
   // Its term starts as that of the rank. A row whose stratum is all that there is to go by (k is
   // zero, or it is alone there) gets the radius of a stratum, and the term of its size.
-  void find_radii(const Counting& counting, const std::vector<double>& digammas, double* radii,
+  void find_radii(const Counting& counting, const Buffer<double>& digammas, double* radii,
                   double* terms, Runtime& runtime) const;
 
   void search_own_rows(Runtime& runtime, const std::function<void(Search&)>& body) const;
 
  private:
-  void add_all_rows(const std::vector<double>& table, double sign, double* terms) const;
+  void add_all_rows(const Buffer<double>& table, double sign, double* terms, Runtime& runtime) const;
 
   std::size_t size_;
   RowFacts rows_;
@@ -89,7 +89,7 @@ class InformationTerms {
   Variable z_;
   RowFacts rows_;
   Counting counting_;
-  std::vector<double> digammas_;  // Of 0, 1, ..., n; the first is unused.
+  Buffer<double> digammas_;  // Of 0, 1, ..., n; the first is unused.
   Subspace yz_;
   Subspace z_alone_;
 };

@@ -63,24 +63,45 @@ QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t cou
       own_rows_(true) {
   require_suits(left_out, index, 0);
   if (rows == nullptr) return;
-  std::vector<bool> wanted(index.size());
-  for (std::size_t id = 0; id < count; ++id) {
-    if (rows[id] < 0 || static_cast<std::size_t>(rows[id]) >= index.size() ||
-        (id > 0 && rows[id] <= rows[id - 1])) {
+  list_slots(rows, runtime);
+}
+
+void QuerySet::list_slots(const std::int64_t* rows, Runtime& runtime) {
+  constexpr std::size_t kWord = 64;
+  constexpr std::size_t kPiece = 1 << 15;
+  const std::size_t n = index_.size();
+  // A bit for each wanted row, and the first one's place for each word of bits.
+  std::vector<std::uint64_t> wanted(n / kWord + 1);
+  Buffer<std::uint32_t> first_id(wanted.size());
+  for (std::size_t id = count_; id-- > 0;) {
+    const auto row = static_cast<std::size_t>(rows[id]);
+    if (row >= n || (id > 0 && rows[id] <= rows[id - 1]))
       throw std::invalid_argument("The rows to leave out must ascend and lie within X.");
+    wanted[row / kWord] |= std::uint64_t{1} << row % kWord;
+    first_id[row / kWord] = static_cast<std::uint32_t>(id);
+  }
+  const auto bit_of = [&](Row row) { return wanted[row / kWord] >> row % kWord & 1U; };
+  std::vector<std::vector<Slot>> pieces(n / kPiece + 1);
+  runtime.for_each(pieces.size(), 2 * static_cast<double>(n), [&](std::size_t piece) {
+    const std::size_t end = std::min(n, (piece + 1) * kPiece);
+    Buffer<Slot> found(end - piece * kPiece + 1);
+    std::size_t count = 0;
+    for (std::size_t slot = piece * kPiece; slot < end; ++slot) {
+      found[count] = static_cast<Slot>(slot);
+      count += bit_of(index_.rows()[slot]);
     }
-    wanted[static_cast<std::size_t>(rows[id])] = true;
-  }
-  ids_ = Buffer<std::uint32_t>(count);
-  slots_.reserve(count);
-  for (Slot slot = 0; slot < index.size(); ++slot) {
-    if (slot % (1U << 20) == 0) runtime.checkpoint();
-    const Row row = index.rows()[slot];
-    if (!wanted[row]) continue;
-    ids_[slots_.size()] =
-        static_cast<std::uint32_t>(std::lower_bound(rows, rows + count, row) - rows);
-    slots_.push_back(slot);
-  }
+    pieces[piece].assign(found.data(), found.data() + count);
+  });
+  slots_.reserve(count_);
+  for (const auto& piece : pieces) slots_.insert(slots_.end(), piece.begin(), piece.end());
+  ids_ = Buffer<std::uint32_t>(slots_.size());
+  runtime.for_pieces(slots_.size(), 8, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t position = begin; position < end; ++position) {
+      const Row row = index_.rows()[slots_[position]];
+      const std::uint64_t earlier = wanted[row / kWord] & ((std::uint64_t{1} << row % kWord) - 1);
+      ids_[position] = first_id[row / kWord] + static_cast<std::uint32_t>(__builtin_popcountll(earlier));
+    }
+  });
 }
 
 }  // namespace nearstat

@@ -61,6 +61,8 @@ class QuerySet {
   }
 
  private:
+  void list_slots(const std::int64_t* rows, Runtime& runtime);
+
   const Index& index_;
   const LeftOut& left_out_;
   Points points_;

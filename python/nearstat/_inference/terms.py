@@ -27,13 +27,19 @@ class Terms:
         self.bias = math.hypot(self.bias, *biases)
 
     def pointwise(self, rows: Rows) -> Floats:
-        return np.asarray(sum(self.steps.values(), np.zeros(rows.n)))
+        total = np.full(rows.n, sum(step for step in self.steps.values() if not np.ndim(step)), float)
+        for step in filter(np.ndim, self.steps.values()):
+            total += step
+        return total
 
     def value(self, rows: Rows) -> float:
         return float(mean_of(self.pointwise(rows), rows))
 
     def stderr(self, rows: Rows) -> float:
-        return math.hypot(error_of_mean(self.pointwise(rows), rows), math.sqrt(self.variance))
+        return self._error_of(self.pointwise(rows), rows)
+
+    def _error_of(self, pointwise: Floats, rows: Rows) -> float:
+        return math.hypot(error_of_mean(pointwise, rows), math.sqrt(self.variance))
 
     def estimate(
         self, rows: Rows, resolution: Floats, bounds: tuple[float, float] = (-math.inf, math.inf)
@@ -42,12 +48,12 @@ class Terms:
             name: float(mean_of(step, rows) if np.ndim(step) else step)
             for name, step in self.steps.items()
         }
-        value = sum(steps.values())
+        value, pointwise = sum(steps.values()), self.pointwise(rows)
         return Estimate(
             value,
-            self.stderr(rows) if math.isfinite(value) else 0.0,
+            self._error_of(pointwise, rows) if math.isfinite(value) else 0.0,
             self.k,
-            rows.by_row_given(self.pointwise(rows)),
+            rows.by_row_given(pointwise),
             resolution,
             float(self.bias),
             rows.memory > 0,

@@ -101,7 +101,7 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
     error, weights = np.mean(errors, axis=(0, 1)), taken(rows.weights, scored)
     # Of the finer estimate and of its gap to the coarser, in the data less the reference.
     noise, gap_noise = (
-        np.var(errors[0] @ [[1, 1], [0, -1]], axis=0)
+        np.var([errors[0][:, 0], errors[0][:, 0] - errors[0][:, 1]], axis=1)
         * (1 + 1 / draws)
         / effective_size(weights, len(errors[0]))
     )

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from nearstat._rows.sizes import MANY_ROWS
+from nearstat import _core
 from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
 from nearstat._types import Floats
@@ -21,11 +21,9 @@ def normal_quantiles(n: int) -> Floats:
 
 def normal_scores(column: Floats, weights: Floats | None, host: Host) -> Floats:
     """The normal quantile of each row's mid-rank. The column has no ties."""
-    order = np.argsort(column) if len(column) < MANY_ROWS else sorting_order(column, host)
-    scores = np.empty(len(order))
     if weights is None:
-        scores[order] = normal_quantiles(len(order))
-        return scores
+        return _core.values_at_ranks(np.ascontiguousarray(column, float), normal_quantiles(len(column)), host)
+    order, scores = sorting_order(column, host), np.empty(len(column))
     # Each tail is summed from its own end, so that tiny weights still give distinct scores.
     masses = weights[order] / weights.sum()
     below, above = np.cumsum(masses) - masses / 2, np.cumsum(masses[::-1])[::-1] - masses / 2

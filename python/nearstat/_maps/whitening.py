@@ -102,6 +102,10 @@ def decorrelated(table: Floats) -> Floats:
     """For columns of about unit size. It turns their axes least, and drops what is redundant."""
     if table.shape[1] == 0:
         return table
+    if table.shape[1] == 1:
+        centred: Floats = table - table.mean()
+        size = np.sqrt(np.einsum("ij,ij", centred, centred) / len(table))
+        return np.divide(centred, size, out=centred) if size > THINNEST**0.5 else table[:, :0]
     sizes, axes = principal_axes(table)
     kept = sizes > THINNEST**0.5
     white: Floats = (table - table.mean(axis=0)) @ (axes[kept].T / sizes[kept])
