@@ -1,7 +1,10 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.linalg import toeplitz
 from scipy.special import gamma
 
 from nearstat import KDTree, KNNDensity, weights
@@ -219,6 +222,51 @@ def test_a_normal_start_that_fits_badly_widens_the_interval(rng, law, widest):
     (lower, upper), truth = model.density_interval(queries), law.pdf(queries).prod(axis=1)
     assert np.mean((lower < truth) & (truth < upper)) > 0.85
     assert np.median(np.log(upper / lower)) < widest
+
+
+@pytest.mark.parametrize("p", [2, 1])
+@pytest.mark.parametrize("law", [stats.uniform(), stats.gamma(2), stats.t(4)])
+def test_many_columns_that_are_not_normal(rng, law, p):
+    """A fitted normal law alone is several times too low on these, and shows no sign of it."""
+    scores = (
+        rng.normal(size=(2400, 14)) @ np.linalg.cholesky(chain := toeplitz(0.4 ** np.arange(14))).T
+    )
+    X = law.ppf(stats.norm.cdf(scores))
+    truth = stats.multivariate_normal(cov=chain).logpdf(scores)
+    truth = (truth + (law.logpdf(X) - stats.norm.logpdf(scores)).sum(axis=1))[2000:]
+    model = KNNDensity(p=p).fit(X[:2000])
+    assert "normal scores" in " ".join(model.report().split())
+    assert np.sqrt(np.mean((model.score_samples(X[2000:]) - truth) ** 2)) < 0.9
+    lower, upper = np.log(model.density_interval(X[2000:]))
+    assert np.mean((lower < truth) & (truth < upper)) > 0.92
+    assert_array_equal(pickle.loads(pickle.dumps(model)).density(X[:9]), model.density(X[:9]))
+
+
+def test_a_turned_cube_is_scored_along_its_own_edges(rng):
+    X = rng.random((3300, 12)) @ stats.ortho_group.rvs(12, random_state=rng) * 2
+    model = KNNDensity().fit(X[300:])
+    lower, upper = model.density_interval(X[:300])
+    assert np.mean((lower < 2.0**-12) & (upper > 2.0**-12)) > 0.9
+    assert abs(np.median(model.score_samples(X[:300])) + 12 * np.log(2)) < 1
+    assert_array_equal(pickle.loads(pickle.dumps(model)).density(X[:9]), model.density(X[:9]))
+
+
+def test_scores_keep_weights_groups_and_units(rng):
+    X, weights = rng.random((1500, 10)), np.arange(1500) % 3
+    scales = np.geomspace(0.5, 4, 10)
+    model = KNNDensity(metric=scales).fit(X, sample_weight=weights, groups=np.arange(1500) // 5)
+    assert "normal scores" in " ".join(model.report().split())
+    assert abs(np.median(model.score_samples()[weights > 0])) < 0.5
+    assert abs(np.median(model.score_samples()[weights == 0])) < 0.5
+    assert model.density(np.full((1, 10), 1e100)) == 0
+
+
+def test_an_interval_allows_for_fitting_the_normal_start(rng):
+    law = stats.multivariate_normal(cov=toeplitz(0.6 ** np.arange(16)), seed=rng)
+    model, queries = KNNDensity().fit(law.rvs(300)), law.rvs(500)
+    assert "normal scores" not in " ".join(model.report().split())
+    lower, upper = model.density_interval(queries)
+    assert np.mean((lower < law.pdf(queries)) & (law.pdf(queries) < upper)) > 0.9
 
 
 def test_a_query_far_from_a_normal_start_has_no_density(rng):

@@ -20,8 +20,8 @@ from nearstat._inputs.pairing import pairs_rows
 from nearstat._rows.rows import Statements, effective_size
 from nearstat._search.index import Index, Queries, taken
 from nearstat._search.runtime import Host
+from nearstat._selection.density_choice import OF_SCORES, Scored, choose_correction
 from nearstat._selection.density_k import (
-    choose_correction,
     corrected_densities,
     edges_of,
     least_error_k,
@@ -107,7 +107,7 @@ class KNNDensity(IndexedEstimator):
         "normal_start": "_start",
         "kinds": "_kinds",
     }
-    _derived = ("_volume", "_log_unit", "_edges")
+    _derived = ("_volume", "_log_unit", "_edges", "_scored")
     _adjustable = ("n_neighbors", "weights", "power", "bias_order", "bias_method")
     n_neighbors_: int
     _ranks: Integers
@@ -117,7 +117,7 @@ class KNNDensity(IndexedEstimator):
 
     _automatic: bool
     _curved: bool
-    _start: dict[str, Floats] | None
+    _start: dict[str, Any] | None
     _allows_for_edges: bool
     _kinds: Integers | None
 
@@ -232,7 +232,7 @@ class KNNDensity(IndexedEstimator):
         if not is_auto(self.n_neighbors):
             return as_count(self.n_neighbors, "n_neighbors")
         if self._automatic:
-            least, self._allows_for_edges, self._curved, self._start = choose_correction(index)
+            least, _, self._allows_for_edges, self._curved, self._start = choose_correction(index)
         k = float(least if self._automatic else least_error_k(index)[0])
         # Weights that fall with rank, or spread over all ranks, halve the effective k.
         k *= _FOR_THE_BULK if self.weights is None else 2
@@ -245,6 +245,8 @@ class KNNDensity(IndexedEstimator):
     def _compile(self, index: Index) -> None:
         self._volume, self._log_unit = index.space.ball_volume(index.d)
         self._edges = edges_of(index, self._curved) if self._allows_for_edges else None
+        start = self._start or {}
+        self._scored = Scored.of(index, start[OF_SCORES]) if OF_SCORES in start else None
 
     def _choices(self) -> list[str]:
         how = "given"
@@ -257,6 +259,10 @@ class KNNDensity(IndexedEstimator):
         lines += [
             "Near the edges of the data it is a local likelihood fit (Loader, 1996)."
         ] * self._allows_for_edges
+        lines += [
+            "It is estimated on the normal scores of the columns or of their independent "
+            "components, and multiplied by the Jacobian."
+        ] * bool(self._scored)
         return lines + [
             "Within each ball it varies as a fitted normal law does (Hjort and Glad, 1995)."
         ] * bool(self._start)
@@ -289,9 +295,13 @@ class KNNDensity(IndexedEstimator):
 
     def _near_edges(self, X: ArrayLike | None, k: int) -> tuple[Floats, Floats]:
         """The logarithm of the estimate at this k, and its mean squared error where that shows."""
-        found, scale = self._at(
-            X, lambda part: corrected_densities(self._index, part, k, self._edges, self._start)
-        )
+
+        def search(part: Queries) -> Floats:
+            if self._scored and self._start:
+                return self._scored.densities(self._index, part, k, self._start)
+            return corrected_densities(self._index, part, k, self._edges, self._start)
+
+        found, scale = self._at(X, search)
         logs, variances, slopes = found.T
         with np.errstate(over="ignore"):  # Far from a normal start, the error has no bound.
             return logs - scale, variances + slopes**2
@@ -344,7 +354,9 @@ class KNNDensity(IndexedEstimator):
             fewer = max(self.n_neighbors_ // COARSER, 1)
             finer, variances = self._near_edges(X, fewer)
             if self._start:
-                variances = variances + usual_misfit(self._index, fewer, self._start)
+                variances = variances + usual_misfit(
+                    self._scored.rows if self._scored else self._index, fewer, self._start
+                )
             with np.errstate(invalid="ignore"):
                 beyond = np.nan_to_num(finer - logs, posinf=0, neginf=0) / (
                     COARSER ** min(2 / self._index.dimension, 1) - 1

@@ -27,7 +27,9 @@ class Terms:
         self.bias = math.hypot(self.bias, *biases)
 
     def pointwise(self, rows: Rows) -> Floats:
-        total = np.full(rows.n, sum(step for step in self.steps.values() if not np.ndim(step)), float)
+        total = np.full(
+            rows.n, sum(step for step in self.steps.values() if not np.ndim(step)), float
+        )
         for step in filter(np.ndim, self.steps.values()):
             total += step
         return total

@@ -22,7 +22,9 @@ def normal_quantiles(n: int) -> Floats:
 def normal_scores(column: Floats, weights: Floats | None, host: Host) -> Floats:
     """The normal quantile of each row's mid-rank. The column has no ties."""
     if weights is None:
-        return _core.values_at_ranks(np.ascontiguousarray(column, float), normal_quantiles(len(column)), host)
+        return _core.values_at_ranks(
+            np.ascontiguousarray(column, float), normal_quantiles(len(column)), host
+        )
     order, scores = sorting_order(column, host), np.empty(len(column))
     # Each tail is summed from its own end, so that tiny weights still give distinct scores.
     masses = weights[order] / weights.sum()

@@ -44,7 +44,11 @@ class Side:
 
     def compiled(self) -> tuple[Floats, list[float]]:
         apart = [] if self.strata is None else [self.strata * _core.STRATUM_GAP]
-        table = np.column_stack([self.plain, self.circles, *apart]) if self.periods or apart else self.plain
+        table = (
+            np.column_stack([self.plain, self.circles, *apart])
+            if self.periods or apart
+            else self.plain
+        )
         periods = [math.inf] * self.plain.shape[1] + self.periods + [math.inf] * len(apart)
         return np.ascontiguousarray(table), periods
 

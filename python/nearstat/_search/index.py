@@ -313,6 +313,14 @@ class Index:
                 Q = self.space.map(Q, "Q", host)
         return tuple.__new__(Queries, (self.tree, Q, None, NO_MASKS, host, forced_strategy.get()))
 
+    def like_queries(self, queries: Queries, points: Floats) -> Queries:
+        """Queries of another index of the same rows, whose points have moved to these."""
+        return queries._replace(
+            tree=self.tree,
+            points=None if queries.points is None else points,
+            masks=NO_MASKS if queries.masks is NO_MASKS else self._masks,
+        )
+
     def own_rows(self, rows: Integers | None) -> Queries:
         """These rows of the tree, ascending, each left out; or all of them."""
         return Queries(self.tree, None, rows, self._masks, self.host, forced_strategy.get())

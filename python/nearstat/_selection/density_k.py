@@ -10,7 +10,6 @@ from scipy.special import digamma, polygamma
 from nearstat import _core
 from nearstat._inference.extrapolation import COARSER
 from nearstat._inference.minimiser import best_of, walk
-from nearstat._inference.reference import MOST_SPLIT_COLUMNS
 from nearstat._inputs.arrays import moderating_units
 from nearstat._maps.whitening import THINNEST, principal_axes
 from nearstat._rows.sizes import FEW_ROWS, MANY_ROWS, SOME_ROWS
@@ -22,7 +21,9 @@ from nearstat._types import Floats
 # An edge lies one gap past the outermost row, and at most this many; that many give the gap's size.
 _EDGE_GAPS = 8
 # From this many columns on, a ball is so wide that the density's overall shape matters within it.
-_MANY_COLUMNS = 5
+MANY_COLUMNS = 5
+# A normal start's key for the squared error that showed only beside another correction.
+HIDDEN = "hidden_error"
 
 
 def edges_of(index: Index, curved: bool) -> _core.Edges | None:
@@ -62,6 +63,11 @@ def fit_normal_start(index: Index) -> dict[str, Floats] | None:
     return {"mean": images.mean(axis=0), "axes": axes, "variances": variances}
 
 
+def points_of(index: Index, queries: Queries) -> Floats:
+    points: Floats = queries.points
+    return taken(index.tree.points(index.host), queries.rows) if points is None else points
+
+
 def corrected_densities(
     index: Index,
     queries: Queries,
@@ -72,18 +78,14 @@ def corrected_densities(
     """For each query: the log of the mass over the volume, its variance, and the bias that shows.
 
     With a normal start, the density is taken to vary within the ball as that law's does (Hjort and
-    Glad, 1995). The bias is then taken to be as large as the estimate's departure from that law.
+    Glad, 1995). The bias is then taken to be as large as the estimate's departure from that law,
+    together with the noise of fitting the law.
     """
     found = _core.edge_densities(
         queries, index.space.ball_volume(index.d)[0], index.row_weights, edges, k
     )
     if start is not None:
-        points = (
-            taken(index.tree.points(index.host), queries.rows)
-            if queries.points is None
-            else queries.points
-        )
-        offsets = points - start["mean"]
+        offsets = points_of(index, queries) - start["mean"]
         squares = (offsets @ start["axes"].T) ** 2
         rest = np.maximum(np.einsum("ij,ij->i", offsets, offsets) - squares.sum(axis=1), 0)
         dimensions = np.append(np.ones(squares.shape[1]), index.d - squares.shape[1])
@@ -98,7 +100,8 @@ def corrected_densities(
             squared = table @ (1 / start["variances"])
             normal = -(squared + dimensions @ np.log(2 * np.pi * start["variances"])) / 2
             departures = found[:, 0] - math.log(total) - log_unit_ball_volume(index.d, 2) - normal
-        found[:, 2] = np.where(np.isfinite(departures), departures, 0)
+            noise = (squared**2 + index.d) / (2 * min(index.n, MANY_ROWS))
+            found[:, 2] = np.sqrt(np.where(np.isfinite(departures), departures**2 + noise, 0))
     return found[:, :3]
 
 
@@ -109,7 +112,9 @@ def usual_misfit(index: Index, k: int, start: dict[str, Floats]) -> float:
     """
     rows = fixed_rows(FEW_ROWS, index.n)
     _, variances, departures = corrected_densities(index, index.own_rows(rows), k, None, start).T
-    return max(float(np.average(departures**2 - variances, weights=taken(index.weights, rows))), 0)
+    noise = index.d * (index.d + 3) / (2 * min(index.n, MANY_ROWS))
+    excess = np.average(departures**2 - variances, weights=taken(index.weights, rows)) - noise
+    return float(max(excess, start.get(HIDDEN, 0)))
 
 
 def least_error_k(
@@ -125,7 +130,7 @@ def least_error_k(
     d, most = index.dimension, min(index.n // 2, index.most_k)
     if most < COARSER:
         return max(most, 1), math.inf
-    rows = fixed_rows(SOME_ROWS if d < _MANY_COLUMNS else FEW_ROWS, index.n)
+    rows = fixed_rows(SOME_ROWS if d < MANY_COLUMNS else FEW_ROWS, index.n)
     queries, weights = index.own_rows(rows), taken(index.weights, rows)
 
     @cache
@@ -152,15 +157,3 @@ def least_error_k(
     )
     k = best_of(errors)
     return k if math.isfinite(errors[k]) else max(round(math.sqrt(index.n)), 1), errors[k]
-
-
-def choose_correction(index: Index) -> tuple[int, bool, bool, Any]:
-    """k; whether to allow for edges; whether for curved ones; and a normal start, or None."""
-    is_round = index.space.is_flat and index.space.p == 2
-    boxed, curved = index.d <= MOST_SPLIT_COLUMNS, is_round and index.d < _MANY_COLUMNS
-    k, error = least_error_k(index, edges_of(index, False) if boxed else None)
-    if is_round and not curved and (start := fit_normal_start(index)):
-        started, least = least_error_k(index, None, start)
-        if least < error:
-            return started, False, False, start
-    return k, boxed, curved, None
