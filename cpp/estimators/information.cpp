@@ -132,7 +132,8 @@ void Subspace::add_counts(const double* radii, const Buffer<double>& table, doub
 }
 
 // With no columns, every row that is not left out is within any radius.
-void Subspace::add_all_rows(const Buffer<double>& table, double sign, double* terms, Runtime& runtime) const {
+void Subspace::add_all_rows(const Buffer<double>& table, double sign, double* terms,
+                            Runtime& runtime) const {
   const double* weights = rows_.weights;
   const std::int64_t* groups = rows_.groups;
   const double log_mean =
@@ -152,13 +153,14 @@ void Subspace::add_all_rows(const Buffer<double>& table, double sign, double* te
     }
     terms[row] += sign * (table[size_ - hidden + 1] + log_mean);
   };
-  runtime.for_pieces(size_, static_cast<double>(groups == nullptr ? 1 : 2 + rows_.window), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t row = begin; row < end; ++row) add(row);
-  });
+  runtime.for_pieces(size_, static_cast<double>(groups == nullptr ? 1 : 2 + rows_.window),
+                     [&](std::size_t begin, std::size_t end) {
+                       for (std::size_t row = begin; row < end; ++row) add(row);
+                     });
 }
 
-void Subspace::find_radii(const Counting& counting, const Buffer<double>& digammas,
-                          double* radii, double* terms, Runtime& runtime) const {
+void Subspace::find_radii(const Counting& counting, const Buffer<double>& digammas, double* radii,
+                          double* terms, Runtime& runtime) const {
   const std::size_t k = counting.k;
   const std::size_t parts = counting.parts_of_stratum;
   const std::size_t available = size_ - std::min(left_out_->most_hidden(), size_ - 1);

@@ -61,7 +61,8 @@ class Subspace {
   void search_own_rows(Runtime& runtime, const std::function<void(Search&)>& body) const;
 
  private:
-  void add_all_rows(const Buffer<double>& table, double sign, double* terms, Runtime& runtime) const;
+  void add_all_rows(const Buffer<double>& table, double sign, double* terms,
+                    Runtime& runtime) const;
 
   std::size_t size_;
   RowFacts rows_;

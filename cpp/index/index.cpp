@@ -6,7 +6,6 @@
 #include <numeric>
 #include <stdexcept>
 #include <string>
-#include <tuple>
 #include <utility>
 
 #include "index/extent.hpp"
@@ -84,33 +83,30 @@ Partition arrange(const Coordinates& points, const Table<Source>& table, std::si
   });
 }
 
-// Copies a wide leaf's rows, and writes the least and the greatest coordinate of each axis.
-template <class Source, class Value>
-void store_wide_leaf(const Table<Source>& table, const Row* rows, const Divisors* divisors,
-                     std::size_t count, Value* values, double* low, double* high) {
+// Copies a wide leaf's rows, and calls bound(axis, least, greatest) with their coordinates.
+// coordinates_of(i) gives the function that takes the i-th row's values to those.
+template <class Source, class Value, class ByRow, class Bound>
+void store_wide_leaf(const Table<Source>& table, const Row* rows, std::size_t count, Value* values,
+                     const ByRow& coordinates_of, const Bound& bound) {
+  using Coordinate = decltype(coordinates_of(0)(Value{}));
   const std::size_t d = table.columns;
-  std::fill_n(low, d, kInfinity);
-  std::fill_n(high, d, -kInfinity);
-  with_widest_vectors([=] {
+  std::vector<Coordinate> least(d, std::numeric_limits<Coordinate>::infinity());
+  std::vector<Coordinate> greatest(d, -least[0]);
+  with_widest_vectors([=, low = least.data(), high = greatest.data()] {
     for (std::size_t i = 0; i < count; ++i) {
       const Source* row = table[rows[i]];
-      const auto store = [&](const auto& coordinate_of) {
-        for (std::size_t j = 0; j < d; ++j) {
-          const auto value = static_cast<Value>(row[j]);
-          values[i * d + j] = value;
-          const double coordinate = coordinate_of(value);
-          low[j] = std::min(low[j], coordinate);
-          high[j] = std::max(high[j], coordinate);
-        }
-      };
-      table.prefetch(rows[std::min(i + 2, count - 1)]);
-      if (divisors == nullptr) {
-        store([](double value) { return value; });
-      } else {
-        store([own = divisors[i]](double value) { return own.applied_to(value); });
+      prefetch_row(table[rows[std::min(i + 1, count - 1)]], d);
+      const auto coordinate_of = coordinates_of(i);
+      for (std::size_t j = 0; j < d; ++j) {
+        const auto value = static_cast<Value>(row[j]);
+        values[i * d + j] = value;
+        const Coordinate coordinate = coordinate_of(value);
+        low[j] = std::min(low[j], coordinate);
+        high[j] = std::max(high[j], coordinate);
       }
     }
   });
+  for (std::size_t j = 0; j < d; ++j) bound(j, least[j], greatest[j]);
 }
 
 void check_shape(const Points& points) {
@@ -220,9 +216,8 @@ void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& run
   // cache.
   std::vector<std::uint8_t> is_bounded(nodes_.size());
   const auto bound_piece = [&](std::size_t begin, std::size_t end) {
-    Buffer<double> room;
     for (std::size_t id = end; id-- > begin;) {
-      fill_leaves(id, points, values.data(), room);
+      fill_leaves(id, points, values.data());
       const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
       is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
       if (is_bounded[id] != 0) bound_subtrees(id);
@@ -260,8 +255,7 @@ void Index::fold(const std::vector<Cell>& cells) {
 }
 
 template <class Value>
-void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values,
-                        Buffer<double>& room) {
+void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
@@ -273,17 +267,27 @@ void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values
     for (std::size_t slot = begin; dimension_ == 1 && slot < end; ++slot) {
       node.first_row[lane] = std::min(node.first_row[lane], rows()[slot]);
     }
-    double* const low = is_wide_ ? room.at_least(2 * dimension_) : nullptr;
-    if (is_wide_) {
+    const auto bound = [=](std::size_t axis, double least, double greatest) {
+      box[2 * axis * kLanes + lane] = least;
+      box[(2 * axis + 1) * kLanes + lane] = greatest;
+    };
+    const auto store = [&](const auto& coordinates_of) {
       points.given().visit([&](const auto& table) {
-        store_wide_leaf(table, rows() + begin, maps_rows() ? &divisors_[begin] : nullptr,
-                        node.size(lane), values + begin * dimension_, low, low + dimension_);
+        store_wide_leaf(table, rows() + begin, node.size(lane), values + begin * dimension_,
+                        coordinates_of, bound);
       });
-    }
-    for (std::size_t j = 0; j < dimension_; ++j) {
-      std::tie(box[2 * j * kLanes + lane], box[(2 * j + 1) * kLanes + lane]) =
-          is_wide_ ? std::pair(low[j], low[dimension_ + j])
-                   : std::pair<double, double>(extent<Value>({values, dimension_}, j, begin, end));
+    };
+    if (maps_rows()) {
+      store([own = &divisors_[begin]](std::size_t i) {
+        return [divisors = own[i]](Value value) { return divisors.applied_to(value); };
+      });
+    } else if (is_wide_) {
+      store([](std::size_t /*i*/) { return [](Value value) { return value; }; });
+    } else {
+      for (std::size_t j = 0; j < dimension_; ++j) {
+        const auto [least, greatest] = extent<Value>({values, dimension_}, j, begin, end);
+        bound(j, least, greatest);
+      }
     }
   }
 }

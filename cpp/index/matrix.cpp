@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "runtime/wide.hpp"
+
 namespace nearstat {
 namespace {
 
@@ -51,7 +53,9 @@ template <class Value, class Test>
 bool holds_throughout(const Table<Value>& values, Runtime& runtime, const Test& holds) {
   std::atomic<bool> so_far{true};
   runtime.for_pieces(values.rows * values.columns, 0.3, [&](std::size_t begin, std::size_t end) {
-    if (so_far && !holds(values.data + begin, end - begin)) so_far = false;
+    with_widest_vectors([&] {
+      if (so_far && !holds(values.data + begin, end - begin)) so_far = false;
+    });
   });
   return so_far;
 }
@@ -91,7 +95,9 @@ bool fits_float32(const Points& points, Runtime& runtime) {
     } else {
       // Most tables fail in their first row, which saves starting threads.
       return all_float32(table.data, table.columns) &&
-             holds_throughout(table, runtime, all_float32);
+             holds_throughout(table, runtime, [](const double* first, std::size_t n) {
+               return all_float32(first, n);
+             });
     }
   });
 }

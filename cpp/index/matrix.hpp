@@ -15,6 +15,17 @@ constexpr std::size_t kMaxRows = std::numeric_limits<std::int32_t>::max();
 constexpr std::size_t kMaxColumns = std::size_t{1} << 20;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+constexpr std::size_t kCacheLine = 64;
+
+// Fetches the start of a wide row. The processor itself sees to the rest.
+template <class Value>
+[[gnu::always_inline]] inline void prefetch_row(const Value* row, std::size_t count) {
+  constexpr std::size_t kLine = kCacheLine / sizeof(Value);
+  constexpr std::size_t kMostLines = 32;
+  for (std::size_t j = 0; j < count && j < kMostLines * kLine; j += kLine)
+    __builtin_prefetch(row + j, 0, 2);
+}
+
 // A view of row-major values that someone else owns.
 template <class Value>
 struct Table {

@@ -99,7 +99,8 @@ void QuerySet::list_slots(const std::int64_t* rows, Runtime& runtime) {
     for (std::size_t position = begin; position < end; ++position) {
       const Row row = index_.rows()[slots_[position]];
       const std::uint64_t earlier = wanted[row / kWord] & ((std::uint64_t{1} << row % kWord) - 1);
-      ids_[position] = first_id[row / kWord] + static_cast<std::uint32_t>(__builtin_popcountll(earlier));
+      ids_[position] =
+          first_id[row / kWord] + static_cast<std::uint32_t>(__builtin_popcountll(earlier));
     }
   });
 }

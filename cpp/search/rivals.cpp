@@ -69,7 +69,9 @@ double Rivals::tree(double work) const {
   return work * (index_.is_wide() ? 1.1 : 0.85 + 3.5 / (d_ + 4)) + 350;
 }
 
-double Rivals::exact_scan() const { return n_ * (0.5 + d_ / 15) + 15 * k_; }
+double Rivals::exact_scan() const {
+  return n_ * (0.5 + d_ / (index_.is_wide() ? 25 : 15)) + 15 * k_;
+}
 
 // Each query's share of making the filter's copy of the points.
 double Rivals::packing() const {

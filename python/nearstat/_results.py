@@ -136,7 +136,7 @@ class Estimate(_Record):
         return lower, upper
 
     def __float__(self) -> float:
-        return self.value
+        return float(self.value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.value, dtype)

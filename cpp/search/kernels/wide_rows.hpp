@@ -37,14 +37,9 @@ class WideRows {
     return points_.data();
   }
 
-  // The processor itself sees to the rest of a long row.
-  void prefetch(Slot slot) const {
-    constexpr std::size_t kMostFetched = 32 * kCacheLine;
-    index_.visit([&](const auto* values) {
-      const std::size_t end = std::min(d_, kMostFetched / sizeof *values);
-      for (std::size_t j = 0; j < end; j += kCacheLine / sizeof *values)
-        __builtin_prefetch(values + slot * d_ + j, 0, 2);
-    });
+  NEARSTAT_INLINE void prefetch(Slot slot) const {
+    index_.floats() != nullptr ? prefetch_row(index_.floats() + slot * d_, d_)
+                               : prefetch_row(index_.doubles() + slot * d_, d_);
   }
 
   [[gnu::noinline]] Lanes squares(const Pairs& pairs) const {
@@ -89,7 +84,6 @@ class WideRows {
  private:
   using Doubles = native::Doubles;
   static constexpr std::size_t kWidth = native::kDoubles;
-  static constexpr std::size_t kCacheLine = 64;
 
   static NEARSTAT_INLINE Doubles read(const double* values) {
     return native::load<Doubles>(values);
