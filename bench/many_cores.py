@@ -39,8 +39,9 @@ def on_many_cores(threads: int, setup: float, tasks: list[float]) -> float:
 def model(call: Callable[[], Any]) -> tuple[float, float, float]:
     """The speed-up, the seconds on one core, and the share of those outside any shared loop."""
     warm_memory(WARM_MEGABYTES)
+    answers = []  # The caller frees the answer, at some later time.
     start = time.perf_counter()
-    loops = _core.record_loops(call)
+    loops = _core.record_loops(lambda: answers.append(call()))
     whole = time.perf_counter() - start
     serial = whole - sum(setup + sum(tasks) for _, setup, tasks in loops)
     return whole / (serial + sum(on_many_cores(*loop) for loop in loops)), whole, serial / whole

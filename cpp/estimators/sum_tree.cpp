@@ -20,10 +20,12 @@ SumTree::SumTree(std::size_t size, const Fill& fill, Runtime& runtime) {
       runtime.for_pieces(size, 3,
                          [&](std::size_t begin, std::size_t end) { fill(begin, end, level); });
     } else {
-      for (std::size_t block = 0; block < lengths[l - 1] / kLanes; ++block) {
-        const double* first = levels_.back() + block * kLanes;
-        level[block] = std::accumulate(first, first + kLanes, 0.0);
-      }
+      runtime.for_pieces(lengths[l - 1] / kLanes, kLanes, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t block = begin; block < end; ++block) {
+          const double* first = levels_.back() + block * kLanes;
+          level[block] = std::accumulate(first, first + kLanes, 0.0);
+        }
+      });
     }
     levels_.push_back(level);
   }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
+#include <utility>
 
 #include "index/routing.hpp"
 
@@ -112,16 +114,15 @@ class Splitter {
                });
 
     std::vector<Slot> sizes(nodes);
+    for (std::size_t at = 0; at < counts.size(); at += nodes)
+      std::transform(sizes.begin(), sizes.end(), &counts[at], sizes.begin(), std::plus());
     for (std::size_t node = nodes; node-- > 0;) {
       const std::uint32_t below = cuts[node].below;
       if (below != node) {
         sizes[node] = sizes[below] + sizes[below + 1];
-        continue;
+      } else if (sizes[node] == cell.size()) {
+        return false;
       }
-      for (std::size_t piece = 0; piece < pieces; ++piece) {
-        sizes[node] += counts[piece * nodes + node];
-      }
-      if (sizes[node] == cell.size()) return false;
     }
 
     std::vector<Slot> starts(nodes);
@@ -136,15 +137,19 @@ class Splitter {
       starts[below + 1] = starts[node] + sizes[below];
       if (sizes[node] <= leaf_size_) owner[below] = owner[below + 1] = owner[node];
     }
-    std::vector<Slot> next(pieces * nodes);
-    for (std::size_t piece = 0; piece < pieces; ++piece) {
-      std::copy(starts.begin(), starts.end(), &next[piece * nodes]);
-      for (std::size_t node = 0; node < nodes; ++node) {
-        starts[owner[node]] += counts[piece * nodes + node];
-      }
+    std::vector<std::uint32_t> joined;
+    for (std::uint32_t node = 0; pieces > 1 && node < nodes; ++node) {
+      if (owner[node] != node) joined.push_back(node);
+    }
+    // Each piece's counts become the slots at which its rows start.
+    for (std::size_t at = 0; at < counts.size(); at += nodes) {
+      Slot* own = &counts[at];
+      for (const std::uint32_t node : joined) own[owner[node]] += own[node];
+      for (std::size_t node = 0; node < nodes; ++node)
+        own[node] = std::exchange(starts[node], starts[node] + own[node]);
     }
     for_pieces(2, [&](std::size_t piece, std::size_t begin, std::size_t end) {
-      Slot* free_slot = &next[piece * nodes];
+      Slot* free_slot = &counts[piece * nodes];
       for (std::size_t i = begin; i < end; ++i) {
         moved_[free_slot[owner[destination_[i]]]++] = rows_[i];
       }

@@ -64,7 +64,7 @@ Rivals::Rivals(const Index& index, const Plan& plan, std::size_t k, std::size_t 
       d_(real(index.dimension())),
       queries_(real(query_count)) {}
 
-// A wide index's points are screened, and the near ones are read again to be measured.
+// A wide index's leaves seldom stay in the cache.
 double Rivals::tree(double work) const {
   return work * (index_.is_wide() ? 1.1 : 0.85 + 3.5 / (d_ + 4)) + 350;
 }

@@ -15,7 +15,6 @@ struct Workshop {
   KeyScale scale;
   Work& work;
   Buffer<double> keys;
-  Buffer<Slot> screened;
   Buffer<Neighbour> tied;
   std::vector<Ball::Run> runs;
 
@@ -40,6 +39,7 @@ class Collector {
     thin_at_ = limit == kInfinity ? k : next_thinning();
     last_key_ = kInfinity;
     last_row_ = UINT32_MAX;
+    rough_query_ = nullptr;
   }
   void set_k(std::size_t k) { k_ = k; }
 
@@ -87,11 +87,25 @@ class Collector {
     size_ = mask_ == nullptr ? size : drop_hidden(size);
   }
 
+  // In a wide index, candidates come with rough keys, so that only the last few need be measured.
+  // They must be made exact before they are read.
+  WideRows::Screened open_rough(const double* query, std::size_t most) {
+    rough_query_ = query;
+    const Cursor cursor = open(most);
+    return {limit_, cursor.keys, cursor.slots};
+  }
+  void close(const WideRows::Screened& near) {
+    close(Cursor{near.keys + near.count, near.slots + near.count});
+  }
+  NEARSTAT_INLINE void make_exact() {
+    if (rough_query_ != nullptr) measure_again();
+  }
+
   // The leaf kernel.
   template <class Geometry>
   NEARSTAT_INLINE void add_within_limit(Geometry geometry, const double* query, Slot begin,
                                         Slot end) {
-    if (Geometry::kKeysAreSquares && geometry.is_wide()) return screen_wide(query, begin, end);
+    if (Geometry::kKeysAreSquares && geometry.is_wide()) return add_roughly(query, begin, end);
     const double limit = limit_;
     Cursor cursor = open(end - begin);
     unsigned lanes = lanes_from(begin % kLanes);
@@ -112,7 +126,7 @@ class Collector {
     thin_if_due();
   }
 
-  // Measures some points of a wide index. `slots` needs kLanes of padding.
+  // Measures some points of a wide index. `slots` needs kLanes of padding. They may be its own.
   void add_wide(const double* query, const Slot* slots, std::size_t count) {
     Cursor cursor = open(count);
     for (std::size_t s = 0; s < count; s += kLanes) {
@@ -173,18 +187,30 @@ class Collector {
   }
 
  private:
-  // A screen only adds to the work where it passes most points, and one leaf is much like the last.
-  [[gnu::noinline]] void screen_wide(const double* query, Slot begin, Slot end) {
-    WideRows::Screened near{limit_, shop_->screened.at_least(end - begin + kLanes)};
-    if (passes_few_ && limit_ < kInfinity) {
-      shop_->wide.screen<1>(query, {begin, end}, &near);
-    } else {
-      near.count = end - begin;
-      std::iota(near.slots, near.slots + near.count, begin);
-    }
-    const std::size_t before = size_;
-    add_wide(query, near.slots, near.count);
-    passes_few_ = 3 * (size_ - before) < end - begin;
+  [[gnu::noinline]] void add_roughly(const double* query, Slot begin, Slot end) {
+    WideRows::Screened near = open_rough(query, end - begin);
+    shop_->wide.screen<1>(query, {begin, end}, &near);
+    close(near);
+  }
+
+  [[gnu::noinline]] void measure_again() {
+    if (size_ > k_ + kLanes) drop_roughly();
+    add_wide(std::exchange(rough_query_, nullptr), slots_.data(), std::exchange(size_, 0));
+  }
+
+  void drop_roughly() {
+    const double kth = shop_->wide.widened(shop_->kth(keys_.data(), size_, k_));
+    limit_ = std::min(limit_, shop_->scale.tie_limit(kth));
+    drop_beyond(shop_->wide.widened(limit_));
+  }
+
+  // Returns false if ties are so many that only exact keys can thin them.
+  [[gnu::noinline]] bool thin_roughly() {
+    drop_roughly();
+    thin_at_ = next_thinning();
+    if (size_ <= k_ + k_ / 4) return true;
+    make_exact();
+    return size_ < k_;
   }
 
   // Of those added since the last call. Returns the new size.
@@ -205,6 +231,7 @@ class Collector {
   std::size_t next_thinning() const { return k_ + k_ / 2 + 1; }
 
   void thin() {
+    if (rough_query_ != nullptr && thin_roughly()) return;
     const double kth = drop_beyond_kth();
     thin_at_ = next_thinning();
     if (size_ > k_ + k_ / 4 + kLanes) drop_late_ties(kth);
@@ -215,7 +242,12 @@ class Collector {
   double drop_beyond_kth() {
     const double kth = shop_->kth(keys_.data(), size_, k_);
     limit_ = shop_->scale.tie_limit(kth);
-    const Lanes limit = all(limit_);
+    drop_beyond(limit_);
+    return kth;
+  }
+
+  NEARSTAT_INLINE void drop_beyond(double last_key) {
+    const Lanes limit = all(last_key);
     double* keys = keys_.data();
     Slot* slots = slots_.data();
     const std::size_t size = size_;
@@ -228,7 +260,6 @@ class Collector {
       kept += count_bits(lanes);
     }
     size_ = kept;
-    return kth;
   }
 
   void drop_late_ties(double kth) {
@@ -280,7 +311,7 @@ class Collector {
   double limit_ = kInfinity;
   double last_key_ = kInfinity;
   Row last_row_ = UINT32_MAX;
-  bool passes_few_ = true;
+  const double* rough_query_ = nullptr;  // Set while some keys are rough.
 };
 
 }  // namespace nearstat::NEARSTAT_TARGET

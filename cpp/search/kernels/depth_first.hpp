@@ -15,14 +15,16 @@ class DepthFirstWalk {
   void run(const double* query, Collector& found, std::vector<Copies>* copies = nullptr) {
     copies_ = copies;
     descend(0, query, found);
+    found.make_exact();
   }
 
   // For an index so small that sorting all its points is quicker than any search.
   [[gnu::noinline]] void measure_all(const double* query, Collector& found) {
     found.add_within_limit(geometry_, query, 0, static_cast<Slot>(shop_.index.size()));
+    found.make_exact();
   }
 
-  // Measures only the first leaf that `run` would.
+  // Takes a limit from only the first leaf that `run` would visit.
   void glance(const double* query, Collector& found) {
     for (std::size_t id = 0;;) {
       const Node& node = shop_.index.node(id);

@@ -102,6 +102,7 @@ class ExactScan : public Scan {
         settle(i);
       }
     }
+    for (std::size_t i = 0; i < batch_.rows; ++i) found_[i].make_exact();
   }
 
  private:
@@ -124,14 +125,11 @@ class ExactScan : public Scan {
   }
 
   void screen_together(std::size_t first, Slot begin, Slot end) {
-    const std::size_t room = end - begin + kLanes;
-    Slot* slots = shop_.screened.at_least(kTogether * room);
     std::array<WideRows::Screened, kTogether> near{};
     for (std::size_t q = 0; q < kTogether; ++q)
-      near[q] = {found_[first + q].limit(), slots + q * room};
+      near[q] = found_[first + q].open_rough(batch_[first + q], end - begin);
     shop_.wide.screen<kTogether>(batch_[first], {begin, end}, near.data());
-    for (std::size_t q = 0; q < kTogether; ++q)
-      found_[first + q].add_wide(batch_[first + q], near[q].slots, near[q].count);
+    for (std::size_t q = 0; q < kTogether; ++q) found_[first + q].close(near[q]);
   }
 };
 

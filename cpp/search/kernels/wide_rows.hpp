@@ -6,7 +6,8 @@
 //
 // That product puts a point within 2^-50 of its direction, and a sum of kMaxColumns squares is off
 // by under 2^-32 of itself. As 2ab <= 2^-31 a^2 + 2^31 b^2, a key of at most L has a rough key of
-// less than (1 + 2^-28) L + 2^-68. With no directions, the last term need only cover underflow.
+// less than (1 + 2^-28) L + 2^-68, and the other way round. With no directions, the last term need
+// only cover underflow.
 #pragma once
 
 #include "search/kernels/metrics.hpp"
@@ -22,13 +23,20 @@ class WideRows {
     std::array<const double*, kLanes> queries;
   };
 
+  // Each array needs kLanes of padding.
   struct Screened {
     double limit;
-    Slot* slots;  // It needs kLanes of padding.
+    double* keys;
+    Slot* slots;
     std::size_t count = 0;
   };
 
   explicit WideRows(const Index& index) : index_(index), d_(index.dimension()) {}
+
+  // At least the rough key of a point with this exact one, and the other way round.
+  double widened(double key) const {
+    return key * (1 + 0x1p-28) + (index_.maps_rows() ? 0x1p-68 : 0x1p-1000);
+  }
 
   // In the layout of a narrow index. It stays valid until another block is read.
   [[gnu::noinline]] const double* block(std::size_t b) {
@@ -62,16 +70,15 @@ class WideRows {
   // Of a block. A key above the limit may come as infinity.
   [[gnu::noinline]] Lanes squares(std::size_t b, const double* query, double limit) const {
     const auto first = static_cast<Slot>(b * kLanes);
+    std::array<double, kLanes> keys{};
     std::array<Slot, kLanes> slots{};
-    Screened near{limit, slots.data()};
+    Screened near{limit, keys.data(), slots.data()};
     screen<1>(query, {first, first + Slot{kLanes}}, &near);
-    if (near.count == 0) return all(kInfinity);
-    std::iota(slots.begin(), slots.end(), first);
-    return squares(slots.data(), kLanes, query);
+    return near.count == 0 ? all(kInfinity) : whole_block(b, query);
   }
 
-  // For each of Count successive queries, lists those of some slots whose keys may be within its
-  // limit.
+  // For each of Count successive queries, lists those of some slots that may be within its
+  // limit, with their rough keys.
   template <std::size_t Count>
   [[gnu::noinline]] void screen(const double* queries, Ball::Run run, Screened* lists) const {
     const auto of = [&](const auto* values) __attribute__((always_inline)) {
@@ -95,6 +102,12 @@ class WideRows {
     const Doubles units = values / divisors.largest / divisors.length;
     const auto sizes = Doubles(native::Longs(units) & INT64_MAX);
     return native::blend(native::at_most(Extremes::kTiny - Doubles{}, sizes), units, Doubles{});
+  }
+
+  Lanes whole_block(std::size_t b, const double* query) const {
+    std::array<Slot, kLanes> slots{};
+    std::iota(slots.begin(), slots.end(), static_cast<Slot>(b * kLanes));
+    return squares(slots.data(), kLanes, query);
   }
 
   // The last vector of a row overlaps the one before. These are its lanes that are new.
@@ -134,37 +147,40 @@ class WideRows {
                               Screened* lists) const {
     unsigned lanes = lanes_from(run.begin % kLanes);
     for (std::size_t b = run.begin / kLanes; b * kLanes < run.end; ++b, lanes = kAllLanes) {
-      const auto factor = Maps ? factors(b) : std::array<double, kLanes>{};
-      std::array<unsigned, Count> near{};
+      std::array<double, kLanes> factors{};
+      std::array<Lanes, Count> keys{};
+      if (Maps && !find_factors(b, factors.data())) {
+        for (std::size_t q = 0; q < Count; ++q) keys[q] = whole_block(b, queries + q * d_);
+      } else {
 #pragma GCC unroll 1
-      for (std::size_t lane = 0; lane < kLanes; lane += kWidth) {
-        const auto keys =
-            rough<Maps, Count>(values + (b * kLanes + lane) * d_, &factor[lane], queries);
-        for (std::size_t q = 0; q < Count; ++q) {
-          const double limit = lists[q].limit * (1 + 0x1p-28) + (Maps ? 0x1p-68 : 0x1p-1000);
-          // NaN becomes zero.
-          near[q] |= native::at_most(native::max(keys[q], Doubles{}), limit - Doubles{}) << lane;
+        for (std::size_t part = 0; part < kParts; ++part) {
+          const auto found = rough<Maps, Count>(values + (b * kLanes + part * kWidth) * d_,
+                                                &factors[part * kWidth], queries);
+          for (std::size_t q = 0; q < Count; ++q) keys[q].part[part] = found[q];
         }
       }
+      lanes &= lanes_below(run.end - b * kLanes);
       for (std::size_t q = 0; q < Count; ++q) {
-        near[q] &= lanes & lanes_below(run.end - b * kLanes);
-        native::compress_slots(near[q], static_cast<Slot>(b * kLanes),
-                               lists[q].slots + lists[q].count);
-        lists[q].count += count_bits(near[q]);
+        Screened& list = lists[q];
+        const unsigned near = lanes & at_most(keys[q], all(widened(list.limit)));
+        compress(near, keys[q], list.keys + list.count);
+        native::compress_slots(near, static_cast<Slot>(b * kLanes), list.slots + list.count);
+        list.count += count_bits(near);
       }
     }
   }
 
-  // NaN for a row so long or so short that its factor would lose precision.
-  NEARSTAT_INLINE std::array<double, kLanes> factors(std::size_t b) const {
-    std::array<double, kLanes> lengths{};
+  // Returns false if a row is so long or so short that its factor would lose precision.
+  NEARSTAT_INLINE bool find_factors(std::size_t b, double* factors) const {
+    bool are_moderate = true;
     for (std::size_t i = 0; i < kLanes; ++i) {
       const Divisors own = index_.divisors()[b * kLanes + i];
-      const bool is_moderate = own.largest >= Extremes::kTiny && own.largest <= Extremes::kHuge;
-      lengths[i] = is_moderate ? own.largest * own.length : NAN;
+      are_moderate =
+          are_moderate && own.largest >= Extremes::kTiny && own.largest <= Extremes::kHuge;
+      factors[i] = own.largest * own.length;
     }
-    store(reciprocal(load(lengths.data())), lengths.data());
-    return lengths;
+    store(reciprocal(load(factors)), factors);
+    return are_moderate;
   }
 
   // Of kWidth successive points.
