@@ -4,9 +4,11 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "index/tiles.hpp"
+#include "runtime/isa.hpp"
 #include "search/searcher.hpp"
 #include "support.hpp"
 
@@ -72,10 +74,27 @@ double least_slack(std::size_t d, bool in_bytes, const Draw& draw) {
   return slack.least;
 }
 
+// Bytes would blur the other axes' share of every distance beside one that dominates.
+void check_precision(std::mt19937& random) {
+  const std::size_t n = 20'000;
+  const std::size_t d = 256;
+  std::normal_distribution<double> normal;
+  for (const auto& [first_scale, k, pays] :
+       {std::tuple(1.0, 10U, true), {1.0, 1000U, false}, {300.0, 10U, false}}) {
+    std::vector<double> values(n * d);
+    for (std::size_t i = 0; i < n * d; ++i)
+      values[i] = normal(random) * (i % d == 0 ? first_scale : 1);
+    Runtime runtime;
+    const Index index({values.data(), n, d}, Space(2), runtime);
+    CHECK(Tiles(index, k, runtime).are_bytes() == (pays && has_byte_products()));
+  }
+}
+
 }  // namespace
 
 int main() {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  check_precision(random);
   std::normal_distribution<double> normal;
   for (const auto& [axes, in_bytes] : {std::pair(2, false),
                                        {3, false},
