@@ -160,8 +160,8 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
       }
     }
   };
-  // Copying the reducer for a thread would take a lone query longer than its search.
-  if (this->size() == 1) {
+  // Copying the reducer for a thread would take a few queries longer than their search.
+  if (tasks == 1 && pass.size == this->size()) {
     Room room;
     return run_task(0, *make_searcher(index_, plan, runtime_), serve, room);
   }

@@ -1,5 +1,6 @@
 """Which correction the default density estimate takes: for edges, or a normal start."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -126,7 +127,7 @@ def choose_correction(index: Index) -> Correction:
     boxed, curved = index.d <= MOST_SPLIT_COLUMNS, is_round and index.d < MANY_COLUMNS
     edges = edges_of(index, False) if boxed else None
     options = [Correction(*least_error_k(index, edges), boxed, curved)]
-    if not index.space.is_flat or index.d < MANY_COLUMNS:
+    if not index.space.is_flat or index.d < MANY_COLUMNS or math.isinf(options[0].error):
         return options[0]
     rows = fixed_rows(FEW_ROWS, index.n)
     queries = index.own_rows(rows)
