@@ -108,6 +108,7 @@ void Tiles::fill(const Index& index, const Runtime::Task& list_slots, std::size_
     choose_frame(index, tile);
   });
   are_bytes_ = in_bytes ? *in_bytes : bytes_pay(index, *this, k, runtime);
+  words_ = are_bytes_ ? (dimension_ + 3) / 4 : (dimension_ + 1) / 2;
 
   panels_ = Buffer<std::int16_t>(panels * words() * 2 * kPanel);
   steps_ = Buffer<float>(panels * kPanel);

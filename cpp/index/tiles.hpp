@@ -118,7 +118,7 @@ class Tiles {
   std::size_t dimension() const { return dimension_; }
   bool are_bytes() const { return are_bytes_; }
   // Of 32 bits, for each point.
-  std::size_t words() const { return are_bytes_ ? (dimension_ + 3) / 4 : (dimension_ + 1) / 2; }
+  std::size_t words() const { return words_; }
   std::size_t bytes() const;
   bool are_clusters() const { return are_clusters_; }
   bool hold_whole_numbers() const { return whole_numbers_; }
@@ -156,6 +156,7 @@ class Tiles {
   void set_length(std::size_t at, double norm, float step);
 
   std::size_t dimension_;
+  std::size_t words_ = 0;
   bool are_clusters_ = false;
   bool are_bytes_ = false;
   bool whole_numbers_ = true;

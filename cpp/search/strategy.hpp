@@ -45,8 +45,8 @@ class Planner {
   void share_out(Plan& plan, const Request& request, std::size_t query_count,
                  Runtime& runtime) const;
 
-  // How many queries a searcher takes at once. Unless the plan was shared out, it ignores the thread
-  // count, which therefore cannot change a sum.
+  // How many queries a searcher takes at once. Unless the plan was shared out, it ignores the
+  // thread count, which therefore cannot change a sum.
   std::size_t batch_size(const Plan& plan, std::size_t k, std::size_t query_count) const;
 
  private:

@@ -169,6 +169,7 @@ class TileFilter {
     const std::size_t end = std::min(tile.size(), end_panel * kPanel);
     // Each group of members fetches a share of the next points, or the first would wait for all.
     const std::size_t lines = tiles_.words() * kPoints / kStrip;
+    const bool in_bytes = tiles_.are_bytes();
     const std::size_t groups = (count_ + kQueries - 1) / kQueries;
     const std::size_t fetched = lines < 16 || groups < 4 ? 0 : lines / groups;
     for (std::size_t done = first_panel * kPanel; done < end; done += kPoints) {
@@ -184,7 +185,7 @@ class TileFilter {
           __builtin_prefetch(upcoming, 0, 2);
         }
         first_ = first;
-        visit(first, tiles_.are_bytes() ? score<true>(first) : score<false>(first));
+        visit(first, in_bytes ? score_bytes(first) : score<false>(first));
       }
       work.spend(active_ * tiles_.dimension());
     }
@@ -256,6 +257,9 @@ class TileFilter {
   };
 
   // Returns one bit for each member from `first` on that has a survivor.
+  // Kept out of the loop that serves few axes too, where it would crowd the registers.
+  [[gnu::noinline]] unsigned score_bytes(std::size_t first) { return score<true>(first); }
+
   template <bool InBytes>
   NEARSTAT_INLINE unsigned score(std::size_t first) {
     return fuses_ ? score<InBytes, true>(first) : score<InBytes, false>(first);
@@ -273,7 +277,7 @@ class TileFilter {
 #pragma GCC unroll 8
     for (std::size_t q = 0; q < kQueries; ++q) {
 #pragma GCC unroll 8
-      for (Ints& dot : dots[q]) dot = addends_[first + q] + Ints{};
+      for (Ints& dot : dots[q]) dot = (InBytes ? addends_[first + q] : dot_error_) + Ints{};
     }
     for (std::size_t words = tiles_.words(); words > 0; --words) {
       Ints x[kVectors];
@@ -361,11 +365,11 @@ class TileFilter {
         target[j + i] = Quantisation::nearest((query[j + i] - centre[j + i]) * scale);
       }
     }
-    addends_[member] = own.dot_error = dot_error_;
+    own.dot_error = dot_error_;
     return step;
   }
 
-  float round_to_bytes(std::size_t member) {
+  [[gnu::noinline]] float round_to_bytes(std::size_t member) {
     Member& own = members_[member];
     const Bytes bytes(own.query, tiles_.centre(tile_), width_, unit_, kInfinity,
                       reinterpret_cast<std::int8_t*>(&quantised_[member * stride_]));
@@ -393,7 +397,7 @@ class TileFilter {
   std::vector<Member> members_;
   std::vector<float> factors_;
   std::vector<float> thresholds_;
-  std::vector<std::int32_t> addends_;  // What turns a product into A.B + E.
+  std::vector<std::int32_t> addends_;  // What turns a product of bytes into A.B + E.
   std::vector<std::int16_t> quantised_;
   alignas(64) float scores_[kQueries][kPoints] = {};
 };
