@@ -71,9 +71,14 @@ class Margins(NamedTuple):
         pairs = zip(self.columns, points.T, strict=True)
         return np.column_stack([np.interp(x, own.values, own.scores) for own, x in pairs])
 
+    def log_density(self, points: Floats) -> Floats:
+        """If the columns were independent."""
+        pairs = zip(self.columns, points.T, strict=True)
+        with np.errstate(over="ignore"):
+            return np.asarray(sum(own.log_density(x) for own, x in pairs))
+
     def log_jacobian(self, points: Floats, scores: Floats) -> tuple[Floats, Floats]:
         """With its variance."""
-        pairs = list(zip(self.columns, points.T, strict=True))
-        with np.errstate(over="ignore"):
-            logs = sum(own.log_density(x) for own, x in pairs) - log_normal_density(scores)
+        pairs = zip(self.columns, points.T, strict=True)
+        logs = self.log_density(points) - log_normal_density(scores)
         return logs, np.asarray(sum(1 / own.mass_around(x) for own, x in pairs) / self.size)

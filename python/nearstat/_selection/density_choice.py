@@ -1,7 +1,7 @@
 """Which correction the default density estimate takes: for edges, or a normal start."""
 
 import math
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from nearstat._inference.reference import MOST_SPLIT_COLUMNS
 from nearstat._inputs.arrays import moderating_units
 from nearstat._maps.components import unmixing
 from nearstat._maps.margins import Margins
+from nearstat._maps.scores import NORMAL_ENTROPY
 from nearstat._maps.whitening import NoDensityError, Whitening
 from nearstat._rows.sizes import FEW_ROWS, ROWS_PER_PARAMETER, SOME_ROWS
 from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.runtime import Host
 from nearstat._search.space import Space
 from nearstat._search.volumes import log_unit_ball_volume
 from nearstat._selection.density_k import (
@@ -87,18 +89,30 @@ class Correction(NamedTuple):
     start: dict[str, Any] | None = None
 
 
-def _scorings(index: Index) -> Iterator["Scored | None"]:
-    yield Scored.of(index, None)
-    if index.d > MOST_SPLIT_COLUMNS or ROWS_PER_PARAMETER * index.d**2 > 2 * index.n:
-        return
-    sample = taken(index.tree.points(index.host), fixed_rows(SOME_ROWS, index.n))
+def _gain(points: Floats, weights: Floats | None, turns: int, host: Host) -> float:
+    """How much likelier new rows are under each column's own law than under a normal one."""
+    if (margins := Margins.of(points, weights, host)) is None:
+        return -math.inf
+    deviations = points - np.average(points, 0, weights)
+    normal = np.sum(np.log(np.average(deviations**2, 0, weights)) / 2 + NORMAL_ENTROPY)
+    own = np.average(margins.log_density(points), 0, weights)
+    return float(own + normal - (margins.bins + turns) / margins.size)
+
+
+def _best_scores(index: Index, least_gain: float) -> Scored | None:
+    """Of the columns or of their independent components, whichever are less like normal laws."""
+    rows, d, host = fixed_rows(SOME_ROWS, index.n), index.d, index.host
+    sample, weights = taken(index.tree.points(host), rows), taken(index.weights, rows)
     if (moderating_units(sample) != 1).any():
-        return
-    try:
-        whitening = Whitening.of(sample)
-    except NoDensityError:
-        return
-    yield Scored.of(index, unmixing(whitening(sample, index.host), index.host) @ whitening.matrix)
+        return None
+    gain, matrix = _gain(sample, weights, 0, host), None
+    if d <= MOST_SPLIT_COLUMNS and ROWS_PER_PARAMETER * d**2 <= 2 * index.n:
+        with suppress(NoDensityError):
+            whitening = Whitening.of(sample)
+            turn = unmixing(whitening(sample, host), host) @ whitening.matrix
+            if (turned := _gain(sample @ turn.T, weights, d * (d - 1), host)) > gain:
+                gain, matrix = turned, turn
+    return Scored.of(index, matrix) if gain > least_gain else None
 
 
 def _hidden_errors(
@@ -135,12 +149,13 @@ def choose_correction(index: Index) -> Correction:
     if is_round and (start := fit_normal_start(index)):
         options.append(Correction(*least_error_k(index, None, start), start=start))
         found.append(corrected_densities(index, queries, options[-1].k, None, start))
-    for scored in _scorings(index):
-        if scored and (start := fit_normal_start(scored.rows)):
-            k, error = least_error_k(scored.rows, None, start)
-            marked = {**start, OF_SCORES: scored.matrix}
-            options.append(Correction(k, error + scored.noise, start=marked))
-            found.append(scored.densities(index, queries, k, start))
+    scored = _best_scores(index, 0 if is_round else -math.inf)
+    if scored and (start := fit_normal_start(scored.rows)):
+        k, error = least_error_k(scored.rows, None, start)
+        options.append(
+            Correction(k, error + scored.noise, start={**start, OF_SCORES: scored.matrix})
+        )
+        found.append(scored.densities(index, queries, k, start))
     hidden = _hidden_errors(options, found, taken(index.weights, rows))
     best = int(np.argmin(hidden + np.array([option.error for option in options])))
     chosen = options[best]
