@@ -217,7 +217,7 @@ void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& run
   std::vector<std::uint8_t> is_bounded(nodes_.size());
   const auto bound_piece = [&](std::size_t begin, std::size_t end) {
     for (std::size_t id = end; id-- > begin;) {
-      fill_leaves(id, points, values.data());
+      fill_leaves(id, points, values.data(), runtime);
       const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
       is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
       if (is_bounded[id] != 0) bound_subtrees(id);
@@ -255,7 +255,8 @@ void Index::fold(const std::vector<Cell>& cells) {
 }
 
 template <class Value>
-void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values) {
+void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values,
+                        Runtime& runtime) {
   Node& node = nodes_[id];
   double* box = writable_boxes(id);
   std::fill_n(box, 2 * kLanes * dimension_, kInfinity);
@@ -272,6 +273,7 @@ void Index::fill_leaves(std::size_t id, const Coordinates& points, Value* values
       box[(2 * axis + 1) * kLanes + lane] = greatest;
     };
     const auto store = [&](const auto& coordinates_of) {
+      runtime.checkpoint();
       points.given().visit([&](const auto& table) {
         store_wide_leaf(table, rows() + begin, node.size(lane), values + begin * dimension_,
                         coordinates_of, bound);

@@ -134,7 +134,7 @@ class Index {
   void build(const Coordinates& points, Buffer<Value>& values, Runtime& runtime);
   void fold(const std::vector<Cell>& cells);
   template <class Value>
-  void fill_leaves(std::size_t id, const Coordinates& points, Value* values);
+  void fill_leaves(std::size_t id, const Coordinates& points, Value* values, Runtime& runtime);
   void bound_subtrees(std::size_t id);
   double* writable_boxes(std::size_t id) { return boxes_.data() + id * 2 * kLanes * dimension_; }
 

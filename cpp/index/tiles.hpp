@@ -33,8 +33,8 @@ namespace nearstat {
 // kLeastUnit keeps the slack, in the data's own units, above 2^-1000, which covers any square that
 // underflows.
 //
-// Also |x - q| >= |b| - |a|. So a query skips the panels of
-// a tile until a (1 + g) |a| there reaches (1 - g) |b| less its radius.
+// Also |x - q| >= |b| - |a|. So a query skips the panels of a tile until a (1 + g) |a| there
+// reaches (1 - g) |b| less its radius.
 struct Quantisation {
   static constexpr double kRadius = 32000;
   static constexpr double kMargin = 0x1p-20;

@@ -48,13 +48,18 @@ Shortlists::Shortlists(std::size_t size, std::size_t k, std::size_t spare, doubl
 }
 
 void Shortlists::add(Slot owner, Slot slot, double lower, double upper) {
-  Entry entry{float_below(lower * per_unit_), float_above(upper * per_unit_), slot};
+  const Entry entry{float_below(lower * per_unit_), float_above(upper * per_unit_), slot};
   Head& head = heads_[owner];
-  Entry* list = &entries_[owner * room_];
   while (head.is_busy.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-  const float limit = rank(owner, entry.upper);
-  head.limit.store(limit, std::memory_order_relaxed);
+  head.limit.store(rank(owner, entry.upper), std::memory_order_relaxed);
+  // Once a nearer one is lost, this can be of no use.
+  if (entry.lower < head.lost) keep(head, &entries_[owner * room_], entry);
+  head.is_busy.store(false, std::memory_order_release);
+}
+
+void Shortlists::keep(Head& head, Entry* list, Entry entry) const {
   if (head.size == room_) {
+    const float limit = head.limit.load(std::memory_order_relaxed);
     std::size_t kept = 0;
     for (std::size_t i = 0; i < room_; ++i) {
       list[kept] = list[i];
@@ -70,7 +75,6 @@ void Shortlists::add(Slot owner, Slot slot, double lower, double upper) {
     if (entry.lower < furthest.lower) std::swap(entry, furthest);
     head.lost = std::min(head.lost, entry.lower);
   }
-  head.is_busy.store(false, std::memory_order_release);
 }
 
 // Each place takes the new bound, the one before it or its own, whichever lies between the others.

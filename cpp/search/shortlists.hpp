@@ -51,6 +51,7 @@ class Shortlists {
 
   // Puts an upper bound among the owner's least, with no branch, and returns the k-th.
   float rank(Slot owner, float upper);
+  void keep(Head& head, Entry* list, Entry entry) const;
 
   std::size_t k_;
   std::size_t room_;
