@@ -256,7 +256,6 @@ class TileFilter {
     std::int32_t dot_error = 0;  // E.
   };
 
-  // Returns one bit for each member from `first` on that has a survivor.
   // Kept out of the loop that serves few axes too, where it would crowd the registers.
   [[gnu::noinline]] unsigned score_bytes(std::size_t first) { return score<true>(first); }
 
@@ -265,6 +264,7 @@ class TileFilter {
     return fuses_ ? score<InBytes, true>(first) : score<InBytes, false>(first);
   }
 
+  // Returns one bit for each member from `first` on that has a survivor.
   template <bool InBytes, bool Fused>
   unsigned score(std::size_t first) {
     using native::Floats;
