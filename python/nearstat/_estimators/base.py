@@ -22,7 +22,8 @@ from nearstat._inputs.sparse import is_sparse
 from nearstat._inputs.targets import as_responses, as_row_weights, known_codes
 from nearstat._results import Report
 from nearstat._search.forms import as_rows
-from nearstat._search.index import HoldsIndex, Index, Queries
+from nearstat._search.holder import HoldsIndex
+from nearstat._search.index import Index, Queries
 from nearstat._search.runtime import Host
 from nearstat._storage import Configured, Fields
 from nearstat._types import (

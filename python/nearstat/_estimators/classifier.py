@@ -22,7 +22,8 @@ from nearstat._inputs.targets import (
     with_new_classes,
 )
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import Index, Queries, some_rows, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import some_rows, taken
 from nearstat._selection.calibration import choose_votes, class_priors, log_probabilities
 from nearstat._selection.risk import Classification
 from nearstat._selection.rows import held_apart

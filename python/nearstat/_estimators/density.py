@@ -18,8 +18,9 @@ from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_
 from nearstat._inputs.arrays import as_floats, require_finite
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._rows.rows import Statements, effective_size
-from nearstat._search.index import Index, Queries, taken
+from nearstat._search.index import Index, Queries
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import taken
 from nearstat._selection.density_choice import OF_SCORES, Scored, choose_correction
 from nearstat._selection.density_k import (
     corrected_densities,

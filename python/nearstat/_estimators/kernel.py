@@ -14,7 +14,8 @@ from nearstat._inputs.arguments import as_choice, as_positive, is_auto
 from nearstat._inputs.labels import positions_in
 from nearstat._rows.cells import TOLERANCE
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import Index, Queries, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import taken
 from nearstat._selection.ladder import choose_k
 from nearstat._selection.risk import Regression, uniform_rule
 from nearstat._selection.rows import held_apart

@@ -15,7 +15,8 @@ from nearstat._inputs.arguments import as_choice, is_auto, tail_probability
 from nearstat._inputs.memory import require_memory
 from nearstat._rows.copies import as_copies
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._selection.local import choose_local_fit, residual_multiple
 from nearstat._selection.rows import held_apart
 from nearstat._selection.ties import settled_ties

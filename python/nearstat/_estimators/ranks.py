@@ -13,8 +13,8 @@ from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import central_values, moderating_units, require_finite
 from nearstat._rows.ranks import mid_ranks
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
+from nearstat._search.sorting import sorting_order
 from nearstat._storage import Fields
 from nearstat._types import Floats
 

@@ -15,7 +15,8 @@ from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, is_flat, output_names
-from nearstat._search.index import Index, Queries, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import taken
 from nearstat._selection.risk import Regression
 from nearstat._storage import Fields
 from nearstat._types import Floats

@@ -12,7 +12,8 @@ from nearstat._inputs.targets import as_indicators, as_responses, is_flat, outpu
 from nearstat._maps.standard import tamed
 from nearstat._rows.rows import describe_rows
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import Index, Queries, some_rows, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import some_rows, taken
 from nearstat._selection.rows import held_apart
 from nearstat._storage import Fields
 from nearstat._types import Floats

@@ -15,8 +15,8 @@ from nearstat import _core
 from nearstat._maps.whitening import OUTLYING, THINNEST, Whitening
 from nearstat._rows.rows import effective_size
 from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
-from nearstat._search.index import taken
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import taken
 from nearstat._types import Floats
 
 # Past these, fitting would take far longer than the search that it is to correct.

@@ -9,7 +9,8 @@ from scipy.special import ndtri, stdtrit
 from nearstat import _core
 from nearstat._rows.rows import Rows
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, Integers
 
 # The sums of blocks this many memories long are nearly independent.

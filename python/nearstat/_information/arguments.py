@@ -11,9 +11,9 @@ from nearstat._inputs.columns import read_columns
 from nearstat._inputs.frames import column_names
 from nearstat._inputs.labels import distinct
 from nearstat._inputs.names import in_column_order, named_entries
-from nearstat._search.index import taken
 from nearstat._search.runtime import Host
 from nearstat._search.space import as_periods
+from nearstat._search.subsets import taken
 from nearstat._types import Floats, Integers
 
 

@@ -20,8 +20,9 @@ from nearstat._rows.copies import Repeats
 from nearstat._rows.rows import Statements
 from nearstat._rows.simulated import SHARED_IN_DIMENSION
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, fixed_rows
+from nearstat._search.index import Index
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import fixed_rows
 from nearstat._types import MetricLike, PeriodLike, Seed
 
 # As Levina and Bickel advise. Fewer neighbours are noisy, and more see the edges.

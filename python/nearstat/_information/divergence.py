@@ -27,9 +27,10 @@ from nearstat._rows.copies import Repeats, find_copies
 from nearstat._rows.rows import Rows, effective_size, statements_for
 from nearstat._rows.simulated import SHARED_IN_DIVERGENCE
 from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, MetricLike, PeriodLike, Seed
 
 Ranks = tuple[list[int], list[int]]

@@ -24,8 +24,9 @@ from nearstat._methods.leonenko_pronzato_savani import renyi_terms
 from nearstat._results import Estimate
 from nearstat._rows.rows import statements_for
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, MetricLike, PeriodLike, Seed, WeightsLike
 from nearstat.weights._rules import is_vector, rank_weights
 

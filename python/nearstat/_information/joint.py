@@ -24,7 +24,7 @@ from nearstat._methods.kozachenko_leonenko import KOZACHENKO, entropy_terms
 from nearstat._rows.rows import Rows, effective_size
 from nearstat._rows.simulated import LEFT_IN_ENTROPY
 from nearstat._rows.sizes import MANY_ROWS, ROWS_PER_PARAMETER
-from nearstat._search.index import fixed_rows, taken
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, Integers
 
 

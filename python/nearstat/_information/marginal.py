@@ -9,7 +9,8 @@ from nearstat._inference.terms import Terms
 from nearstat._methods.kozachenko_leonenko import entropy_terms
 from nearstat._rows.rows import effective_size
 from nearstat._rows.sizes import MANY_ROWS, ROWS_AT_ONCE
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows, taken
 
 
 def line_terms(index: Index) -> Terms:

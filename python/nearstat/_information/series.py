@@ -15,8 +15,8 @@ from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_row_weights
 from nearstat._results import Estimate, IndependenceTest
 from nearstat._rows.rows import Statements
-from nearstat._search.index import taken
 from nearstat._search.left_out import LeftOut
+from nearstat._search.subsets import taken
 from nearstat._types import Integers, Seed
 
 

@@ -21,8 +21,9 @@ from nearstat._jobs.coordinates import coordinates, curves_for, holds_only_numbe
 from nearstat._rows.copies import Repeats
 from nearstat._rows.rows import describe_rows
 from nearstat._rows.sizes import MANY_ROWS
-from nearstat._search.index import Index, Queries, some_rows, taken
+from nearstat._search.index import Index, Queries
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import some_rows, taken
 from nearstat._selection.rows import copies_among, with_copies_as_weight
 from nearstat._storage import Fields
 from nearstat._tables.reader import TableReader

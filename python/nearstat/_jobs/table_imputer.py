@@ -13,10 +13,11 @@ from nearstat._inputs.spellings import Style, as_written
 from nearstat._inputs.writing import with_values
 from nearstat._jobs.coordinates import coordinates, curves_for
 from nearstat._jobs.linear_fills import LinearFills
-from nearstat._search.index import Index, fixed_rows
+from nearstat._search.index import Index
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host, tracked
 from nearstat._search.space import Space
+from nearstat._search.subsets import fixed_rows
 from nearstat._storage import Fields
 from nearstat._tables.encoding import Features, is_gap
 from nearstat._tables.model import Model

@@ -8,8 +8,8 @@ import numpy as np
 from nearstat._inputs.arrays import moderating_units
 from nearstat._maps.whitening import THINNEST
 from nearstat._rows.sizes import MANY_ROWS, ROWS_AT_ONCE, ROWS_PER_PARAMETER
-from nearstat._search.index import fixed_rows, taken
 from nearstat._search.left_out import LeftOut
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, Integers
 
 FOLDS = 10

@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 from nearstat._maps.scores import log_normal_density, normal_scores
 from nearstat._rows.rows import effective_size
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import some_rows
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import some_rows
 from nearstat._types import Floats
 
 # The rows in each outermost bin. Their number sets the noise of the tails.

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from nearstat import _core
-from nearstat._search.index import sorting_order
 from nearstat._search.runtime import Host
+from nearstat._search.sorting import sorting_order
 from nearstat._types import Floats
 
 NORMAL_ENTROPY = float(np.log(2 * np.pi * math.e)) / 2

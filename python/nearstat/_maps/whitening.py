@@ -9,8 +9,8 @@ from nearstat._inputs.arrays import central_values
 from nearstat._inputs.names import describe_columns
 from nearstat._rows.cells import TOLERANCE
 from nearstat._rows.sizes import ROWS_AT_ONCE, ROWS_PER_PARAMETER, SOME_ROWS
-from nearstat._search.index import fixed_rows, taken
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats
 
 # Rows this many times as far out as the median row are outliers. They do not shape a map.

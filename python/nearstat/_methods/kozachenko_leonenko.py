@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import digamma
 
 from nearstat import _core
-from nearstat._search.index import Index, Queries, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import taken
 from nearstat._types import Floats, Integers
 
 KOZACHENKO = "Kozachenko and Leonenko (1987)"

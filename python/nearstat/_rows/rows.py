@@ -20,10 +20,11 @@ from nearstat._rows.serial import (
     theiler_window,
 )
 from nearstat._rows.sizes import FEW_ROWS, ROWS_AT_ONCE
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, Integers, Seed
 
 

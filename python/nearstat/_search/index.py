@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from nearstat._search.forms import Form, as_rows, form_for
 from nearstat._search.left_out import ITSELF, NO_MASKS, LeftOut
 from nearstat._search.plain_rows import as_plain, as_table, from_plain
 from nearstat._search.runtime import Host, forced_strategy
-from nearstat._search.space import Space, compiled_norm
-from nearstat._storage import Stored
+from nearstat._search.space import Space
+from nearstat._search.subsets import taken
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
 _Answer = TypeVar("_Answer")
@@ -37,29 +37,6 @@ class Queries(NamedTuple):
     masks: _core.Masks
     host: Host
     strategy: _core.Strategy
-
-
-def sorting_order(values: Floats, host: Host) -> Integers:
-    """A stable argsort that uses threads and can be interrupted: an index on a line is sorted."""
-    return _core.Tree(as_points(values, "X"), compiled_norm(1), host).order()
-
-
-def fixed_rows(count: int, total: int) -> Integers | None:
-    """The same ascending subset at every call, or None for all the rows."""
-    if count >= total:
-        return None
-    return np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
-
-
-def some_rows(count: int, total: int) -> Integers:
-    """As `fixed_rows`, but always a list."""
-    rows = fixed_rows(count, total)
-    return np.arange(total) if rows is None else rows
-
-
-def taken(values: Any, rows: Any) -> Any:
-    """These rows, or all. None stays None."""
-    return values if values is None or rows is None else values[rows]
 
 
 _EUCLIDEAN = Space(takes_any_rows=True)
@@ -433,27 +410,3 @@ class Index:
         np.cumsum(_core.count_within(queries, radii, closed), out=offsets[1:])
         require_memory(int(offsets[-1]), 2, 8, "Query in parts, or use count_within.")
         return *_core.list_within(queries, radii, closed, offsets), offsets
-
-
-class HoldsIndex(Stored):
-    """Stores its index, if it has one yet, as points, and builds it again on loading."""
-
-    _derived: ClassVar[tuple[str, ...]] = ("_index",)
-    _takes_any_rows: ClassVar[bool] = False  # See `Space`.
-    _index: Index
-    n_jobs: int | None
-
-    def _compile(self, index: Index) -> None:
-        """Make the attributes that live in the core."""
-
-    def _dump(self) -> dict[str, Any]:
-        fields = super()._dump()
-        if index := vars(self).get("_index"):
-            fields["index"] = index.stored()
-        return fields
-
-    def _restore(self, fields: dict[str, Any]) -> None:
-        super()._restore(fields)
-        if stored := fields.get("index"):
-            self._index = Index.from_stored(stored, Host(self.n_jobs), self._takes_any_rows)
-            self._compile(self._index)

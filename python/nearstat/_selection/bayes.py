@@ -10,7 +10,8 @@ from nearstat import _core
 from nearstat._inputs.pairing import pairs_rows
 from nearstat._results import BayesError
 from nearstat._rows.sizes import FEW_ROWS, SOME_ROWS
-from nearstat._search.index import Index, fixed_rows
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows
 from nearstat._selection.ladder import choose_k
 from nearstat._selection.risk import Classification, Problem, Scorer, uniform_rule
 from nearstat._selection.rows import held_apart, with_copies_as_weight

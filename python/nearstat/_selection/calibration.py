@@ -17,7 +17,7 @@ from nearstat._inference.extrapolation import beyond_noise
 from nearstat._inference.minimiser import best_of, first_least, walk
 from nearstat._results import KSelection
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import taken
+from nearstat._search.subsets import taken
 from nearstat._selection.ladder import ladder
 from nearstat._selection.risk import MANY_CLASSES, Scorer
 from nearstat._selection.screen import FIRST_K

@@ -14,9 +14,10 @@ from nearstat._maps.margins import Margins
 from nearstat._maps.scores import NORMAL_ENTROPY
 from nearstat._maps.whitening import NoDensityError, Whitening
 from nearstat._rows.sizes import FEW_ROWS, ROWS_PER_PARAMETER, SOME_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._search.volumes import log_unit_ball_volume
 from nearstat._selection.density_k import (
     HIDDEN,

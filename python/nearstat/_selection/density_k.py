@@ -13,7 +13,8 @@ from nearstat._inference.minimiser import best_of, walk
 from nearstat._inputs.arrays import moderating_units
 from nearstat._maps.whitening import THINNEST, principal_axes
 from nearstat._rows.sizes import FEW_ROWS, MANY_ROWS, SOME_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._search.volumes import log_unit_ball_volume
 from nearstat._selection.screen import FIRST_K
 from nearstat._types import Floats

@@ -13,7 +13,8 @@ from nearstat._inference.variance import shared_noise
 from nearstat._inputs.targets import unit_of
 from nearstat._maps.bases import folds_of, held_out_means
 from nearstat._rows.sizes import SOME_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._selection.noise import noise_terms
 from nearstat._selection.risk import Regression, uniform_rule
 from nearstat._selection.rows import (

@@ -15,7 +15,7 @@ from nearstat._inference.minimiser import first_least
 from nearstat._inputs.memory import require_memory
 from nearstat._results import KSelection
 from nearstat._rows.sizes import FEW_ROWS, SOME_ROWS
-from nearstat._search.index import taken
+from nearstat._search.subsets import taken
 from nearstat._selection.risk import Scorer
 from nearstat._selection.screen import FIRST_K, order_could_sway, screen_k
 from nearstat._types import Floats, Integers

@@ -10,7 +10,8 @@ from nearstat._inference.conformal import covering_multiple
 from nearstat._inference.minimiser import first_least, walk
 from nearstat._inputs.targets import unit_of
 from nearstat._rows.sizes import FEW_ROWS, ROWS_AT_ONCE
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats
 
 # From the weighted mean to nearly least squares. Equal risks go to the smoother.

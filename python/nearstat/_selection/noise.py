@@ -12,7 +12,8 @@ from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
 from nearstat._rows.sizes import MANY_ROWS
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._selection.risk import Regression, Scorer
 from nearstat._selection.rows import held_apart, with_copies_as_weight
 from nearstat._selection.ties import settled_ties

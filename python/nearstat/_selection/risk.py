@@ -21,8 +21,9 @@ from nearstat._inputs.targets import (
 from nearstat._maps.standard import tamed
 from nearstat._rows.copies import as_copies
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, Queries, fixed_rows, taken
+from nearstat._search.index import Index, Queries
 from nearstat._search.plain_rows import as_table
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._selection.rows import held_apart
 from nearstat._types import Floats, Integers
 

@@ -11,10 +11,11 @@ from nearstat._rows.copies import Repeats, as_copies, find_copies
 from nearstat._rows.rows import describe_rows
 from nearstat._rows.serial import MEMORIES_IN_A_SERIES, is_serial, is_sorted, noise_memory
 from nearstat._rows.sizes import FEW_ROWS, MANY_ROWS
-from nearstat._search.index import Index, taken
+from nearstat._search.index import Index
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
+from nearstat._search.subsets import taken
 from nearstat._types import Floats
 
 

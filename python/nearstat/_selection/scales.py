@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from nearstat import _core
-from nearstat._search.index import Index, taken
+from nearstat._search.index import Index
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host, tracked
 from nearstat._search.space import Space
+from nearstat._search.subsets import taken
 from nearstat._types import Floats, Integers
 
 # The rows on which scales are learned. Each search takes a new batch of them as its queries.

@@ -9,7 +9,8 @@ from nearstat import _core
 from nearstat._inputs.arguments import as_choice
 from nearstat._rows.ranks import mid_ranks
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import Index, fixed_rows, taken
+from nearstat._search.index import Index
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._types import Floats, Integers
 
 # Ties are looked for out to this rank, and among all the rows that tie there.

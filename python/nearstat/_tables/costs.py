@@ -6,8 +6,8 @@ import numpy as np
 
 from nearstat._maps.standard import tamed
 from nearstat._rows.sizes import FEW_ROWS
-from nearstat._search.index import fixed_rows, taken
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._tables.encoding import Encoder, Features
 from nearstat._tables.model import Model
 from nearstat._types import Floats, Integers

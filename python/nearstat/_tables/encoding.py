@@ -19,7 +19,7 @@ from nearstat._inputs.times import CIRCLES, nanoseconds, phases
 from nearstat._maps.standard import centres_and_spreads, standardised
 from nearstat._rows.serial import STRICT_LEVEL
 from nearstat._rows.sizes import ROWS_AT_ONCE
-from nearstat._search.index import taken
+from nearstat._search.subsets import taken
 from nearstat._tables.words import Words, fit_words
 from nearstat._types import Floats, Integers
 

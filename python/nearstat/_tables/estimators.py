@@ -25,9 +25,9 @@ from nearstat._inputs.targets import (
 from nearstat._maps.standard import standardised
 from nearstat._results import Explanation
 from nearstat._rows.sizes import MANY_ROWS, SOME_ROWS
-from nearstat._search.index import some_rows, taken
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import some_rows, taken
 from nearstat._selection.rows import left_out_with
 from nearstat._storage import Fields
 from nearstat._tables.costs import Costs, Sample

@@ -19,8 +19,8 @@ from scipy.special import ndtri, stdtrit
 from nearstat._inference.conformal import Scores
 from nearstat._maps.standard import tamed
 from nearstat._rows.sizes import FEW_ROWS, ROWS_PER_PARAMETER, SOME_ROWS
-from nearstat._search.index import some_rows, taken
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import some_rows, taken
 from nearstat._tables.costs import Costs, Sample
 from nearstat._tables.encoding import Encoder, Features
 from nearstat._tables.model import Estimates, Model

@@ -17,10 +17,11 @@ from nearstat._inputs.targets import unit_of
 from nearstat._maps.bases import folds_of
 from nearstat._maps.standard import standardised, tamed
 from nearstat._rows.sizes import ROWS_AT_ONCE
-from nearstat._search.index import Index, Queries, some_rows, taken
+from nearstat._search.index import Index, Queries
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host, tracked
 from nearstat._search.space import Space
+from nearstat._search.subsets import some_rows, taken
 from nearstat._selection.scales import learn_scales, sample_for_scales
 from nearstat._tables.encoding import Encoder, Features
 from nearstat._tables.trend import FOLDS, Trend

@@ -9,8 +9,8 @@ from scipy.special import expit
 from nearstat import _core
 from nearstat._maps.standard import tamed
 from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
-from nearstat._search.index import fixed_rows, taken
 from nearstat._search.runtime import Host
+from nearstat._search.subsets import fixed_rows, taken
 from nearstat._tables.encoding import Encoder, Features
 from nearstat._tables.views import Curve, gap_indicator, knots_and_ranks, waves
 from nearstat._types import Floats, Integers

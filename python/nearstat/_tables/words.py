@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from nearstat._inputs.columns import Column
 from nearstat._inputs.labels import distinct, folded, spelling
 from nearstat._rows.sizes import MANY_ROWS
-from nearstat._search.index import fixed_rows
+from nearstat._search.subsets import fixed_rows
 from nearstat._types import Floats, Integers
 
 # A mark such as "!" or "#" is a word too.

@@ -13,7 +13,8 @@ from nearstat._jobs.clusters import DBSCAN, HDBSCAN
 from nearstat._jobs.outliers import KNNOutlierDetector, LocalOutlierFactor
 from nearstat._jobs.two_samples import read_samples
 from nearstat._results import TwoSampleTest
-from nearstat._search.index import Index, some_rows
+from nearstat._search.index import Index
+from nearstat._search.subsets import some_rows
 from nearstat.plot._axes import as_text, axes_or_new, class_colours
 
 _POINTS_SHOWN, _ROWS_NAMED, _MOST_BRANCHES, _MOST_TICKS = 4000, 3, 60, 20

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearstat._estimators.base import IndexedEstimator, call_without_names
 from nearstat._estimators.density import KNNDensity
-from nearstat._search.index import fixed_rows
+from nearstat._search.subsets import fixed_rows
 from nearstat._search.tree import KDTree
 from nearstat._tables.effects import numbers_of
 from nearstat._tables.estimators import TableEstimator
