@@ -1,5 +1,8 @@
 #include "runtime/buffer.hpp"
 
+#include <algorithm>
+#include <cstdint>
+
 #include "runtime/runtime.hpp"
 
 #ifdef __linux__
@@ -7,10 +10,14 @@
 #endif
 
 namespace nearstat {
+namespace {
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+}  // namespace
 
 void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
 #ifdef __linux__
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
   if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
     madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
@@ -19,9 +26,13 @@ void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 
 void touch_pages(void* start, std::size_t bytes, Runtime& runtime) {
   constexpr std::size_t kPage = 4096;
-  constexpr double kPageNanoseconds = 150;  // Makes a piece longer than a huge page.
-  runtime.for_pieces(bytes / kPage, kPageNanoseconds, [=](std::size_t begin, std::size_t end) {
-    for (std::size_t page = begin; page < end; ++page) static_cast<char*>(start)[page * kPage] = 0;
+  // Threads that met in one huge page would each clear a copy of it.
+  const std::size_t skipped = reinterpret_cast<std::uintptr_t>(start) % kHugePage;
+  const std::size_t pieces = (skipped + bytes + kHugePage - 1) / kHugePage;
+  runtime.for_each(pieces, static_cast<double>(bytes) / 25, [=](std::size_t piece) {
+    const std::size_t end = std::min((piece + 1) * kHugePage - skipped, bytes);
+    for (std::size_t at = std::max(piece * kHugePage, skipped) - skipped; at < end; at += kPage)
+      static_cast<char*>(start)[at] = 0;
   });
 }
 

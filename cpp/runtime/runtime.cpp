@@ -11,8 +11,13 @@ namespace nearstat {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{40};
-// Starting a thread costs about a third of this.
-constexpr double kNanosecondsPerThread = 1.5e5;
+// The least work for a thread: some three times what it costs to start and end one, or to hand a
+// loop to one that has started.
+constexpr double kNanosecondsPerThread = 8e4;
+constexpr double kNanosecondsPerStartedThread = 2e4;
+// Pieces are short enough that many threads end together, and at most this long.
+constexpr double kLeastPieces = 128;
+constexpr double kMostPieceNanoseconds = 1.5e5;
 
 // Unwinds a thread after another one has recorded the real error.
 struct Cancelled : std::exception {};
@@ -39,8 +44,14 @@ void Runtime::checkpoint() {
   host_.poll(static_cast<double>(tasks_done_.load()) / static_cast<double>(task_count_));
 }
 
+void Runtime::expect(double nanoseconds) {
+  if (!is_shared_) threads_repaid_ = std::max(threads_repaid_, nanoseconds / kNanosecondsPerThread);
+}
+
 std::size_t Runtime::threads_for(std::size_t count, double nanoseconds) {
-  const double useful = std::min(static_cast<double>(count), nanoseconds / kNanosecondsPerThread);
+  expect(nanoseconds);
+  const double useful = std::min(
+      {static_cast<double>(count), threads_repaid_, nanoseconds / kNanosecondsPerStartedThread});
   if (useful < 2) return 1;
   if (threads_ == 0) threads_ = host_.thread_count();
   return std::min(threads_, static_cast<std::size_t>(useful));
@@ -125,12 +136,15 @@ void Runtime::for_each(std::size_t count, double nanoseconds, const Task& task) 
 
 void Runtime::for_pieces(std::size_t count, double item_nanoseconds,
                          const std::function<void(std::size_t, std::size_t)>& task) {
-  const auto piece = static_cast<std::size_t>(kNanosecondsPerThread / item_nanoseconds) + 1;
+  const double nanoseconds = static_cast<double>(count) * item_nanoseconds;
+  const double length =
+      std::clamp(nanoseconds / kLeastPieces, kNanosecondsPerStartedThread, kMostPieceNanoseconds);
+  const auto piece = static_cast<std::size_t>(length / item_nanoseconds) + 1;
   if (count <= piece) {
     task(0, count);
     return;
   }
-  for_each((count + piece - 1) / piece, static_cast<double>(count) * item_nanoseconds,
+  for_each((count + piece - 1) / piece, nanoseconds,
            [&](std::size_t i) { task(i * piece, std::min(count, (i + 1) * piece)); });
 }
 

@@ -58,6 +58,9 @@ class Runtime {
   // Throws if the call was cancelled. Any thread may call it, and long tasks must.
   void checkpoint();
 
+  // Says that this much work is to come. Threads that it repays then take short loops too.
+  void expect(double nanoseconds);
+
   // How many threads such a loop gets.
   std::size_t threads_for(std::size_t count, double nanoseconds);
 
@@ -66,6 +69,7 @@ class Runtime {
 
   Host host_;
   std::size_t threads_ = 0;
+  double threads_repaid_ = 0;  // By the longest loop so far, or by what is expected.
   std::thread::id caller_ = std::this_thread::get_id();
   std::chrono::steady_clock::time_point last_poll_;  // Set by the first checkpoint.
   std::atomic<bool> cancelled_{false};
