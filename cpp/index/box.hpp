@@ -21,21 +21,4 @@ class Box {
   std::vector<double> ends_;
 };
 
-// Equal steps along one axis. A value outside them counts for the nearest.
-struct Steps {
-  double low = 0;
-  double per_unit = 0;
-  double last = 0;
-
-  std::uint32_t of(double value) const {
-    // Compilers branch to clamp a scalar. In this order, the NaN of infinity times zero becomes
-    // zero.
-    using Pair [[gnu::vector_size(16)]] = double;
-    const Pair position{(value - low) * per_unit};
-    const Pair above = position > 0 ? position : Pair{};
-    const Pair clamped = above < Pair{last} ? above : Pair{last};
-    return static_cast<std::uint32_t>(static_cast<std::int32_t>(clamped[0]));
-  }
-};
-
 }  // namespace nearstat

@@ -6,14 +6,13 @@
 #include <numeric>
 
 #include "index/box.hpp"
+#include "index/grid.hpp"
 #include "index/sorting.hpp"
 
 namespace nearstat {
 namespace {
 
 constexpr std::size_t kBoxSample = 512;
-// Rows ahead, which is about as long as a fetch from memory takes.
-constexpr std::size_t kLookAhead = 24;
 // More rows than this in one cell of the curve are ordered again, in a box of their own.
 constexpr std::size_t kCrowd = 48;
 // Each round magnifies some hundreds of times. The order only serves speed, so it may stop short.
@@ -29,22 +28,28 @@ class Curve {
   static constexpr unsigned kCorners = 1U << D;
 
  public:
-  static constexpr double kCellsToSide = 1U << (kLevels * kLookups);
+  static constexpr std::int32_t kCellsToSide = 1 << (kLevels * kLookups);
 
   Curve() {
     for (std::size_t entry = 0; entry < table_.size(); ++entry) table_[entry] = descend(entry);
   }
 
-  std::uint32_t position(const std::array<std::uint32_t, D>& cell) const {
+  // Puts one axis's bits among the others', in the order in which the lookups take them.
+  static std::uint32_t interleaved(std::size_t axis, std::uint32_t step) {
+    std::uint32_t bits = 0;
+#pragma GCC unroll 4
+    for (std::size_t lookup = 0; lookup < kLookups; ++lookup)
+      bits |= (step >> (lookup * kLevels)) % (1U << kLevels) << ((lookup * D + axis) * kLevels);
+    return bits;
+  }
+
+  std::uint32_t position(std::uint32_t interleaved) const {
     std::size_t position = 0;
-    std::size_t entry = 0;
+    std::size_t state = 0;
     for (std::size_t lookup = kLookups; lookup-- > 0;) {
-      for (std::size_t j = 0; j < D; ++j) {
-        entry |= (cell[j] >> (lookup * kLevels)) % (1U << kLevels) << (j * kLevels);
-      }
-      const std::size_t digit = table_[entry] % kDigits;
-      position = position * kDigits + digit;
-      entry = table_[entry] - digit;
+      const std::size_t entry = table_[state + (interleaved >> (lookup * kLevels * D)) % kDigits];
+      position = position * kDigits + entry % kDigits;
+      state = entry - entry % kDigits;
     }
     return static_cast<std::uint32_t>(position);
   }
@@ -96,14 +101,13 @@ void order(const Table<Value>& table, Row* rows, std::size_t count, int round, R
                 Curve<D>::kCellsToSide - 1};
   }
   Buffer<std::uint32_t> positions(count);
-  runtime.for_pieces(count, 4, [&, steps](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) {
-      __builtin_prefetch(table.data + D * row_at(std::min(i + kLookAhead, end - 1)));
-      const Value* point = table.data + D * row_at(i);
-      std::array<std::uint32_t, D> cell{};
-      for (std::size_t j = 0; j < D; ++j) cell[j] = steps[j].of(point[j]);
-      positions[i] = curve.position(cell);
-    }
+  runtime.for_pieces(count, 3, [&](std::size_t begin, std::size_t end) {
+    for_each_cell<D>(
+        table.data, [=](std::size_t i) { return row_at(begin + i); }, end - begin, steps.data(),
+        [](std::size_t axis, std::uint32_t step) { return Curve<D>::interleaved(axis, step); },
+        [own = &positions[begin]](std::size_t i, std::uint32_t bits) {
+          own[i] = curve.position(bits);
+        });
   });
   Buffer<std::uint32_t> sorted(count);
   const std::vector<Row> listed(rows, rows + (round == 0 ? 0 : count));

@@ -56,11 +56,9 @@ class Sample {
   std::vector<double> values_;
 };
 
-using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Sample>,
-                                                 Sample, -1, std::uint32_t>;
-
-void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, int depth,
-               Tree::BoundingBox& bounds, std::vector<Cut>& cuts) {
+template <class Node, class Bounds>
+void copy_cuts(const Node& node, const Sample& sample, std::uint32_t at, int depth, Bounds& bounds,
+               std::vector<Cut>& cuts) {
   if (node.child1 == nullptr || depth == kMaxCutDepth) return;
   const auto& split = node.node_type.sub;
   const auto axis = static_cast<std::size_t>(split.divfeat);
@@ -84,18 +82,34 @@ void copy_cuts(const Tree::Node& node, const Sample& sample, std::uint32_t at, i
   bounds[axis] = whole;
 }
 
+// Unless the dimension is fixed, nanoflann allocates two boxes at every node.
+template <int Dimension>
+void cut(const Sample& sample, std::size_t leaf_size, std::vector<Cut>& cuts) {
+  using Metric = nanoflann::L2_Simple_Adaptor<double, Sample>;
+  const nanoflann::KDTreeSingleIndexAdaptor<Metric, Sample, Dimension, std::uint32_t> tree(
+      static_cast<int>(sample.dimension()), sample,
+      nanoflann::KDTreeSingleIndexAdaptorParams(leaf_size));
+  auto bounds = tree.root_bbox_;
+  copy_cuts(*tree.root_node_, sample, 0, 0, bounds, cuts);
+}
+
 }  // namespace
 
 std::vector<Cut> choose_cuts(const Coordinates& points, const std::vector<Row>& sample,
                              const Box& box, std::size_t leaf_size) {
   std::vector<Cut> cuts{{kInfinity, 0, 0}};
   const Sample scaled(points, sample, box);
-  if (scaled.can_be_cut()) {
-    cuts.reserve(sample.size());
-    const Tree tree(static_cast<int>(scaled.dimension()), scaled,
-                    nanoflann::KDTreeSingleIndexAdaptorParams(leaf_size));
-    Tree::BoundingBox bounds = tree.root_bbox_;
-    copy_cuts(*tree.root_node_, scaled, 0, 0, bounds, cuts);
+  if (!scaled.can_be_cut()) return cuts;
+  cuts.reserve(2 * sample.size());
+  switch (scaled.dimension()) {
+    case 3:
+      cut<3>(scaled, leaf_size, cuts);
+      break;
+    case 4:
+      cut<4>(scaled, leaf_size, cuts);
+      break;
+    default:
+      cut<-1>(scaled, leaf_size, cuts);
   }
   return cuts;
 }

@@ -108,9 +108,9 @@ class Splitter {
     std::vector<Slot> counts(pieces * nodes);
     for_pieces(5 * static_cast<double>(slowdown),
                [&](std::size_t piece, std::size_t begin, std::size_t end) {
-                 router.route(points_, rows_ + begin, end - begin, &destination_[begin]);
-                 Slot* arrivals = &counts[piece * nodes];
-                 for (std::size_t i = begin; i < end; ++i) ++arrivals[destination_[i]];
+                 router.route(points_, rows_ + begin, end - begin, &destination_[begin],
+                              &counts[piece * nodes]);
+                 std::copy(rows_ + begin, rows_ + end, &moved_[begin]);
                });
 
     std::vector<Slot> sizes(nodes);
@@ -151,11 +151,8 @@ class Splitter {
     for_pieces(2, [&](std::size_t piece, std::size_t begin, std::size_t end) {
       Slot* free_slot = &counts[piece * nodes];
       for (std::size_t i = begin; i < end; ++i) {
-        moved_[free_slot[owner[destination_[i]]]++] = rows_[i];
+        rows_[free_slot[owner[destination_[i]]]++] = moved_[i];
       }
-    });
-    for_pieces(0.5, [&](std::size_t /*piece*/, std::size_t begin, std::size_t end) {
-      std::copy_n(&moved_[begin], end - begin, rows_ + begin);
     });
     add_subtree(cuts, sizes, 0, open, cells, opened);
     return true;
@@ -233,6 +230,8 @@ Partition partition(const Coordinates& points, std::size_t leaf_size, Runtime& r
                     const LeafVisitor& visit_leaf) {
   Partition result{Buffer<Row>(points.rows()), {{0, static_cast<Slot>(points.rows())}}};
   Row* rows = result.rows.data();
+  const auto nanoseconds = static_cast<double>(points.rows() * (10 + points.columns()));
+  runtime.expect(nanoseconds);
   runtime.for_pieces(points.rows(), 0.5, [=](std::size_t begin, std::size_t end) {
     std::iota(rows + begin, rows + end, static_cast<Row>(begin));
   });
@@ -253,7 +252,6 @@ Partition partition(const Coordinates& points, std::size_t leaf_size, Runtime& r
   }
 
   std::vector<std::vector<Cell>> subtrees(tasks.size());
-  const auto nanoseconds = static_cast<double>(points.rows() * (20 + points.columns()));
   runtime.for_each(tasks.size(), nanoseconds, [&](std::size_t task) {
     Runtime one_thread;
     std::vector<Cell>& cells = subtrees[task];

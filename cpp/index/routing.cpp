@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace nearstat {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 constexpr std::size_t kLeastGridRows = 384;
 // The grid stays in the cache.
 constexpr std::size_t kMostGridCells = 1 << 17;
+// A run of cells is filled by whole vectors. What they overwrite is filled later, or is padding.
+constexpr std::uint32_t kFilledAtOnce = 8;
 // Rows ahead, which is about as long as a fetch from memory takes.
 constexpr std::size_t kLookAhead = 32;
 
@@ -28,34 +31,39 @@ Router::Router(const std::vector<Cut>& cuts, const Box& box, std::size_t row_cou
   }
   std::uint32_t cells = 1;
   for (std::size_t j = 0; j < d; ++j) {
-    steps_[j] = {box.low(j), sides[j] == 1 ? 0 : sides[j] / box.width(j), sides[j] - 1.0};
+    steps_[j] = {box.low(j), sides[j] == 1 ? 0 : sides[j] / box.width(j),
+                 static_cast<std::int32_t>(sides[j] - 1)};
     if (!std::isfinite(steps_[j].per_unit)) return;
     strides_[j] = cells;
-    cells *= sides[j];
+    cells *= sides[j] + (j == 0 ? kFilledAtOnce - 1 : 0);
   }
-  grid_.resize(cells);
-  fill(0, {}, sides);
+  grid_ = Buffer<std::uint16_t>(cells);
+  Corner origin{};
+  fill(0, origin, sides);
 }
 
 // The node's box is the cells from `low` up to `high`.
-void Router::fill(std::uint32_t node, Corner low, Corner high) {
+void Router::fill(std::uint32_t node, Corner& low, Corner& high) {
   const Cut& cut = cuts_[node];
   if (cut.below != node && high[cut.axis] - low[cut.axis] > 1) {
     const Steps& steps = steps_[cut.axis];
     const std::uint32_t line = std::clamp(steps.of(cut.threshold + 0.5 / steps.per_unit),
                                           low[cut.axis] + 1, high[cut.axis] - 1);
-    Corner middle = high;
-    middle[cut.axis] = line;
-    fill(cut.below, low, middle);
-    low[cut.axis] = line;
-    return fill(cut.below + 1, low, high);
+    const std::uint32_t end = std::exchange(high[cut.axis], line);
+    fill(cut.below, low, high);
+    high[cut.axis] = end;
+    const std::uint32_t start = std::exchange(low[cut.axis], line);
+    fill(cut.below + 1, low, high);
+    low[cut.axis] = start;
+    return;
   }
   while (cuts_[node].below != node) node = cuts_[node].below;
   for (std::size_t w = low[3]; w < high[3]; ++w) {
     for (std::size_t z = low[2]; z < high[2]; ++z) {
       for (std::size_t y = low[1]; y < high[1]; ++y) {
         std::uint16_t* run = &grid_[w * strides_[3] + z * strides_[2] + y * strides_[1]];
-        std::fill(run + low[0], run + high[0], static_cast<std::uint16_t>(node));
+        for (std::size_t x = low[0]; x < high[0]; x += kFilledAtOnce)
+          std::fill_n(run + x, kFilledAtOnce, static_cast<std::uint16_t>(node));
       }
     }
   }
@@ -86,30 +94,28 @@ void Router::walk(const Rows& table, const Row* rows, std::size_t count,
 }
 
 template <std::size_t D, class Value>
-void Router::look_up(const Value* values, const Row* rows, std::size_t count,
-                     std::uint16_t* ends) const {
-  const auto steps = steps_;
-  const Corner strides = strides_;
-  const std::uint16_t* grid = grid_.data();
-  for (std::size_t i = 0; i < count; ++i) {
-    const Value* upcoming = values + D * rows[std::min(i + kLookAhead, count - 1)];
-    __builtin_prefetch(upcoming);
-    __builtin_prefetch(upcoming + D - 1);
-    std::uint32_t cell = 0;
-    for (std::size_t j = 0; j < D; ++j) cell += steps[j].of(values[D * rows[i] + j]) * strides[j];
-    ends[i] = grid[cell];
-  }
+void Router::look_up(const Value* values, const Row* rows, std::size_t count, std::uint16_t* ends,
+                     Slot* arrivals) const {
+  for_each_cell<D>(
+      values, [=](std::size_t i) { return rows[i]; }, count, steps_.data(),
+      [strides = strides_](std::size_t axis, std::uint32_t step) { return step * strides[axis]; },
+      [=, grid = grid_.data()](std::size_t i, std::uint32_t place) {
+        ++arrivals[ends[i] = grid[place]];
+      });
 }
 
 void Router::route(const Coordinates& points, const Row* rows, std::size_t count,
-                   std::uint16_t* ends) const {
-  if (grid_.empty())
-    return points.visit([&](const auto& table) { walk(table, rows, count, ends); });
+                   std::uint16_t* ends, Slot* arrivals) const {
+  if (grid_.size() == 0) {
+    points.visit([&](const auto& table) { walk(table, rows, count, ends); });
+    for (std::size_t i = 0; i < count; ++i) ++arrivals[ends[i]];
+    return;
+  }
   // Rows with so few axes are never mapped.
   points.given().visit([&](const auto& table) {
-    if (table.columns == 2) return look_up<2>(table.data, rows, count, ends);
-    if (table.columns == 3) return look_up<3>(table.data, rows, count, ends);
-    look_up<4>(table.data, rows, count, ends);
+    if (table.columns == 2) return look_up<2>(table.data, rows, count, ends, arrivals);
+    if (table.columns == 3) return look_up<3>(table.data, rows, count, ends, arrivals);
+    look_up<4>(table.data, rows, count, ends, arrivals);
   });
 }
 
