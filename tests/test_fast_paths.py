@@ -31,6 +31,17 @@ def test_dense_queries(isa, rng, metric, d):
         assert_ranked(tree.query(None, 2, window=3, groups=groups), np.where(shown, own, np.inf))
 
 
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("d", [2, 3])
+def test_dense_queries_whose_forecast_falls_short(isa, rng, metric, d):
+    """The points thin out in patches, and the queries do not."""
+    X, Q = rng.random((5000, d)), rng.random((1500, d))
+    X = X[(np.sin(13 * X).prod(axis=1) < 0.1) | (rng.random(len(X)) < 0.05)]
+    tree, table = KDTree(X, metric=metric), distances_between(Q, X, metric)
+    for k in (1, 6):
+        assert_ranked(tree.query(Q, k), table)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 def test_many_columns(isa, strategy, rng, metric):
     for points in awkward(rng, 700, 21):

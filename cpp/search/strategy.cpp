@@ -265,6 +265,8 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
     const std::size_t least = !plan.tiles && index_.space().p() != 1 ? 1 : 4;
     wanted = std::max(parts_of(query_count, batches * kFilterGroup), least) * kFilterGroup;
   } else if (plan.strategy == Strategy::lanes || plan.strategy == Strategy::parties) {
+    // The first squad of a batch has no forecast.
+    wanted = std::max(wanted, std::min(query_count / 256, 1024 / (k / 16 + 1)));
     wanted = parts_of(wanted, kLeastLaneQueries) * kLeastLaneQueries;
   }
   return std::max<std::size_t>(std::min({wanted, most, query_count}), 1);

@@ -74,6 +74,12 @@ class Geometry {
     return floats_ != nullptr ? load(floats_ + at) : load(doubles(block) + axis * kLanes);
   }
 
+  // Of an index that is not wide.
+  NEARSTAT_INLINE void prefetch(std::size_t block) const {
+    for (std::size_t j = 0, at = block * dimension() * kLanes; j < dimension(); ++j, at += kLanes)
+      floats_ != nullptr ? __builtin_prefetch(floats_ + at) : __builtin_prefetch(doubles_ + at);
+  }
+
   double point(Slot slot, const double* query) const {
     double keys[kLanes];
     store(points(slot / kLanes, query, kInfinity), keys);

@@ -73,8 +73,9 @@ NEARSTAT_INLINE Longs count_below(Longs counts, Doubles a, Doubles b) {
   return _mm512_mask_add_epi64(counts, _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), counts,
                                _mm512_set1_epi64(1));
 }
+// On AMD's processors, the form that zeroes the other lanes waits for its register's last value.
 NEARSTAT_INLINE void compress(unsigned bits, Doubles a, double* target) {
-  _mm512_storeu_pd(target, _mm512_maskz_compress_pd(static_cast<__mmask8>(bits), a));
+  _mm512_storeu_pd(target, _mm512_mask_compress_pd(a, static_cast<__mmask8>(bits), a));
 }
 NEARSTAT_INLINE Ints multiply_pairs(Ints a, Ints b) {
   return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
@@ -384,8 +385,8 @@ NEARSTAT_INLINE bool can_fuse_products() {
 // Writes those of eight slots whose bit is set side by side, and may write all eight.
 NEARSTAT_INLINE void compress_slots(unsigned bits, const Slot* slots, Slot* target) {
 #if defined(NEARSTAT_AVX512)
-  const __m256i kept =
-      _mm256_maskz_compress_epi32(static_cast<__mmask8>(bits), load<__m256i>(slots));
+  const auto each = load<__m256i>(slots);
+  const __m256i kept = _mm256_mask_compress_epi32(each, static_cast<__mmask8>(bits), each);
 #elif defined(NEARSTAT_AVX2)
   const __m256i kept =
       _mm256_permutevar8x32_epi32(load<__m256i>(slots), load<__m256i>(kLaneLists.lanes[bits]));
@@ -401,7 +402,7 @@ NEARSTAT_INLINE void compress_slots(unsigned bits, Slot first, Slot* target) {
 #if defined(NEARSTAT_AVX512)
   const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
   const __m256i kept =
-      _mm256_add_epi32(_mm256_maskz_compress_epi32(static_cast<__mmask8>(bits), lanes),
+      _mm256_add_epi32(_mm256_mask_compress_epi32(lanes, static_cast<__mmask8>(bits), lanes),
                        _mm256_set1_epi32(static_cast<int>(first)));
 #else
   using Slots = Slot __attribute__((vector_size(32)));

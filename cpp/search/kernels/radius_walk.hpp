@@ -1,7 +1,7 @@
 #pragma once
 
-#include "search/kernels/collector.hpp"
 #include "search/kernels/squads.hpp"
+#include "search/kernels/vicinity.hpp"
 
 namespace nearstat::NEARSTAT_TARGET {
 
@@ -11,7 +11,7 @@ template <class Geometry>
 class RadiusWalk {
  public:
   explicit RadiusWalk(Workshop& shop)
-      : shop_(shop), geometry_(shop.index, shop.wide), found_(shop) {}
+      : shop_(shop), geometry_(shop.index, shop.wide), found_(shop), vicinity_(shop) {}
 
   void start(const Batch& batch) {
     batch_ = batch;
@@ -51,11 +51,9 @@ class RadiusWalk {
   }
 
  private:
-  static constexpr std::size_t kCell = SquadOrder<kLaneDimension>::kCell;
   static constexpr std::size_t kPartySize = 16;
-  // In the leaves reached. With more, it is faster for each query to take whole subtrees.
-  static constexpr std::size_t kMostPoints = 2048;
-  static constexpr std::size_t kRoom = kMostPoints + kLanes;
+  static constexpr std::size_t kRoom = Vicinity<Geometry>::kMostPoints + kLanes;
+  // Then it is faster for each query to take whole subtrees.
   static constexpr std::size_t kTooMany = SIZE_MAX;
 
   struct Party {
@@ -82,62 +80,23 @@ class RadiusWalk {
         }
       }
       const double limit = shop_.scale.last_key(radius);
-      leaves_.clear();
-      reached_ = 0;
       Party& party = parties_[done / kPartySize];
-      party.size = descend(0, limit) ? gather(limit, party) : kTooMany;
+      party.size = vicinity_.gather(low_.data(), high_.data(), limit) ? keep(party) : kTooMany;
     }
   }
 
-  bool descend(std::size_t id, double limit) {
-    const Node& node = shop_.index.node(id);
-    const Lanes near = geometry_.near_box(id, low_.data(), high_.data(), limit);
-    for (unsigned open = at_most(near, all(limit)) & lanes_below(node.count); open != 0;
-         open &= open - 1) {
-      const unsigned lane = first_lane(open);
-      if (node.is_subtree(lane)) {
-        if (!descend(node.child[lane], limit)) return false;
-        continue;
-      }
-      reached_ += node.size(lane);
-      if (reached_ > kMostPoints || node.is_copies(lane)) return false;
-      if (leaves_.empty() || leaves_.back().end != node.start[lane]) {
-        leaves_.emplace_back().begin = node.start[lane];
-      }
-      leaves_.back().end = node.start[lane + 1];
-    }
-    return true;
-  }
-
-  std::size_t gather(double limit, Party& party) {
-    const Geometry geometry = geometry_;
-    const std::size_t d = geometry.dimension();
-    double* columns = columns_.data();
-    Slot* slots = party.slots.data();
-    std::size_t size = 0;
-    for (const auto [begin, end] : leaves_) {
-      unsigned lanes = lanes_from(begin % kLanes);
-      for (std::size_t block = begin / kLanes; block * kLanes < end; ++block) {
-        const Lanes keys = geometry.points_to_box(block, low_.data(), high_.data(), limit);
-        lanes &= at_most(keys, all(limit)) & lanes_below(end - block * kLanes);
-        for (std::size_t j = 0; j < d; ++j) {
-          compress(lanes, geometry.column(block, j), columns + j * kRoom + size);
-        }
-        native::compress_slots(lanes, static_cast<Slot>(block * kLanes), slots + size);
-        size += count_bits(lanes);
-        lanes = kAllLanes;
-      }
-    }
+  std::size_t keep(Party& party) const {
+    const std::size_t d = geometry_.dimension();
+    const std::size_t size = vicinity_.size();
     for (std::size_t j = 0; j < d; ++j) {
-      store(all(0), columns + j * kRoom + size);
-      for (std::size_t at = 0; at < size; at += kLanes) {
-        store(load(columns + j * kRoom + at), &party.blocks[at * d + j * kLanes]);
-      }
+      for (std::size_t at = 0; at < size; at += kLanes)
+        store(load(vicinity_.column(j) + at), &party.blocks[at * d + j * kLanes]);
     }
+    std::copy_n(vicinity_.slots(), size, party.slots.data());
     return size;
   }
 
-  SquadOrder<kLaneDimension> order_;
+  SquadOrder order_;
   Workshop& shop_;
   Geometry geometry_;
   Batch batch_;
@@ -148,9 +107,7 @@ class RadiusWalk {
   std::array<std::size_t, kCell> party_of_{};
   std::array<double, kLaneDimension> low_{};
   std::array<double, kLaneDimension> high_{};
-  std::vector<Ball::Run> leaves_;
-  std::size_t reached_ = 0;
-  Buffer<double> columns_{kRoom * kLaneDimension};
+  Vicinity<Geometry> vicinity_;
   // The last radius, and its key.
   double radius_ = -2;
   double limit_ = 0;

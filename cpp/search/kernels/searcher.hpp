@@ -71,12 +71,7 @@ class KernelSearcher final : public Searcher {
       for (std::size_t rank = 0; rank < k; ++rank) target[rank] = ranked[rank];
       return;
     }
-    Collector& found = collect(i, k, 0);
-    k = std::min(k, found.size());
-    if (found.size() > std::max(k, std::min(kFew, 2 * k)) && index_.size() > kFew) found.trim();
-    sorter_.sort(found.to_distances(), found.slots(), found.size(), list);
-    list.truncate(k);
-    if (k > 0) record(0, k, list.view().back().distance);
+    search_nearest(i, k, list);
   }
 
   void nearest_within(std::size_t i, std::size_t k, double radius, NeighbourList& list) override {
@@ -134,6 +129,16 @@ class KernelSearcher final : public Searcher {
  private:
   // For smaller k, successive k-th distances differ too much for a forecast to pay.
   static constexpr std::size_t kForecastFrom = 6;
+
+  // Apart, so that taking an answer from the lanes saves no registers.
+  [[gnu::noinline]] void search_nearest(std::size_t i, std::size_t k, NeighbourList& list) {
+    Collector& found = collect(i, k, 0);
+    k = std::min(k, found.size());
+    if (found.size() > std::max(k, std::min(kFew, 2 * k)) && index_.size() > kFew) found.trim();
+    sorter_.sort(found.to_distances(), found.slots(), found.size(), list);
+    list.truncate(k);
+    if (k > 0) record(0, k, list.view().back().distance);
+  }
 
   template <bool WithKeys>
   Collector* gathered_within(std::size_t i) {

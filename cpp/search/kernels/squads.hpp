@@ -6,6 +6,11 @@ namespace nearstat::NEARSTAT_TARGET {
 
 // Queries to a squad: one for each float32 lane.
 constexpr std::size_t kSquad = native::kFloats;
+// In whole blocks.
+constexpr std::size_t kSquadRoom = std::max(kSquad, kLanes);
+
+// Successive queries that are arranged into squads together.
+constexpr std::size_t kCell = 64;
 
 // A mask for each lane.
 class MaskLanes {
@@ -44,11 +49,8 @@ class MaskLanes {
 
 // An index's own rows come by leaves of up to 64, in no order within each. Halving them at medians
 // gives squads whose boxes are several times smaller.
-template <std::size_t MaxDimension>
 class SquadOrder {
  public:
-  static constexpr std::size_t kCell = 64;
-
   // Orders the queries from `first` on, at most kCell of them, and returns their number.
   std::size_t arrange(const Batch& queries, std::size_t first) {
     const std::size_t count = std::min(kCell, queries.rows - first);
@@ -125,7 +127,7 @@ class SquadOrder {
   }
 
   std::size_t d_ = 0;
-  alignas(64) float offsets_[MaxDimension][kCell] = {};
+  alignas(64) float offsets_[kLaneDimension][kCell] = {};
   std::uint32_t members_[kCell] = {};
 };
 
