@@ -15,7 +15,8 @@ template <class T>
   __builtin_prefetch(row + length - 1, 1);
 }
 
-void write(Search& search, Neighbours found, double* distances, std::int64_t* rows) {
+[[gnu::always_inline]] inline void write(Search& search, Neighbours found, double* distances,
+                                         std::int64_t* rows) {
   constexpr std::size_t kPiece = std::size_t{1} << 18;
   for (std::size_t begin = 0; begin < found.size(); begin += kPiece) {
     if (begin > 0) search.checkpoint();

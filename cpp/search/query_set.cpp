@@ -66,6 +66,29 @@ QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t cou
   list_slots(rows, runtime);
 }
 
+void QuerySet::copy(std::size_t first, std::size_t count, double* points) const {
+  const auto copy_all = [&](auto d) {
+    if (own_rows_) {
+      for (std::size_t i = 0; i < count; ++i)
+        copy_own_point(index_, slot(first + i), points + i * d);
+      return;
+    }
+    points_.visit([&](const auto& table) {
+      for (std::size_t i = 0; i < count; ++i) {
+        const auto* upcoming = table.data + d * id(std::min(first + i + kLookAhead, count_ - 1));
+        __builtin_prefetch(upcoming);
+        __builtin_prefetch(upcoming + d - 1);
+        const auto* source = table.data + d * id(first + i);
+        for (std::size_t j = 0; j < d; ++j) points[i * d + j] = source[j];
+      }
+    });
+  };
+  // A loop over so few axes would take longer to start than to run.
+  if (index_.dimension() == 2) return copy_all(std::integral_constant<std::size_t, 2>());
+  if (index_.dimension() == 3) return copy_all(std::integral_constant<std::size_t, 3>());
+  copy_all(index_.dimension());
+}
+
 void QuerySet::list_slots(const std::int64_t* rows, Runtime& runtime) {
   constexpr std::size_t kWord = 64;
   constexpr std::size_t kPiece = 1 << 15;

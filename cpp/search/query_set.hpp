@@ -9,6 +9,9 @@ namespace nearstat {
 // share cache lines and have much the same k-th distance.
 class QuerySet {
  public:
+  // Queries ahead, which is about as long as a fetch from memory takes.
+  static constexpr std::size_t kLookAhead = 24;
+
   // Points of the caller's. With masks, they are the visitors of `left_out`.
   QuerySet(const Index& index, const Points& points, const LeftOut& left_out, Runtime& runtime);
   // The same in the form that the index's source takes.
@@ -43,22 +46,8 @@ class QuerySet {
     return own_rows_ ? left_out_.mask_of_slot(slot(position))
                      : left_out_.mask_of_visitor(id(position));
   }
-  // GCC drops a call to a function that only prefetches, unless it is inlined first.
-  [[gnu::always_inline]] void prefetch(std::size_t position) const {
-    if (own_rows_) return;
-    const auto [first, last] = points_.visit([&](const auto& table) {
-      return std::pair<const void*, const void*>(table[id(position)], table[id(position) + 1] - 1);
-    });
-    __builtin_prefetch(first);
-    __builtin_prefetch(last);
-  }
-  void copy(std::size_t position, double* point) const {
-    if (own_rows_) return copy_own_point(index_, slot(position), point);
-    points_.visit([&](const auto& table) {
-      const auto* source = table[id(position)];
-      for (std::size_t j = 0; j < table.columns; ++j) point[j] = source[j];
-    });
-  }
+  // Writes the points at `count` successive positions.
+  void copy(std::size_t first, std::size_t count, double* points) const;
 
  private:
   void list_slots(const std::int64_t* rows, Runtime& runtime);

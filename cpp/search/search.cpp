@@ -12,8 +12,6 @@ namespace {
 // The planner tries the tree on one query in kQueriesToProbe, and on at most kProbes.
 constexpr std::size_t kProbes = 24;
 constexpr std::size_t kQueriesToProbe = 32;
-// Queries ahead, which is about as long as a fetch from memory takes.
-constexpr std::size_t kLookAhead = 24;
 
 constexpr const char* kTooFew =
     "A query has fewer than k neighbours: too many rows are left out, or too few distances are "
@@ -44,6 +42,48 @@ void split_at_rims(Searcher& searcher, std::size_t i, std::vector<Ball>& balls) 
 
 }  // namespace
 
+class Search::Turns {
+ public:
+  // In place of a task: each query is one.
+  static constexpr std::size_t kEachAlone = SIZE_MAX;
+
+  Turns(Search& search, const Pass& pass, const Batch& batch, std::size_t task)
+      : search_(search), pass_(pass), batch_(batch), task_(task) {}
+
+  // Makes one call for a whole batch out of a function of one turn, which is inlined.
+  template <class ServeOne>
+  static Serve each(ServeOne serve) {
+    return [serve](Searcher& searcher, const Turns& turns) mutable { turns.take(searcher, serve); };
+  }
+
+ private:
+  template <class ServeOne>
+  void take(Searcher& searcher, ServeOne& serve) const {
+    const QuerySet& queries = search_.queries_;
+    const Batch batch = batch_;
+    const bool may_repeat = batch.masks == nullptr && batch.listed == nullptr;
+    const bool drops = queries.left_out().extra() > 0;
+    for (std::size_t i = 0; i < batch.rows; ++i) {
+      const std::size_t at = batch.first + i;
+      // The first writes to a large output can each wait for a huge page.
+      if (i % 32 == 31) search_.checkpoint();
+      const std::size_t upcoming = pass_[std::min(at + QuerySet::kLookAhead, pass_.size - 1)];
+      const bool repeats = i > 0 && may_repeat && std::equal(batch[i - 1], batch[i], batch[i]);
+      const Turn turn{{queries.id(pass_[at]), task_ == kEachAlone ? at : task_,
+                       queries.id(upcoming), batch[i], repeats && !drops},
+                      i,
+                      repeats,
+                      drops ? std::optional(queries.slot(pass_[at])) : std::nullopt};
+      serve(searcher, turn);
+    }
+  }
+
+  Search& search_;
+  const Pass& pass_;
+  const Batch& batch_;
+  std::size_t task_;
+};
+
 std::vector<Search::Pass> Search::passes(bool all_rescale) {
   if (size() == 0) return {};
   if (index_.source() != nullptr) return {{queries_.has_extremes(), size(), {}}};
@@ -56,7 +96,7 @@ std::vector<Search::Pass> Search::passes(bool all_rescale) {
   runtime_.for_pieces(size(), cost, [&](std::size_t begin, std::size_t end) {
     std::vector<double> point(index_.dimension());
     for (std::size_t position = begin; position < end; ++position) {
-      queries_.copy(position, point.data());
+      queries_.copy(position, 1, point.data());
       rescales[position] = needs_rescaling(index_, point.data()) ? 1 : 0;
     }
   });
@@ -82,9 +122,11 @@ Batch Search::load(const Pass& pass, const Radii* radii, std::size_t first, std:
   room.ids.resize(d == 0 ? count : 0);
   for (std::size_t i = 0; i < room.ids.size(); ++i)
     room.ids[i] = queries_.listed_row(pass[first + i * step]);
-  for (std::size_t i = 0; d > 0 && i < count; ++i) {
-    queries_.prefetch(pass[std::min(first + i * step + kLookAhead, pass.size - 1)]);
-    queries_.copy(pass[first + i * step], &room.points[i * d]);
+  if (d > 0 && step == 1 && pass.positions.empty()) {
+    queries_.copy(first, count, room.points.data());
+  } else {
+    for (std::size_t i = 0; d > 0 && i < count; ++i)
+      queries_.copy(pass[first + i * step], 1, &room.points[i * d]);
   }
   for (std::size_t i = 0; masked && i < count; ++i) {
     room.masks[i] = queries_.mask(pass[first + i * step]);
@@ -139,25 +181,12 @@ void Search::serve_all(const Pass& pass, const Plan& plan, std::size_t k, const 
   const std::size_t batches = (pass.size + size - 1) / size;
   const std::size_t tasks = std::min(batches, kMaxTasks);
   static_assert(Planner::kMostSharedOut <= kMaxTasks);
-  const bool masked = queries_.left_out().has_masks();
-  const bool drops = queries_.left_out().extra() > 0;
   const auto run_task = [&](std::size_t task, Searcher& searcher, const Serve& own, Room& room) {
     for (std::size_t b = task * batches / tasks; b < (task + 1) * batches / tasks; ++b) {
       const std::size_t first = b * size;
       const Batch batch = load(pass, radii, first, 1, std::min(size, pass.size - first), room);
       searcher.start(batch, k);
-      for (std::size_t i = 0; i < batch.rows; ++i) {
-        const std::size_t position = pass[first + i];
-        // The first writes to a large output can each wait for a huge page.
-        if (i % 16 == 15) runtime_.checkpoint();
-        const std::size_t upcoming = pass[std::min(first + i + kLookAhead, pass.size - 1)];
-        const bool repeats = i > 0 && !masked && batch.listed == nullptr &&
-                             std::equal(batch[i - 1], batch[i], batch[i]);
-        const Query query{queries_.id(position), plan.batches_at_once > 0 ? first + i : task,
-                          queries_.id(upcoming), batch[i], repeats && !drops};
-        own(searcher,
-            {query, i, repeats, drops ? std::optional(queries_.slot(position)) : std::nullopt});
-      }
+      own(searcher, Turns(*this, pass, batch, plan.batches_at_once > 0 ? Turns::kEachAlone : task));
     }
   };
   // Copying the reducer for a thread would take a few queries longer than their search.
@@ -196,57 +225,59 @@ void Search::run(const Request& request, bool radii_only,
     std::vector<Ball> balls_of_others;
     Ball rim;
   };
-  serve_nearest(full, [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
-    if (!turn.repeats) {
-      if (request.radius < kInfinity) {
-        searcher.nearest_within(turn.i, full.ranked, request.radius, state.ranked);
-      } else if (full.ranked > 0) {
-        searcher.nearest(turn.i, full.ranked, state.ranked);
-      }
-      bool complete = true;
-      state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
-      for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
-        searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
-        complete = complete && state.balls[rung].size == full.balls[rung];
-      }
-      if (!complete) throw std::invalid_argument(kTooFew);
-      if (request.rim) split_at_rims(searcher, turn.i, state.balls);
-    }
-    Found found{state.ranked.view(), state.balls.data()};
-    found.query = turn.query.id;
-    if (turn.own && full.ranked > 0) {
-      found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
-      found.ranked.count = std::min(found.ranked.count, full.ranked - extra);
-    }
-    if (found.ranked.size() < request.ranked && request.radius == kInfinity)
-      throw std::invalid_argument(kTooFew);
-    if (turn.own && !radii_only) {
-      state.balls_of_others = state.balls;
-      for (Ball& ball : state.balls_of_others) {
-        if (request.rim) {
-          ball.erase(*turn.own);
-        } else if (index_.source() != nullptr) {
-          // Its balls are in rank order, and a row need not be at distance zero from itself.
-          if (!ball.erase(*turn.own)) ball.erase(ball.slots.back());
-        } else {
-          LeftOut::drop(*turn.own, ball, index_.rows());
-        }
-      }
-      found.balls = state.balls_of_others.data();
-    }
-    if (request.rim) found.rims = found.balls + full.balls.size();
-    if (found.ranked.size() > request.ranked) {
-      const double next = found.ranked[--found.ranked.count].distance;
-      if (next == found.ranked.back().distance) {
-        searcher.ring(turn.i, just_below(next), next, state.rim);
-        if (turn.own) state.rim.erase(*turn.own);
-        found.rim = &state.rim;
-      }
-    }
-    reducer(turn.query, found);
-    searcher.work().spend(16 * request.ranked + full.largest_k() / 8 +
-                          (found.rim ? found.rim->size : 0));
-  });
+  serve_nearest(full, Turns::each([&, reducer, state = State()](Searcher& searcher,
+                                                                const Turn& turn) mutable {
+                  if (!turn.repeats) {
+                    if (request.radius < kInfinity) {
+                      searcher.nearest_within(turn.i, full.ranked, request.radius, state.ranked);
+                    } else if (full.ranked > 0) {
+                      searcher.nearest(turn.i, full.ranked, state.ranked);
+                    }
+                    bool complete = true;
+                    state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
+                    for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
+                      searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
+                      complete = complete && state.balls[rung].size == full.balls[rung];
+                    }
+                    if (!complete) throw std::invalid_argument(kTooFew);
+                    if (request.rim) split_at_rims(searcher, turn.i, state.balls);
+                  }
+                  Found found{state.ranked.view(), state.balls.data()};
+                  found.query = turn.query.id;
+                  if (turn.own && full.ranked > 0) {
+                    found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
+                    found.ranked.count = std::min(found.ranked.count, full.ranked - extra);
+                  }
+                  if (found.ranked.size() < request.ranked && request.radius == kInfinity)
+                    throw std::invalid_argument(kTooFew);
+                  if (turn.own && !radii_only) {
+                    state.balls_of_others = state.balls;
+                    for (Ball& ball : state.balls_of_others) {
+                      if (request.rim) {
+                        ball.erase(*turn.own);
+                      } else if (index_.source() != nullptr) {
+                        // Its balls are in rank order, and a row need not be at distance zero from
+                        // itself.
+                        if (!ball.erase(*turn.own)) ball.erase(ball.slots.back());
+                      } else {
+                        LeftOut::drop(*turn.own, ball, index_.rows());
+                      }
+                    }
+                    found.balls = state.balls_of_others.data();
+                  }
+                  if (request.rim) found.rims = found.balls + full.balls.size();
+                  if (found.ranked.size() > request.ranked) {
+                    const double next = found.ranked[--found.ranked.count].distance;
+                    if (next == found.ranked.back().distance) {
+                      searcher.ring(turn.i, just_below(next), next, state.rim);
+                      if (turn.own) state.rim.erase(*turn.own);
+                      found.rim = &state.rim;
+                    }
+                  }
+                  reducer(turn.query, found);
+                  searcher.work().spend(16 * request.ranked + full.largest_k() / 8 +
+                                        (found.rim ? found.rim->size : 0));
+                }));
 }
 
 void Search::run_ladder(const std::vector<std::size_t>& ladder,
@@ -274,33 +305,36 @@ void Search::count_within(const Radii& radii,
 
 void Search::run_within(const Radii& radii, const Ball& scratch,
                         const std::function<void(const Query&, const Ball&)>& reducer) {
-  serve_within(radii, [&, reducer, ball = scratch](Searcher& searcher, const Turn& turn) mutable {
-    searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
-    if (turn.own) ball.erase(*turn.own);
-    reducer(turn.query, ball);
-  });
+  serve_within(radii, Turns::each([&, reducer, ball = scratch](Searcher& searcher,
+                                                               const Turn& turn) mutable {
+                 searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
+                 if (turn.own) ball.erase(*turn.own);
+                 reducer(turn.query, ball);
+               }));
 }
 
 void Search::run_within(const Radii& radii,
                         const std::function<void(const Query&, Neighbours)>& reducer) {
-  serve_within(radii, [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
-                          Searcher& searcher, const Turn& turn) mutable {
-    searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
-    reducer(turn.query, turn.own ? LeftOut::drop(*turn.own, list.view(), others) : list.view());
-    searcher.work().spend(16 * list.size());
-  });
+  serve_within(
+      radii, Turns::each([&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
+                             Searcher& searcher, const Turn& turn) mutable {
+        searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
+        reducer(turn.query, turn.own ? LeftOut::drop(*turn.own, list.view(), others) : list.view());
+        searcher.work().spend(16 * list.size());
+      }));
 }
 
 void Search::run_within(
     const Radii& radii,
     const std::function<void(const Query&, Neighbours, const std::vector<Copies>&)>& reducer) {
-  serve_within(radii, [&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
-                          Searcher& searcher, const Turn& turn) mutable {
-    searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);
-    if (turn.own) LeftOut::drop(*turn.own, list, copies);
-    reducer(turn.query, list.view(), copies);
-    searcher.work().spend(16 * (list.size() + copies.size()));
-  });
+  serve_within(radii,
+               Turns::each([&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
+                               Searcher& searcher, const Turn& turn) mutable {
+                 searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);
+                 if (turn.own) LeftOut::drop(*turn.own, list, copies);
+                 reducer(turn.query, list.view(), copies);
+                 searcher.work().spend(16 * (list.size() + copies.size()));
+               }));
 }
 
 }  // namespace nearstat

@@ -89,7 +89,9 @@ class Search {
     bool repeats;             // It is the same search as the one before.
     std::optional<Slot> own;  // The slot to drop, if there is one.
   };
-  using Serve = std::function<void(Searcher&, const Turn&)>;
+  // All those of a batch.
+  class Turns;
+  using Serve = std::function<void(Searcher&, const Turns&)>;
 
   // Queries that share a plan: those at the positions listed, or all.
   struct Pass {
