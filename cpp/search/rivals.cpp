@@ -21,6 +21,8 @@ constexpr double kDirectionsNanoseconds = 250;  // For each entry of their matri
 constexpr double kPromisedShare = 0.6;
 // Trying clusters may take this share of the plain scan's time.
 constexpr double kTrialShare = 0.01;
+// The tree may take as long as a scan on each of this many queries, before it has to catch up.
+constexpr std::size_t kFirstProbes = 8;
 // A limit that is still falling passes several times as many images as the last one does.
 constexpr double kPassedPerCrowded = 5;
 
@@ -99,30 +101,59 @@ double Rivals::scan(double reached, double tiles) const {
          std::max(saved, 0.0) * d_ / 6;
 }
 
-Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {
+Rivals::Probe Rivals::try_tree(Searcher& searcher, const Batch& probes, std::size_t i,
+                               double budget) const {
   const auto k = static_cast<std::size_t>(k_);
+  const std::size_t before = searcher.work().done();
+  searcher.work().set_limit(before + static_cast<std::size_t>(budget));
+  searcher.start({{probes[i], 1, probes.columns}, probes.mask(i)}, k);
+  Probe probe;
+  if (probes.radii == nullptr) {
+    NeighbourList found;
+    searcher.nearest(0, k, found);
+    probe.radius = found.size() == 0 ? kInfinity : found.view().back().distance;
+  } else {
+    Ball ball;
+    probe.radius = probes.radii[i];
+    searcher.ring(0, -1, probe.radius, ball);
+    probe.listing = real(ball.size > kMostScannedWithin ? index_.size() : ball.size) * (10 + d_);
+  }
+  probe.work = real(searcher.work().done() - before);
+  probe.is_done = probe.work <= budget;
+  return probe;
+}
+
+Rivals::Verdict Rivals::probe(const Batch& probes, Runtime& runtime) const {
+  const Verdict lost{Strategy::scan, whole_scan(), filter_pays()};
+  const std::size_t first = std::min(probes.rows, kFirstProbes);
+  std::vector<Probe> tried(probes.rows);
+  // Where the tree is hopeless, these show it at once.
+  runtime.for_each_with_state(first, 2 * whole_scan() * real(first), [&] {
+    const std::shared_ptr<Searcher> own = kernels().make_searcher(index_, plan_, runtime);
+    return [&, own](std::size_t turn) {
+      const std::size_t i = turn * probes.rows / first;
+      tried[i] = try_tree(*own, probes, i, whole_scan());
+    };
+  });
+  const auto may_win = [&](const Probe& probe) {
+    return probe.work > 0 && probe.work <= whole_scan() + probe.listing;
+  };
+  if (std::none_of(tried.begin(), tried.end(), may_win)) return lost;
+
   const auto searcher = kernels().make_searcher(index_, plan_, runtime);
   std::vector<double> radii(probes.rows);
+  double work = 0;
   double listing = 0;
-  NeighbourList found;
-  Ball ball;
   for (std::size_t i = 0; i < probes.rows; ++i) {
     // Enough that one hard query does not decide.
-    const double budget = whole_scan() * real(std::min(probes.rows, 8 + 2 * i));
-    searcher->work().set_limit(static_cast<std::size_t>(budget));
-    searcher->start({{probes[i], 1, probes.columns}, probes.mask(i)}, k);
-    if (probes.radii == nullptr) {
-      searcher->nearest(0, k, found);
-    } else {
-      searcher->ring(0, -1, probes.radii[i], ball);
-      listing += real(ball.size > kMostScannedWithin ? index_.size() : ball.size) * (10 + d_);
-    }
-    if (real(searcher->work().done()) > budget + listing)
-      return {Strategy::scan, whole_scan(), filter_pays()};
-    const double last = found.size() == 0 ? kInfinity : found.view().back().distance;
-    radii[i] = chord(index_.space(), probes.radii ? probes.radii[i] : last);
+    const double budget = whole_scan() * real(std::min(probes.rows, kFirstProbes + 2 * i));
+    if (!tried[i].is_done) tried[i] = try_tree(*searcher, probes, i, std::max(budget - work, 0.0));
+    work += tried[i].work;
+    listing += tried[i].listing;
+    if (work > budget + listing) return lost;
+    radii[i] = chord(index_.space(), tried[i].radius);
   }
-  const double by_tree = tree(real(searcher->work().done()) / real(probes.rows));
+  const double by_tree = tree(work / real(probes.rows));
   const double by_scan = scan(reached_by_boxes(probes, radii)) + listing / real(probes.rows);
   if (by_tree <= by_scan) return {Strategy::tree, by_tree, false};
   return {Strategy::scan, by_scan, filter_pays()};

@@ -42,6 +42,15 @@ class Rivals {
                                             Runtime& runtime) const;
 
  private:
+  struct Probe {
+    double work = 0;
+    double listing = 0;  // What a scan would spend on the points within its radius.
+    double radius = 0;
+    bool is_done = false;
+  };
+  // It gives up after this much work.
+  Probe try_tree(Searcher& searcher, const Batch& probes, std::size_t i, double budget) const;
+
   double tree(double work) const;
   double exact_scan() const;
   double packing() const;
