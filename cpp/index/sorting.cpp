@@ -19,6 +19,7 @@ constexpr std::size_t kPartSize = 2048;
 constexpr std::size_t kMostParts = 1024;
 constexpr std::size_t kSamplePerPart = 8;
 constexpr std::size_t kPiece = 1 << 16;
+constexpr std::size_t kLeastPieces = 16;
 constexpr std::size_t kMostBuckets = 1 << 14;
 
 // Whole numbers in the order of the values. Adding zero makes the two zeros one.
@@ -154,12 +155,13 @@ std::vector<Row> scatter_to_parts(const Source* source, std::size_t count, Value
     below += std::exchange(entry, std::min(below / kSamplePerPart, parts - 1));
   }
 
-  const std::size_t pieces = (count + kPiece - 1) / kPiece;
+  const std::size_t length = std::min(count / kLeastPieces + 1, kPiece);
+  const std::size_t pieces = (count + length - 1) / length;
   std::vector<Row> next(pieces * parts);
   const auto for_all = [&](double nanoseconds, const auto& step) {
     runtime.for_each(pieces, nanoseconds * static_cast<double>(count), [&](std::size_t piece) {
       Row* counters = &next[piece * parts];
-      for (std::size_t i = piece * kPiece, end = std::min(count, i + kPiece); i < end; ++i)
+      for (std::size_t i = piece * length, end = std::min(count, i + length); i < end; ++i)
         step(i, counters);
     });
   };
@@ -196,6 +198,7 @@ void sort_with_rows(const Source* source, std::size_t count, Value* sorted, Row*
     std::iota(rows, rows + count, Row{0});
     return PartSorter<Value>(sorted, rows, runtime).sort(0, count);
   }
+  runtime.expect(8 * static_cast<double>(count));
   const std::vector<Row> starts = scatter_to_parts(source, count, sorted, rows, runtime);
   runtime.for_each_with_state(starts.size() - 1, 8 * static_cast<double>(count), [&] {
     const auto sorter = std::make_shared<PartSorter<Value>>(sorted, rows, runtime);
