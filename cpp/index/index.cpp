@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "index/extent.hpp"
-#include "index/partition.hpp"
+#include "index/folding.hpp"
 #include "index/sorting.hpp"
 #include "index/tiles.hpp"
 #include "runtime/wide.hpp"
@@ -17,6 +17,9 @@
 
 namespace nearstat {
 namespace {
+
+// Enough for many threads to end together.
+constexpr std::size_t kLeastTasks = 64;
 
 // Boxes prune less as the dimension grows, so fewer and larger leaves pay.
 std::size_t leaf_size_for(std::size_t dimension) {
@@ -119,24 +122,6 @@ void check_shape(const Points& points) {
   }
 }
 
-// Which cells become nodes. Working upwards, a cell is closed only when its parent could not hold
-// its children, which keeps the nodes full.
-std::vector<bool> cells_to_close(const std::vector<Cell>& cells) {
-  std::vector<bool> closed(cells.size());
-  std::vector<std::uint8_t> width(cells.size(), 1);
-  for (std::size_t id = cells.size(); id-- > 0;) {
-    if (cells[id].is_leaf()) continue;
-    const std::size_t left = cells[id].left;
-    while (std::size_t{width[left]} + width[left + 1] > kLanes) {
-      const std::size_t wider = width[left] >= width[left + 1] ? left : left + 1;
-      closed[wider] = true;
-      width[wider] = 1;
-    }
-    width[id] = static_cast<std::uint8_t>(width[left] + width[left + 1]);
-  }
-  return closed;
-}
-
 // 0, 1, 2, ..., at least this far. Indexes share it, so that one over changing rows is cheap to
 // make.
 std::shared_ptr<const Buffer<Row>> ascending_rows(std::size_t size) {
@@ -210,48 +195,43 @@ void Index::build(const Coordinates& points, Buffer<Value>& values, Runtime& run
        ++slot)
     divisors_.push_back(points.divisors()[rows()[std::min(slot, size_ - 1)]]);
 
-  fold(tree.cells);
-  boxes_ = Buffer<double>(nodes_.size() * 2 * block_size);
-  // A subtree's nodes are in one run, so most lie within a piece, and are bounded while in the
-  // cache.
-  std::vector<std::uint8_t> is_bounded(nodes_.size());
-  const auto bound_piece = [&](std::size_t begin, std::size_t end) {
-    for (std::size_t id = end; id-- > begin;) {
-      fill_leaves(id, points, values.data(), runtime);
-      const std::size_t last = *std::max_element(nodes_[id].child.begin(), nodes_[id].child.end());
-      is_bounded[id] = last == 0 || (last < end && is_bounded[last] != 0) ? 1 : 0;
-      if (is_bounded[id] != 0) bound_subtrees(id);
-    }
-  };
-  runtime.for_pieces(nodes_.size(), static_cast<double>(4 * leaf_size_ * dimension_), bound_piece);
-  for (std::size_t id = nodes_.size(); id-- > 0;) {
-    if (is_bounded[id] == 0) bound_subtrees(id);
-  }
+  make_nodes(tree.cells, points, values.data(), runtime);
 }
 
-void Index::fold(const std::vector<Cell>& cells) {
-  const std::vector<bool> closed = cells_to_close(cells);
-  nodes_.resize(static_cast<std::size_t>(std::count(closed.begin(), closed.end(), true)) + 1);
-  std::uint32_t last_id = 0;
-  const auto add = [&](const auto& self, Node& node, std::size_t id) -> void {
-    const Cell& cell = cells[id];
-    Node* parent = &node;
-    if (cell.is_leaf() || closed[id]) {
-      const std::uint32_t lane = node.count++;
-      node.start[lane] = cell.begin;
-      node.start[lane + 1] = cell.end;
-      if (cell.is_leaf()) {
-        (cell.copies ? node.copies : node.leaves) |= 1U << lane;
-        return;
-      }
-      node.subtrees |= 1U << lane;
-      node.child[lane] = ++last_id;
-      parent = &nodes_[last_id];
+// Each small subtree is a task, and is bounded while it is in the cache. The few nodes above those
+// are folded first, and bounded last.
+template <class Value>
+void Index::make_nodes(const std::vector<Cell>& cells, const Coordinates& points, Value* values,
+                       Runtime& runtime) {
+  const Folding folding(cells);
+  const std::size_t count = folding.whole().end;
+  nodes_.resize(count);
+  boxes_ = Buffer<double>(count * 2 * kLanes * dimension_);
+  const auto nanoseconds = static_cast<double>(size_ * (dimension_ + 1)) / 2;
+  const std::size_t most_in_task = count / kLeastTasks + 1;
+  std::vector<Folding::Subtree> tasks{folding.whole()};
+  const auto is_upper = [=](Folding::Subtree own) { return own.end - own.first > most_in_task; };
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    if (const Folding::Subtree own = tasks[i]; is_upper(own))
+      folding.fold(own, nodes_[own.first], tasks);
+  }
+  runtime.for_each(tasks.size(), nanoseconds, [&](std::size_t task) {
+    const Folding::Subtree own = tasks[task];
+    if (is_upper(own)) return fill_leaves(own.first, points, values, runtime);
+    std::vector<Folding::Subtree> open;
+    for (folding.fold(own, nodes_[own.first], open); !open.empty();) {
+      const Folding::Subtree next = open.back();
+      open.pop_back();
+      folding.fold(next, nodes_[next.first], open);
     }
-    self(self, *parent, cell.left);
-    self(self, *parent, cell.left + 1);
-  };
-  add(add, nodes_[0], 0);
+    for (std::size_t id = own.end; id-- > own.first;) {
+      fill_leaves(id, points, values, runtime);
+      bound_subtrees(id);
+    }
+  });
+  for (std::size_t task = tasks.size(); task-- > 0;) {
+    if (is_upper(tasks[task])) bound_subtrees(tasks[task].first);
+  }
 }
 
 template <class Value>

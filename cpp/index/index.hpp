@@ -132,7 +132,9 @@ class Index {
   void copy_wide_point(Slot slot, double* point, bool maps) const;
   template <class Value>
   void build(const Coordinates& points, Buffer<Value>& values, Runtime& runtime);
-  void fold(const std::vector<Cell>& cells);
+  template <class Value>
+  void make_nodes(const std::vector<Cell>& cells, const Coordinates& points, Value* values,
+                  Runtime& runtime);
   template <class Value>
   void fill_leaves(std::size_t id, const Coordinates& points, Value* values, Runtime& runtime);
   void bound_subtrees(std::size_t id);

@@ -214,14 +214,14 @@ class Splitter {
   Buffer<std::uint16_t> destination_;
 };
 
-// Puts `subtree`, whose root is its first cell, in the place of the leaf `at`.
-void graft(std::vector<Cell>& cells, std::uint32_t at, std::vector<Cell>& subtree) {
-  const auto shift = static_cast<std::uint32_t>(cells.size() - 1);
-  for (Cell& cell : subtree) {
-    if (!cell.is_leaf()) cell.left += shift;
-  }
+// Puts `subtree`, whose root is its first cell, in the place of the leaf `at`, and its other cells
+// from `first` on.
+void graft(std::vector<Cell>& cells, std::uint32_t at, std::vector<Cell> subtree,
+           std::size_t first) {
+  const auto shift = static_cast<std::uint32_t>(first - 1);
+  for (Cell& cell : subtree) cell.left += cell.is_leaf() ? 0 : shift;
   cells[at] = subtree[0];
-  cells.insert(cells.end(), subtree.begin() + 1, subtree.end());
+  std::copy(subtree.begin() + 1, subtree.end(), cells.data() + first);
 }
 
 }  // namespace
@@ -266,12 +266,13 @@ Partition partition(const Coordinates& points, std::size_t leaf_size, Runtime& r
       }
     }
   });
-  std::size_t total = result.cells.size();
-  for (const std::vector<Cell>& subtree : subtrees) total += subtree.size();
-  result.cells.reserve(total);
-  for (std::size_t task = 0; task < tasks.size(); ++task) {
-    graft(result.cells, tasks[task].id, subtrees[task]);
-  }
+  std::vector<std::size_t> firsts{result.cells.size()};
+  for (const std::vector<Cell>& subtree : subtrees)
+    firsts.push_back(firsts.back() + subtree.size() - 1);
+  result.cells.resize(firsts.back());
+  runtime.for_each(tasks.size(), 5 * static_cast<double>(firsts.back()), [&](std::size_t task) {
+    graft(result.cells, tasks[task].id, std::move(subtrees[task]), firsts[task]);
+  });
   return result;
 }
 
