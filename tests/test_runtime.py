@@ -179,6 +179,35 @@ def test_progress_bars_show_only_inside_the_block():
     assert screen.getvalue() == shown
 
 
+def test_an_estimate_keeps_its_threads_and_none_outlives_it(run_script):
+    printed = run_script("""
+        import psutil, numpy as np, nearstat
+        from nearstat._information import joint
+
+        def count():
+            return psutil.Process().num_threads()
+
+        def settles_at(wanted):  # A thread that has been joined is still listed for a moment.
+            return any(count() == wanted for _ in range(100_000))
+
+        def fail(*_):
+            print(count() > before)
+            raise KeyError
+
+        X = np.random.default_rng(0).normal(size=(50_000, 2))
+        nearstat.entropy(X, n_jobs=1)
+        before = count()
+        nearstat.entropy(X, n_jobs=3)
+        print(settles_at(before))
+        joint._surprises = fail
+        try:
+            nearstat.entropy(X, n_jobs=3)
+        except KeyError:
+            print(settles_at(before))
+    """)
+    assert printed.split() == ["True"] * 3
+
+
 TIGHT_CAP = """
     import os, resource, numpy as np
     from nearstat import KDTree

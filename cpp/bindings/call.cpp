@@ -62,7 +62,10 @@ std::exception_ptr error_of(const Body& body) {
 
 }  // namespace
 
-void forget_long_calls() { LongCalls::running = 0; }
+void forget_threads() {
+  LongCalls::running = 0;
+  KeptCrew::forget();
+}
 
 void require(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(what);

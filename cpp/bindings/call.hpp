@@ -55,8 +55,8 @@ inline Doubles filled(const std::vector<std::size_t>& shape, const py::object& h
   return result;
 }
 
-// For a forked child, which inherits none of the calls that share the cores.
-void forget_long_calls();
+// For a forked child, which inherits no helpers, and none of the calls that share the cores.
+void forget_threads();
 
 // A nearstat._search.index.Queries: (index, points, rows, left_out, host, strategy). With no
 // points, the queries are the index's own rows: those listed, or all.

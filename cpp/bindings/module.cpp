@@ -1,4 +1,5 @@
 #include "bindings/call.hpp"
+#include "runtime/crew.hpp"
 #include "runtime/isa.hpp"
 
 namespace {
@@ -39,10 +40,14 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.attr("MAX_COLUMNS") = kMaxColumns;
   module.def("supported_isas", supported_isas);
   module.def("active_isa", active_isa_name);
-  module.def("forget_long_calls", forget_long_calls);
+  module.def("forget_threads", forget_threads);
   module.def("record_loops", loops_of);
   module.def("share_tasks", share_tasks);
   module.def("use_isa", use_isa);
+  py::class_<KeptCrew>(module, "KeptThreads")
+      .def(py::init())
+      .def("__enter__", &KeptCrew::open)
+      .def("__exit__", [](KeptCrew& kept, const py::args& /*error*/) { kept.close(); });
 
   py::enum_<Strategy>(module, "Strategy")
       .value("automatic", Strategy::automatic)

@@ -1,6 +1,7 @@
 #include "runtime/crew.hpp"
 
 #include <exception>
+#include <utility>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -54,7 +55,33 @@ void wait_awake(const IsOver& is_over) {
   while (!is_over() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
+thread_local bool keeps_crew = false;
+// Owned. A destructor would have to be registered for each thread, which can run out of memory.
+thread_local Crew* idle_crew = nullptr;
+
 }  // namespace
+
+void KeptCrew::open() { is_outermost_ = !std::exchange(keeps_crew, true); }
+
+void KeptCrew::close() {
+  if (!std::exchange(is_outermost_, false)) return;
+  keeps_crew = false;
+  delete std::exchange(idle_crew, nullptr);
+}
+
+std::unique_ptr<Crew> KeptCrew::take() {
+  if (idle_crew == nullptr) return std::make_unique<Crew>();
+  return std::unique_ptr<Crew>(std::exchange(idle_crew, nullptr));
+}
+
+void KeptCrew::hand_on(std::unique_ptr<Crew> crew) {
+  if (keeps_crew && idle_crew == nullptr) idle_crew = crew.release();
+}
+
+void KeptCrew::forget() {
+  keeps_crew = false;
+  idle_crew = nullptr;
+}
 
 void prepare_to_throw() {
   // The function is declared pure, so its result must be used.

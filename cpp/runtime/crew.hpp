@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -49,6 +50,24 @@ class Crew {
   bool takes_turns_ = false;
   std::size_t permitted_ = 0;
   std::size_t prepared_ = 0;
+};
+
+// Between `open` and `close`, this thread's calls into the core hand their crew on from one to the
+// next, and so start their helpers only once. An inner one does nothing.
+class KeptCrew {
+ public:
+  void open();
+  void close();
+
+  // The crew that is kept and not in use, or else a new one.
+  static std::unique_ptr<Crew> take();
+  // Ends it, unless it is to be kept.
+  static void hand_on(std::unique_ptr<Crew> crew);
+  // For a forked child, which has none of its threads.
+  static void forget();
+
+ private:
+  bool is_outermost_ = false;
 };
 
 }  // namespace nearstat

@@ -32,7 +32,9 @@ Runtime::Runtime(Host host) : host_(std::move(host)) {}
 
 Runtime::Runtime(std::size_t threads) : threads_(threads) {}
 
-Runtime::~Runtime() = default;
+Runtime::~Runtime() {
+  if (crew_) KeptCrew::hand_on(std::move(crew_));
+}
 
 void Runtime::checkpoint() {
   if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled();
@@ -116,7 +118,7 @@ void Runtime::for_each_with_state(std::size_t count, double nanoseconds,
   if (threads == 1) {
     guarded(work);
   } else {
-    if (!crew_) crew_ = std::make_unique<Crew>();
+    if (!crew_) crew_ = KeptCrew::take();
     const std::function<void()> help = [&] { guarded(work); };
     is_shared_ = true;
     guarded([&] {

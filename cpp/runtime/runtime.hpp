@@ -23,8 +23,8 @@ struct RecordedLoop {
 // every task of its loops by itself, and times them.
 void record_loops(std::vector<RecordedLoop>* loops);
 
-// The threads and the cancellation of one call into the core. Its threads end with it, so a
-// forked child inherits no pool.
+// The threads and the cancellation of one call into the core. Its threads end with it, or
+// with the KeptCrew around it, so a forked child inherits no pool.
 class Runtime {
  public:
   // What the core asks of its host, on the calling thread only.

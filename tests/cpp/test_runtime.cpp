@@ -2,6 +2,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "runtime/crew.hpp"
 #include "runtime/runtime.hpp"
 #include "support.hpp"
 
@@ -50,6 +51,30 @@ void loops_share_their_threads_and_may_nest() {
   CHECK(inner_tasks == kLoops * kThreads * 3);
 }
 
+void a_kept_crew_serves_several_calls() {
+  constexpr std::size_t kThreads = 3;
+  std::atomic<std::size_t> threads_seen{0};
+  const auto call = [&] {
+    std::atomic<std::size_t> arrived{0};
+    Runtime(kThreads).for_each(kThreads, kLong, [&](std::size_t) {
+      thread_local bool is_seen = false;
+      if (!std::exchange(is_seen, true)) ++threads_seen;
+      for (++arrived; arrived < kThreads;) std::this_thread::yield();
+    });
+  };
+  nearstat::KeptCrew outer;
+  nearstat::KeptCrew inner;
+  outer.open();
+  inner.open();
+  call();
+  inner.close();
+  call();
+  CHECK(threads_seen == kThreads);
+  outer.close();
+  call();
+  CHECK(threads_seen == 2 * kThreads - 1);
+}
+
 void a_small_loop_stays_on_the_calling_thread() {
   bool asked = false;
   const auto thread_count = [&] {
@@ -93,6 +118,7 @@ void the_host_cancels_while_only_helpers_work() {
 int main() {
   every_item_runs_once();
   loops_share_their_threads_and_may_nest();
+  a_kept_crew_serves_several_calls();
   a_small_loop_stays_on_the_calling_thread();
   an_error_in_one_task_stops_the_others();
   the_host_cancels_while_only_helpers_work();

@@ -15,9 +15,9 @@ from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inference.conformal import least_probability
 from nearstat._inputs.arguments import tail_probability
 from nearstat._inputs.arrays import as_floats
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.frames import as_frame, column_names, dense, is_table, refuse_masked
 from nearstat._inputs.names import require_same_columns
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.sparse import is_sparse
 from nearstat._inputs.targets import as_responses, as_row_weights, known_codes
 from nearstat._results import Report
@@ -127,7 +127,7 @@ class Estimator(Configured, BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin):  # type: ignore[misc]
-    @pairs_rows
+    @public_call
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the share of y's variance that the predictions explain, R²."""
         responses = as_responses(y, len(predictions := self.predict(X)))
@@ -159,7 +159,7 @@ class Classifier(ClassifierMixin):  # type: ignore[misc]
         ]
         return sets if len(sets) > 1 else sets[0]
 
-    @pairs_rows
+    @public_call
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the share of the rows whose labels are all predicted right."""
         rows = len(predictions := self.predict(X))

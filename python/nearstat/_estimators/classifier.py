@@ -9,9 +9,9 @@ from nearstat import _core
 from nearstat._estimators.base import Classifier
 from nearstat._estimators.weighted import RankEstimator
 from nearstat._inputs.arguments import as_not_negative, is_auto
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.labels import positions_in
 from nearstat._inputs.memory import require_memory
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_classes,
     as_label_columns,
@@ -136,7 +136,7 @@ class KNNClassifier(Classifier, RankEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: ArrayLike,
@@ -158,7 +158,7 @@ class KNNClassifier(Classifier, RankEstimator):
         self._finish_fit(index)
         return self
 
-    @pairs_rows
+    @public_call
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> "KNNClassifier":
         """Add rows, and keep k. The first call is `fit`.
 

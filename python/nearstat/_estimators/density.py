@@ -16,7 +16,7 @@ from nearstat._inference.variance import shared_noise
 from nearstat._information.sample import Sample
 from nearstat._inputs.arguments import as_choice, as_count, as_k, is_auto, tail_probability
 from nearstat._inputs.arrays import as_floats, require_finite
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._rows.rows import Statements, effective_size
 from nearstat._search.index import Index, Queries
 from nearstat._search.runtime import Host
@@ -158,7 +158,7 @@ class KNNDensity(IndexedEstimator):
         tags.estimator_type = "density_estimator"
         return tags
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: ArrayLike,

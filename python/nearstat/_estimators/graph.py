@@ -10,7 +10,7 @@ from nearstat._estimators.base import IndexedEstimator, NeighbourEstimator
 from nearstat._estimators.sparse import as_graph, is_distance_mode
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import as_radii
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._storage import Fields
 from nearstat._types import Floats, Integers, MetricLike, PeriodLike
 
@@ -141,7 +141,7 @@ class NearestNeighbors(NeighbourEstimator):
         self._index.space.warn_if_wrapping(radii)
         return self._index.within(queries, radii)
 
-    @pairs_rows
+    @public_call
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
@@ -157,7 +157,7 @@ class NearestNeighbors(NeighbourEstimator):
 
         return (by_query(distances), by_query(rows)) if return_distance else by_query(rows)
 
-    @pairs_rows
+    @public_call
     def radius_neighbors_graph(
         self,
         X: ArrayLike | None = None,

@@ -10,10 +10,10 @@ from nearstat._estimators.base import Regressor, shaped_like_y
 from nearstat._estimators.weighted import RankEstimator
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import as_floats, as_levels
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.frames import column_names
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import require_same_columns
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_responses, is_flat, output_names
 from nearstat._search.index import Index, Queries
 from nearstat._search.subsets import taken
@@ -85,7 +85,7 @@ class KNNRegressor(Regressor, RankEstimator):
     _derived = ("_responses",)
     _y: Floats
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: ArrayLike,
@@ -106,7 +106,7 @@ class KNNRegressor(Regressor, RankEstimator):
         self._finish_fit(index)
         return self
 
-    @pairs_rows
+    @public_call
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "KNNRegressor":
         """Add rows, and keep k. The first call is `fit`."""
         if not self.__sklearn_is_fitted__():

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from nearstat import _core
 from nearstat._estimators.base import Classifier, IndexedEstimator, Regressor, shaped_like_y
 from nearstat._inputs.arrays import as_floats
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.targets import as_indicators, as_responses, is_flat, output_names
 from nearstat._maps.standard import tamed
 from nearstat._rows.rows import describe_rows
@@ -28,7 +28,7 @@ class Smoother(IndexedEstimator):
     copies: str
     window: int | None
 
-    @pairs_rows
+    @public_call
     def fit(
         self: _Model,
         X: ArrayLike,

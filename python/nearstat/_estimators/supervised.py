@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from nearstat._estimators.base import Estimator
 from nearstat._inputs.arguments import as_choice
 from nearstat._inputs.arrays import require_finite
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.frames import as_frame, dense, is_table
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_indicators, as_responses, as_row_weights, holds_text
 from nearstat._maps.standard import centres_and_spreads, standardised, tamed
 from nearstat._search.left_out import LeftOut
@@ -96,7 +96,7 @@ class LearnedScaler(OneToOneFeatureMixin, TransformerMixin, _Supervised):  # typ
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: ArrayLike,
@@ -197,7 +197,7 @@ class FeatureSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "selection_")
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: ArrayLike,

@@ -13,7 +13,7 @@ from nearstat._inference.terms import Terms
 from nearstat._inference.variance import error_of_mean, mean_of
 from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import as_count, is_auto
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._methods.levina_bickel import inverse_dimensions
 from nearstat._results import Estimate
 from nearstat._rows.copies import Repeats
@@ -44,7 +44,7 @@ def _finely_rounded(sample: Sample, k: int) -> NDArray[np.bool_]:
     return np.asarray(sample.steps * scales <= reach)
 
 
-@pairs_rows
+@public_call
 def intrinsic_dimension(
     X: ArrayLike,
     k: int | str = "auto",

@@ -15,6 +15,7 @@ from nearstat._inference.terms import Terms
 from nearstat._inference.variance import error_of_mean, mean_of
 from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import is_auto
+from nearstat._inputs.calls import keeps_threads
 from nearstat._inputs.frames import column_names, row_labels
 from nearstat._inputs.names import require_same_columns
 from nearstat._inputs.pairing import require_same_order
@@ -175,6 +176,7 @@ def _for_each_sample(value: Any) -> tuple[Any, Any]:
     return value
 
 
+@keeps_threads
 def kl_divergence(
     X: ArrayLike,
     Y: ArrayLike,

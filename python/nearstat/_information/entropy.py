@@ -17,7 +17,7 @@ from nearstat._information.joint import joint_terms
 from nearstat._information.marginal import line_terms
 from nearstat._information.sample import PLAIN_K, Sample, is_plain
 from nearstat._inputs.arguments import as_count, is_auto
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._methods.berrett_samworth_yuan import cancelling_weights
 from nearstat._methods.kozachenko_leonenko import KOZACHENKO, entropy_terms
 from nearstat._methods.leonenko_pronzato_savani import renyi_terms
@@ -160,7 +160,7 @@ def _renyi(sample: Sample, q: float, k: Any, whiten: bool, plain: bool) -> Estim
     )
 
 
-@pairs_rows
+@public_call
 def entropy(
     X: ArrayLike,
     k: int | str = "auto",
@@ -257,7 +257,7 @@ def entropy(
     return _shannon(sample, k, weights, whiten, plain).estimate(sample.rows, sample.steps)
 
 
-@pairs_rows
+@public_call
 def renyi_entropy(
     X: ArrayLike,
     q: float,

@@ -13,7 +13,7 @@ from nearstat._information.nulls import null_for
 from nearstat._information.sample import PLAIN_K
 from nearstat._information.variables import Variables, treatment_for
 from nearstat._inputs.arguments import as_count, is_auto
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._maps.whitening import THINNEST, decorrelated
 from nearstat._methods.kraskov import KRASKOV
 from nearstat._results import IndependenceTest
@@ -93,7 +93,7 @@ def resampling_test(
     return IndependenceTest(statistic, float(pvalue), resamples, estimator.k, null.serial, notes)
 
 
-@pairs_rows
+@public_call
 def independence_test(
     X: ArrayLike,
     Y: ArrayLike,

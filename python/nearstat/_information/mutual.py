@@ -15,7 +15,7 @@ from nearstat._information.sample import PLAIN_K
 from nearstat._information.strata import allow_for_sparse_strata, most_information
 from nearstat._information.variables import Variables, treatment_for
 from nearstat._inputs.arguments import is_auto
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._results import Estimate
 from nearstat._rows.rows import Statements, statements_for
 from nearstat._rows.serial import as_serial
@@ -85,7 +85,7 @@ def information_of(
     return terms.estimate(rows, variables.steps, (0.0, most_information(variables)))
 
 
-@pairs_rows
+@public_call
 def mutual_information(
     X: ArrayLike,
     Y: ArrayLike,

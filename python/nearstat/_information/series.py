@@ -11,7 +11,7 @@ from nearstat._information.independence import resampling_test
 from nearstat._information.mutual import information_of
 from nearstat._inputs.arguments import as_count
 from nearstat._inputs.arrays import require_rows
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.targets import as_row_weights
 from nearstat._results import Estimate, IndependenceTest
 from nearstat._rows.rows import Statements
@@ -61,7 +61,7 @@ def _lagged(
     )
 
 
-@pairs_rows
+@public_call
 def transfer_entropy(
     source: ArrayLike,
     target: ArrayLike,
@@ -122,7 +122,7 @@ def transfer_entropy(
     return replace(found, pointwise=pointwise)
 
 
-@pairs_rows
+@public_call
 def transfer_entropy_test(
     source: ArrayLike,
     target: ArrayLike,

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from nearstat._information.arguments import RawColumn, read_variable, read_variables
 from nearstat._information.mutual import information_of
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.frames import labelled_like
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_row_weights
 from nearstat._rows.copies import find_copies
 from nearstat._rows.rows import Statements
@@ -40,7 +40,7 @@ def _without_copies(
     return [[column.rows(found.first) for column in side] for side in raw], merged
 
 
-@pairs_rows
+@public_call
 def mutual_information_scores(
     X: ArrayLike,
     y: ArrayLike,
@@ -95,7 +95,7 @@ def mutual_information_scores(
     )
 
 
-@pairs_rows
+@public_call
 def pairwise_information(
     X: ArrayLike,
     *,

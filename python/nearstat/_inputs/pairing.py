@@ -1,17 +1,6 @@
 """Arguments are paired row by row. A pandas index can show that this is not what was meant."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
-
-from nearstat._inputs.frames import row_labels
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-
-# Wherever a public call takes two of these, they have an entry for each of the same rows.
-_PAIRED = ("X", "source", "y", "Y", "target", "given", "sample_weight", "groups", "radius")
+from typing import Any
 
 
 def require_same_order(**indexes: Any) -> None:
@@ -33,17 +22,3 @@ def _is_reordering(index: Any, other: Any) -> bool:
     counts, others = (labels.value_counts(sort=False, dropna=False) for labels in (index, other))
     places = others.index.get_indexer(counts.index)
     return bool((places >= 0).all() and (others.to_numpy()[places] == counts.to_numpy()).all())
-
-
-def pairs_rows(call: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Make a public call apply `require_same_order` to its arguments first."""
-    positional = list(inspect.signature(call).parameters)
-
-    @wraps(call)
-    def checked(*values: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        if sum(hasattr(type(value), "iloc") for value in (*values, *keywords.values())) > 1:
-            given = {**dict(zip(positional, values, strict=False)), **keywords}
-            require_same_order(**{name: row_labels(given.get(name)) for name in _PAIRED})
-        return call(*values, **keywords)
-
-    return checked

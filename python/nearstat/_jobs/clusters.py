@@ -11,7 +11,7 @@ from nearstat import _core
 from nearstat._estimators.base import IndexedEstimator
 from nearstat._inputs.arguments import as_choice, as_count, as_not_negative, as_positive
 from nearstat._inputs.arrays import as_floats, require_finite, require_rows
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import keeps_threads, public_call
 from nearstat._inputs.sparse import checked_copy, is_sparse
 from nearstat._rows.sizes import ROWS_AT_ONCE
 from nearstat._search.index import Index
@@ -150,7 +150,7 @@ class DBSCAN(_Clusters):
         self.period = period
         self.n_jobs = n_jobs
 
-    @pairs_rows
+    @public_call
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "DBSCAN":
         """Cluster X, of shape (n, d). A row counts as ``sample_weight`` rows."""
         index = self._index_of(self._begin_fit(X))
@@ -259,6 +259,7 @@ class HDBSCAN(_Clusters):
         self.period = period
         self.n_jobs = n_jobs
 
+    @keeps_threads
     def fit(self, X: ArrayLike, y: Any = None) -> "HDBSCAN":
         """Cluster X, of shape (n, d)."""
         index = self._index_of(self._begin_fit(X))

@@ -14,8 +14,8 @@ from nearstat._estimators.base import NeighbourEstimator
 from nearstat._inference.conformal import Scores
 from nearstat._inputs.arguments import as_count, is_auto
 from nearstat._inputs.arrays import numbers_in
+from nearstat._inputs.calls import keeps_threads, public_call
 from nearstat._inputs.frames import column_names
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.tables import is_listed_table
 from nearstat._jobs.coordinates import coordinates, curves_for, holds_only_numbers
 from nearstat._rows.copies import Repeats
@@ -149,6 +149,7 @@ class LocalOutlierFactor(_Detector):
     def _distinct_k(self) -> int:
         return min(self.n_neighbors_, self._distinct.n - 1)
 
+    @keeps_threads
     def fit(self, X: ArrayLike, y: Any = None) -> "LocalOutlierFactor":
         """Score the rows of X, of shape (n, d)."""
         index = self._index_of(self._begin_fit(X))
@@ -294,7 +295,7 @@ class KNNOutlierDetector(_Detector, TableReader):
             columns, features
         )
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: Any,

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from nearstat._inputs.calls import keeps_threads
 from nearstat._inputs.columns import Column
 from nearstat._inputs.labels import spelling
 from nearstat._inputs.names import describe_columns
@@ -74,6 +75,7 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, TableReader):  # type
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_models")
 
+    @keeps_threads
     def fit(self, X: Any, y: Any = None) -> "TableImputer":
         """Learn from a frame, an array, a dict or a list of dicts."""
         self.__dict__.pop("_models", None)

@@ -10,6 +10,7 @@ from scipy.stats import chi2_contingency, ks_2samp
 from nearstat import _core
 from nearstat._inputs.arguments import as_count, as_k, is_auto
 from nearstat._inputs.arrays import numbers_in
+from nearstat._inputs.calls import keeps_threads
 from nearstat._inputs.columns import Column
 from nearstat._inputs.labels import distinct, positions_in
 from nearstat._inputs.names import describe_column
@@ -102,6 +103,7 @@ def _column_pvalues(encoder: Encoder, features: Features, is_second: Any) -> Flo
     return plain.clip(max=1)
 
 
+@keeps_threads
 def two_sample_test(
     X: Any,
     Y: Any,

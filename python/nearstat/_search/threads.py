@@ -88,4 +88,4 @@ class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
 
 threadpoolctl.register(_Controller)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_core.forget_long_calls)
+    os.register_at_fork(after_in_child=_core.forget_threads)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearstat import _core
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._results import BayesError
 from nearstat._rows.sizes import FEW_ROWS, SOME_ROWS
 from nearstat._search.index import Index
@@ -51,7 +51,7 @@ def _nearest_errors(scorer: Scorer, ties: str) -> tuple[float, float]:
     return float(error), float(limit * max(1 - reach**4, 0))
 
 
-@pairs_rows
+@public_call
 def bayes_error(
     X: ArrayLike,
     y: ArrayLike,

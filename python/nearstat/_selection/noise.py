@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from nearstat import _core
 from nearstat._inference.variance import error_of_sum
 from nearstat._inputs.arguments import as_choice, as_count
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.targets import as_responses
 from nearstat._results import Estimate
 from nearstat._rows.sizes import MANY_ROWS
@@ -24,7 +24,7 @@ from nearstat.weights._moments import least_norm_weights
 _LEAST_SPREAD = 0.01
 
 
-@pairs_rows
+@public_call
 def residual_variance(
     X: ArrayLike,
     y: ArrayLike,

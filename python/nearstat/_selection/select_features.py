@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nearstat._inference.minimiser import first_least
 from nearstat._inputs.arguments import as_choice, as_count
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._results import FeatureSelection
 from nearstat._rows.sizes import SOME_ROWS
 from nearstat._search.index import Index
@@ -34,7 +34,7 @@ class _Trial(NamedTuple):
     k: int
 
 
-@pairs_rows
+@public_call
 def select_features(
     X: ArrayLike,
     y: ArrayLike,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._results import KSelection
 from nearstat._search.index import Index
 from nearstat._selection.ladder import choose_k, score_ks
@@ -15,7 +15,7 @@ from nearstat._types import KernelLike, MetricLike, PeriodLike, WeightsLike
 from nearstat.weights._rules import Weighting
 
 
-@pairs_rows
+@public_call
 def select_k(
     X: ArrayLike,
     y: ArrayLike,

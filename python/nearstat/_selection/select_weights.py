@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from nearstat import _core
 from nearstat._inference.minimiser import first_least
-from nearstat._inputs.pairing import pairs_rows
+from nearstat._inputs.calls import public_call
 from nearstat._results import WeightSelection
 from nearstat._search.index import Index
 from nearstat._search.runtime import tracked
@@ -22,7 +22,7 @@ from nearstat.weights._rules import rank_weights
 _LARGEST_K = 1000
 
 
-@pairs_rows
+@public_call
 def select_weights(
     X: ArrayLike,
     y: ArrayLike,

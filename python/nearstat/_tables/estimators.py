@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from nearstat._estimators.base import Classifier, Regressor
 from nearstat._inputs.arguments import as_choice, tail_probability
 from nearstat._inputs.arrays import as_levels
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.columns import Column
 from nearstat._inputs.memory import require_memory
 from nearstat._inputs.names import describe_column
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import (
     as_indicators,
     as_responses,
@@ -234,7 +234,7 @@ class TableRegressor(Regressor, TableEstimator):
     array([400.])
     """
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: Any,
@@ -328,7 +328,7 @@ class TableClassifier(Classifier, TableEstimator):
 
     _fields: ClassVar[Fields] = {"classes": "classes_", "smoothing": "_smoothing"}
 
-    @pairs_rows
+    @public_call
     def fit(
         self,
         X: Any,

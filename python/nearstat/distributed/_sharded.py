@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from nearstat import _core
 from nearstat._inference.conformal import least_probability
 from nearstat._inputs.arguments import as_k, tail_probability
+from nearstat._inputs.calls import public_call
 from nearstat._inputs.labels import positions_in
-from nearstat._inputs.pairing import pairs_rows
 from nearstat._inputs.targets import as_classes
 from nearstat._results import Report
 from nearstat._rows.sizes import SOME_ROWS
@@ -172,7 +172,7 @@ class ShardedRegressor(_ShardedEstimator):
     def _reader(self) -> Callable[[Any, int], Any]:
         return _responses_in
 
-    @pairs_rows
+    @public_call
     def fit(self, X: Any, y: Any) -> "ShardedRegressor":
         """Shard X, of shape (n, d), with y, of shape (n,) or (n, outputs)."""
         self._load(*in_fixed_order(X, y))
@@ -218,7 +218,7 @@ class ShardedClassifier(_ShardedEstimator):
         self.classes_ = np.unique(np.concatenate(found))
         return partial(_codes_in, self.classes_)
 
-    @pairs_rows
+    @public_call
     def fit(self, X: Any, y: Any) -> "ShardedClassifier":
         """Shard X, of shape (n, d), with the labels y, of shape (n,)."""
         self._load(*in_fixed_order(X, y))
