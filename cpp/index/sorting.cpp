@@ -188,14 +188,37 @@ std::vector<Row> scatter_to_parts(const Source* source, std::size_t count, Value
   return starts;
 }
 
+template <class Source, class Value>
+void copy_with_rows(const Source* source, std::size_t begin, std::size_t end, Value* values,
+                    Row* rows) {
+  for (std::size_t i = begin; i < end; ++i) values[i] = static_cast<Value>(source[i]);
+  std::iota(rows + begin, rows + end, static_cast<Row>(begin));
+}
+
+// Times and measurements along a track often ascend already. Other values fail at once.
+template <class Source, class Value>
+bool copy_if_sorted(const Source* source, std::size_t count, Value* sorted, Row* rows,
+                    Runtime& runtime) {
+  if (!std::is_sorted(source, source + std::min(count, kInserted))) return false;
+  std::atomic<bool> ascends{true};
+  runtime.for_pieces(count, 0.5, [&](std::size_t begin, std::size_t end) {
+    if (!ascends) return;
+    Row falls = end < count && source[end] < source[end - 1] ? 1 : 0;
+    for (std::size_t i = begin + 1; i < end; ++i) falls |= source[i] < source[i - 1] ? 1 : 0;
+    if (falls != 0) ascends = false;
+    if (falls == 0) copy_with_rows(source, begin, end, sorted, rows);
+  });
+  return ascends;
+}
+
 }  // namespace
 
 template <class Source, class Value>
 void sort_with_rows(const Source* source, std::size_t count, Value* sorted, Row* rows,
                     Runtime& runtime) {
+  if (copy_if_sorted(source, count, sorted, rows, runtime)) return;
   if (count < 8 * kPartSize) {
-    std::transform(source, source + count, sorted, [](Source x) { return static_cast<Value>(x); });
-    std::iota(rows, rows + count, Row{0});
+    copy_with_rows(source, 0, count, sorted, rows);
     return PartSorter<Value>(sorted, rows, runtime).sort(0, count);
   }
   runtime.expect(8 * static_cast<double>(count));
