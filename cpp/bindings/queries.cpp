@@ -139,7 +139,11 @@ py::tuple sets_of_ties(const py::tuple& description, std::size_t k) {
 
 void register_queries(py::module_& module) {
   module.def("heavily_tied_rows", heavily_tied_rows);
-  module.def("has_ties", has_ties);
+  module.def("has_ties", [](const Index& index, const py::object& host) {
+    bool found = false;
+    run(host, [&](Runtime& runtime) { found = has_ties(index, runtime); });
+    return found;
+  });
   module.def("tied_sets", sets_of_ties);
   module.def("k_nearest", nearest);
   module.def("k_nearest_below", nearest_below);

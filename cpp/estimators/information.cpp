@@ -178,8 +178,10 @@ void Subspace::find_radii(const Counting& counting, const Buffer<double>& digamm
         record(query.id, k, *rung);
       });
     }
-    std::fill_n(radii, size_, kStratumRadius);
-    std::fill_n(terms, size_, 0.0);
+    runtime.for_pieces(size_, 1, [&](std::size_t begin, std::size_t end) {
+      std::fill(radii + begin, radii + end, kStratumRadius);
+      std::fill(terms + begin, terms + end, 0.0);
+    });
     add_counts(radii, digammas, 1, terms, runtime);
     if (k == 0) return;
     search.run({std::min(parts * k, available), {}}, [&](Query query, const Found& found) {

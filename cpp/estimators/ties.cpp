@@ -25,6 +25,26 @@ std::vector<Row> thinned(const Ball& ball, const Row* rows) {
   return kept;
 }
 
+// Whether two of some slots are equally far from the middle one.
+bool tie_about_middle(const Index& index, std::size_t begin, std::size_t end) {
+  const double p = index.space().p();
+  std::vector<double> centre(index.dimension());
+  std::vector<double> point(index.dimension());
+  index.copy_point(static_cast<Slot>((begin + end) / 2), centre.data());
+  std::array<double, kStretch> keys{};
+  for (std::size_t i = 0; i < end - begin; ++i) {
+    index.copy_point(static_cast<Slot>(begin + i), point.data());
+    double key = 0;
+    for (std::size_t j = 0; j < point.size(); ++j) {
+      const double gap = std::abs(point[j] - centre[j]);
+      key = std::isinf(p) ? std::max(key, gap) : key + (p == 1 ? gap : gap * gap);
+    }
+    if (std::count(keys.data(), keys.data() + i, key) > 0) return true;
+    keys[i] = key;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::size_t heavily_tied_rows(const Index& index) {
@@ -37,33 +57,20 @@ std::size_t heavily_tied_rows(const Index& index) {
   return rows;
 }
 
-bool has_ties(const Index& index) {
+bool has_ties(const Index& index, Runtime& runtime) {
   if (index.source() != nullptr || heavily_tied_rows(index) > 0) return true;
   const std::size_t n = index.size();
   const std::size_t stretches =
       std::min(std::max(n / kRowsToStretch, kLeastStretches), n / kStretch + 1);
-  const double p = index.space().p();
-  std::vector<double> centre(index.dimension());
-  std::vector<double> point(index.dimension());
-  std::vector<double> keys;
-  for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
-    const std::size_t begin = stretch * n / stretches;
-    const std::size_t end = std::min(begin + kStretch, n);
-    index.copy_point(static_cast<Slot>((begin + end) / 2), centre.data());
-    keys.clear();
-    for (std::size_t slot = begin; slot < end; ++slot) {
-      index.copy_point(static_cast<Slot>(slot), point.data());
-      double key = 0;
-      for (std::size_t j = 0; j < point.size(); ++j) {
-        const double gap = std::abs(point[j] - centre[j]);
-        key = std::isinf(p) ? std::max(key, gap) : key + (p == 1 ? gap : gap * gap);
-      }
-      keys.push_back(key);
+  std::atomic<bool> found{false};
+  const auto cost = static_cast<double>(kStretch * (30 + index.dimension()));
+  runtime.for_pieces(stretches, cost, [&](std::size_t first, std::size_t last) {
+    for (std::size_t stretch = first; stretch < last && !found; ++stretch) {
+      const std::size_t begin = stretch * n / stretches;
+      if (tie_about_middle(index, begin, std::min(begin + kStretch, n))) found = true;
     }
-    std::sort(keys.begin(), keys.end());
-    if (std::adjacent_find(keys.begin(), keys.end()) != keys.end()) return true;
-  }
-  return false;
+  });
+  return found;
 }
 
 TiedSets tied_sets(Search& search, std::size_t k) {

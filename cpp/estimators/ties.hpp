@@ -22,7 +22,7 @@ void for_each_tie(const Found& found, const Visit& visit) {
 }
 
 // Whether rows tie often enough for their order to matter, judged within a few leaves.
-bool has_ties(const Index& index);
+bool has_ties(const Index& index, Runtime& runtime);
 
 // Sets of rows that tie among the queries' k nearest. No row is in two sets, and a large set is
 // thinned out evenly. Which rows a set has depends on their points alone.

@@ -253,6 +253,8 @@ std::size_t Planner::batch_size(const Plan& plan, std::size_t k, std::size_t que
   // A batch's coordinates, and in a scan its candidates, stay within a few megabytes.
   std::size_t most = (std::size_t{1} << 19) / index_.dimension();
   std::size_t wanted = std::clamp<std::size_t>(query_count / 32, 1024 / (k + 4), 512);
+  if (plan.strategy == Strategy::shell)
+    wanted = std::min<std::size_t>(wanted, 256);  // To end together.
   if (plan.shortlists && !index_.is_wide()) {
     // Only the exact measuring is left, in which more queries share each block that is fetched.
     most = std::min(most, (std::size_t{1} << 15) / k);

@@ -24,7 +24,7 @@ def settled_ties(ties: Any, index: Index, targets: Any) -> str:
     """The rule to use. `targets` has a column of responses or class numbers for each output."""
     if as_choice(ties, "ties", ("auto", "index", "average")) != "auto":
         return str(ties)
-    if index.is_graph or not _core.has_ties(index.tree):
+    if index.is_graph or not _core.has_ties(index.tree, index.host):
         return "index"
     probes = index.queries(taken(index.points(), fixed_rows(FEW_ROWS, index.n)))
     rows, sizes = _core.tied_sets(probes, min(_RANK, index.n))
