@@ -15,6 +15,8 @@ from nearstat._types import Floats, Integers
 
 # The sums of blocks this many memories long are nearly independent.
 _MEMORIES_TO_A_BLOCK = 5
+# NumPy sums so few columns sooner one by one than together.
+_NARROW = 4
 
 
 def error_of_sum(influences: Floats, groups: Integers | None = None, memory: int = 0) -> float:
@@ -38,8 +40,14 @@ def error_of_sum(influences: Floats, groups: Integers | None = None, memory: int
     return float(max(errors))
 
 
+def column_means(terms: NDArray[Any], weights: Floats | None) -> Any:
+    if terms.ndim == 2 and terms.shape[1] <= _NARROW:
+        return np.array([np.average(column, weights=weights) for column in terms.T])
+    return np.average(terms, 0, weights)
+
+
 def mean_of(terms: NDArray[Any], rows: Rows) -> Any:
-    return np.average(terms, 0, rows.weights)
+    return column_means(terms, rows.weights)
 
 
 def error_of_mean(terms: Floats, rows: Rows) -> float:

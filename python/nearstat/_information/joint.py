@@ -12,7 +12,7 @@ import numpy as np
 from nearstat._inference.extrapolation import COARSER, beyond_noise, extrapolated
 from nearstat._inference.reference import Mixture, draws_for, price_of_parameter
 from nearstat._inference.terms import Terms
-from nearstat._inference.variance import mean_of
+from nearstat._inference.variance import column_means, mean_of
 from nearstat._information.coordinates import blurred_scores, choose_coordinates
 from nearstat._information.marginal import line_terms
 from nearstat._information.sample import PLAIN_K
@@ -72,7 +72,10 @@ def _surprises(model: Mixture, images: Floats, found: Floats) -> Floats:
     """Minus each row's log-density. An outlier keeps the term that its neighbours found."""
     logs = model.log_density(images)
     level = model.outlying_level(taken(logs, fixed_rows(MANY_ROWS, len(logs))))
-    return np.where(logs > level, -logs, found)
+    outlying = np.flatnonzero(~(logs > level))
+    surprises = np.negative(logs, out=logs)
+    surprises[outlying] = found[outlying]
+    return surprises
 
 
 def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
@@ -98,7 +101,7 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
         drawn, truth = _reference_draw(model, frame.ranked, rows, scored)
         found = entropy_terms(equal.index_of(rounding(drawn, host)), ranks, mixtures, scored)
         errors.append(found - rounding.log_determinant - truth[:, None])
-    error, weights = np.mean(errors, axis=(0, 1)), taken(rows.weights, scored)
+    error, weights = column_means(np.vstack(errors), None), taken(rows.weights, scored)
     # Of the finer estimate and of its gap to the coarser, in the data less the reference.
     noise, gap_noise = (
         np.var([errors[0][:, 0], errors[0][:, 0] - errors[0][:, 1]], axis=1)
@@ -108,7 +111,7 @@ def joint_terms(points: Floats, rows: Rows, whitening: Whitening) -> Terms:
 
     index = rows.index_of(rounding(images, host))
     found = entropy_terms(index, ranks, mixtures, scored)
-    gap = float((np.average(found, 0, weights) - error) @ [1, -1])
+    gap = float((column_means(found, weights) - error) @ [1, -1])
     if scored is not None:
         found = entropy_terms(index, ranks[:-1], mixtures[:1, :-1])
     neighbours = found[:, 0] - rounding.log_determinant

@@ -15,6 +15,7 @@ from nearstat._rows.rows import Rows, Statements
 from nearstat._rows.sizes import MANY_ROWS
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
+from nearstat._search.subsets import taken
 from nearstat._types import Floats, Seed
 
 # The rank of `method="plain"`, as Kraskov, Stögbauer and Grassberger (2004) advise.
@@ -140,7 +141,7 @@ class Sample:
     def whitening(self) -> Whitening:
         """It is fitted to the recorded values, in which columns that determine each other show."""
         rows = self.rows.thinned(MANY_ROWS)
-        table = self.rows.table[rows] if len(rows) > 2 * len(self.units) else self.rows.table
+        table = taken(self.rows.table, rows) if len(rows) > 2 * len(self.units) else self.rows.table
         return Whitening.of(table, self.name, self.names)
 
     def standardising(self, whiten: bool) -> tuple[Any, Space, float]:

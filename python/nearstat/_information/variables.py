@@ -22,7 +22,7 @@ from nearstat._maps.standard import standardised
 from nearstat._maps.whitening import OUTLYING, decorrelated
 from nearstat._methods.kraskov import Side
 from nearstat._rows.ranks import mid_ranks
-from nearstat._rows.rows import Rows, Statements
+from nearstat._rows.rows import Rows, Statements, is_constant
 from nearstat._rows.serial import STRICT_LEVEL, as_serial, is_sorted
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
@@ -111,7 +111,7 @@ class Variables:
         varying = [
             j
             for j, column in enumerate(rows.table.T)
-            if (plain or rows.cells[j] or np.ptp(column) > 0)
+            if (plain or rows.cells[j] or not is_constant(column))
         ]
         strata = labels = [j for j in varying if columns[j].is_label]
         if not plain:

@@ -112,9 +112,9 @@ class Column(NamedTuple):
 
     def parsed(self) -> "Column":
         """As numbers or times, if it is text of which every entry spells one. Else as it is."""
-        present = self.values[~self.missing]
-        if self.kind != "label" or self.categorical or len(present) == 0:
+        if self.kind != "label" or self.categorical or self.missing.all():
             return self
+        present = self.values[~self.missing]
         for parse in (_whole_numbers, _real_numbers, _iso_times):
             with suppress(ValueError, OverflowError):
                 parse(present[:1].astype(str))  # Most text fails here, at no cost.
@@ -137,9 +137,9 @@ class Column(NamedTuple):
 
     def offsets(self) -> Floats:
         """As `floats`, but from an origin near the values if float64 would otherwise merge some."""
-        present = self.values[~self.missing]
-        if present.dtype.kind == "f" or len(present) == 0:
+        if self.values.dtype.kind == "f" or self.missing.all():
             return self.floats()
+        present = self.values[~self.missing]
         if self.kind == "time":
             if present.dtype.kind == "O":
                 ticks = np.array(list(map(nanoseconds, present)), object)

@@ -36,7 +36,8 @@ def normal_scores(column: Floats, weights: Floats | None, host: Host) -> Floats:
 
 
 def score_table(points: Floats, weights: Floats | None, host: Host) -> Floats:
-    return np.column_stack([normal_scores(column, weights, host) for column in points.T])
+    columns = [normal_scores(column, weights, host) for column in points.T]
+    return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
 
 
 def log_normal_density(scores: Floats) -> Floats:

@@ -24,7 +24,7 @@ from nearstat._search.index import Index
 from nearstat._search.left_out import LeftOut
 from nearstat._search.runtime import Host
 from nearstat._search.space import Space
-from nearstat._search.subsets import fixed_rows, taken
+from nearstat._search.subsets import fixed_rows, some_rows, taken
 from nearstat._types import Floats, Integers, Seed
 
 
@@ -114,7 +114,7 @@ class Rows:
             rows = rows._unfolded()
         rows.cells = [None] * table.shape[1] if as_given else host.map(Cells.of, rows.table.T, n)
         if as_given or all(
-            cells or np.ptp(column) == 0
+            cells or is_constant(column)
             for cells, column in zip(rows.cells, rows.table.T, strict=True)
         ):
             rows = rows._merged(stated.copies)
@@ -233,14 +233,18 @@ class Rows:
 
     def thinned(self, most: int) -> Integers:
         """At most so many rows, which without weights have nearly the weighted rows' law."""
-        chosen = np.arange(self.n)
-        if self.weights is not None:
-            chances = self.weights * self.weights.sum() / (self.weights @ self.weights)
-            chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(np.minimum(chances, 1))), prepend=0))
+        if self.weights is None:
+            return some_rows(most, self.n)
+        chances = self.weights * self.weights.sum() / (self.weights @ self.weights)
+        chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(np.minimum(chances, 1))), prepend=0))
         return np.asarray(taken(chosen, fixed_rows(most, len(chosen))))
 
     def by_row_given(self, values: Floats) -> Floats:
         return values if self.places is None else np.append(values, np.nan)[self.places]
+
+
+def is_constant(column: Floats) -> bool:
+    return bool(column[0] == column[-1] and np.ptp(column) == 0)
 
 
 def describe_rows(n: int, weights: Floats | None, left_out: LeftOut) -> str:

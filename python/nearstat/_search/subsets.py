@@ -22,4 +22,9 @@ def some_rows(count: int, total: int) -> Integers:
 
 def taken(values: Any, rows: Any) -> Any:
     """These rows, or all. None stays None."""
-    return values if values is None or rows is None else values[rows]
+    if values is None or rows is None:
+        return values
+    is_table = type(values) is np.ndarray and values.ndim > 1 and values.flags.c_contiguous
+    if is_table and type(rows) is np.ndarray and rows.dtype.kind == "i":
+        return values.take(rows, axis=0)  # For narrow rows, several times as fast as indexing.
+    return values[rows]
