@@ -14,15 +14,25 @@ namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
+#ifdef __linux__
+// Of the whole huge pages in an array.
+void advise(void* start, std::size_t bytes, int advice) {
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+    madvise(start, bytes / kHugePage * kHugePage, advice);
+}
+#endif
+
 }  // namespace
 
-void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
 #ifdef __linux__
-  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
-    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-#endif
+void prefer_huge_pages(void* start, std::size_t bytes) { advise(start, bytes, MADV_HUGEPAGE); }
+void release_pages(const void* start, std::size_t bytes) {
+  advise(const_cast<void*>(start), bytes, MADV_DONTNEED);
 }
+#else
+void prefer_huge_pages(void* /*start*/, std::size_t /*bytes*/) {}
+void release_pages(const void* /*start*/, std::size_t /*bytes*/) {}
+#endif
 
 void touch_pages(void* start, std::size_t bytes, Runtime& runtime) {
   constexpr std::size_t kPage = 4096;

@@ -10,6 +10,10 @@ namespace nearstat {
 // Asks the system to back a large allocation with huge pages, where it has them.
 void prefer_huge_pages(void* start, std::size_t bytes);
 
+// Hands the pages of an array that is about to be freed back to the system. The allocator would
+// keep them, and take new ones for a larger array.
+void release_pages(const void* start, std::size_t bytes);
+
 class Runtime;
 
 // Makes the system provide an uninitialised array's pages now. Scattered first writes would wait

@@ -48,9 +48,11 @@ bool Projection::tile_images(const Index& index, std::size_t k, Runtime& runtime
   });
   if (!usable) return false;
   const Index images(Points(values.data(), index.size(), count), Space(2), runtime);
+  release_pages(values.data(), values.bytes());
   values = {};
   tiles_ = images.tiles(k, runtime);
   slots_.assign(images.rows(), images.rows() + images.size());
+  release_pages(images.floats(), images.size() * count * sizeof(float));
   return true;
 }
 
