@@ -28,7 +28,7 @@ class Buffer {
 
  public:
   Buffer() = default;
-  explicit Buffer(std::size_t size) : size_(size) {
+  [[gnu::noinline]] explicit Buffer(std::size_t size) : size_(size) {
     const std::align_val_t alignment{bytes() < 2048 ? alignof(std::max_align_t) : 64};
     data_ = {static_cast<T*>(::operator new(bytes(), alignment)), Release{alignment}};
     prefer_huge_pages(data(), bytes());
@@ -36,7 +36,7 @@ class Buffer {
 
   // Makes room for `size` elements. Growing discards the contents.
   T* at_least(std::size_t size) {
-    if (size > size_) *this = Buffer(size + size / 4);
+    if (size > size_) grow(size);
     return data();
   }
 
@@ -48,6 +48,8 @@ class Buffer {
   std::size_t bytes() const { return size_ * sizeof(T); }
 
  private:
+  [[gnu::noinline]] void grow(std::size_t size) { *this = Buffer(size + size / 4); }
+
   struct Release {
     std::align_val_t alignment;
     void operator()(T* start) const { ::operator delete(start, alignment); }

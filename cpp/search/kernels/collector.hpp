@@ -137,7 +137,7 @@ class Collector {
   }
 
   // Of copies of a point, whose rows ascend, only the first k can matter.
-  void add_copies(double key, Ball::Run run) {
+  [[gnu::noinline]] void add_copies(double key, Ball::Run run) {
     const std::size_t count = std::min<std::size_t>(run.end - run.begin, k_);
     Cursor cursor = open(count);
     for (std::size_t i = 0; i < count; ++i) {
@@ -159,21 +159,21 @@ class Collector {
   }
 
   // Leaves exactly the k nearest, of at least k, and returns the k-th smallest key.
-  double trim() {
+  [[gnu::noinline]] double trim() {
     const double kth = drop_beyond_kth();
     if (size_ > k_) drop_late_ties(kth);
     return kth;
   }
 
   // Adds the k nearest, of at least k, to the ball, and gives it their radius.
-  void complete(Ball& ball) {
+  [[gnu::noinline]] void complete(Ball& ball) {
     ball.radius = shop_->scale.distance(trim());
     ball.slots.assign(slots(), slots() + size_);
     ball.size += size_;
   }
 
   // Replaces the keys, so that nothing more can be added or trimmed.
-  const double* to_distances() {
+  [[gnu::noinline]] const double* to_distances() {
     double* keys = keys_.data();
     const KeyScale scale = shop_->scale;
     if (scale.kind() == KeyScale::Kind::root) {
@@ -214,7 +214,7 @@ class Collector {
   }
 
   // Of those added since the last call. Returns the new size.
-  std::size_t drop_hidden(std::size_t size) {
+  [[gnu::noinline]] std::size_t drop_hidden(std::size_t size) {
     const Mask mask = *mask_;
     double* keys = keys_.data();
     Slot* slots = slots_.data();
@@ -230,7 +230,7 @@ class Collector {
 
   std::size_t next_thinning() const { return k_ + k_ / 2 + 1; }
 
-  void thin() {
+  [[gnu::noinline]] void thin() {
     if (rough_query_ != nullptr && thin_roughly()) return;
     const double kth = drop_beyond_kth();
     thin_at_ = next_thinning();
@@ -262,7 +262,7 @@ class Collector {
     size_ = kept;
   }
 
-  void drop_late_ties(double kth) {
+  [[gnu::noinline]] void drop_late_ties(double kth) {
     const KeyScale scale = shop_->scale;
     const Row* rows = shop_->index.rows();
     const double radius = scale.distance(kth);
@@ -291,7 +291,7 @@ class Collector {
     size_ = k_;
   }
 
-  void grow(std::size_t size) {
+  [[gnu::noinline]] void grow(std::size_t size) {
     const std::size_t capacity = std::max<std::size_t>(size + size / 2, 120);
     Buffer<double> keys(capacity);
     Buffer<Slot> slots(capacity);

@@ -39,7 +39,7 @@ class DepthFirstWalk {
   }
 
  private:
-  void descend(std::size_t id, const double* query, Collector& found) {
+  [[gnu::noinline]] void descend(std::size_t id, const double* query, Collector& found) {
     const Node& node = shop_.index.node(id);
     const Lanes near = geometry_.near(id, query, found.limit());
     unsigned open = at_most(near, all(found.limit())) & lanes_below(node.count);

@@ -11,6 +11,14 @@
 
 #include "search/kernels/wide_rows.hpp"
 
+// In the fallback's short vectors these functions are long, and inlining them everywhere would
+// lengthen everyone's build.
+#ifdef NEARSTAT_FALLBACK
+#define NEARSTAT_KEYS [[gnu::noinline]]
+#else
+#define NEARSTAT_KEYS NEARSTAT_INLINE
+#endif
+
 namespace nearstat::NEARSTAT_TARGET {
 
 // Dimension is zero unless known when compiling.
@@ -35,7 +43,7 @@ class Geometry {
   std::size_t dimension() const { return Dimension == 0 ? dimension_ : Dimension; }
   bool is_wide() const { return kMayBeWide && wide_ != nullptr; }
 
-  NEARSTAT_INLINE Lanes points(std::size_t block, const double* query, double limit) const {
+  NEARSTAT_KEYS Lanes points(std::size_t block, const double* query, double limit) const {
     if (kKeysAreSquares && is_wide()) return wide_->squares(block, query, limit);
     const std::size_t at = block * kLanes * dimension();
     return floats_ != nullptr ? to_block(floats_ + at, query, limit)
@@ -86,27 +94,27 @@ class Geometry {
     return keys[slot % kLanes];
   }
 
-  NEARSTAT_INLINE Lanes near(std::size_t node, const double* query, double limit) const {
+  NEARSTAT_KEYS Lanes near(std::size_t node, const double* query, double limit) const {
     return lower_bounds(ToCorners<false>{boxes(node), query, periods_}, limit);
   }
 
   // The same for any query in a box.
-  NEARSTAT_INLINE Lanes near_box(std::size_t node, const double* low, const double* high,
-                                 double limit) const {
+  NEARSTAT_KEYS Lanes near_box(std::size_t node, const double* low, const double* high,
+                               double limit) const {
     return lower_bounds(BetweenBoxes<false>{boxes(node), low, high, periods_}, limit);
   }
 
-  NEARSTAT_INLINE Lanes points_to_box(std::size_t block, const double* low, const double* high,
-                                      double limit) const {
+  NEARSTAT_KEYS Lanes points_to_box(std::size_t block, const double* low, const double* high,
+                                    double limit) const {
     return lower_bounds(PointsToBox{*this, block, low, high}, limit);
   }
 
-  NEARSTAT_INLINE Lanes far_box(std::size_t node, const double* low, const double* high,
-                                double limit) const {
+  NEARSTAT_KEYS Lanes far_box(std::size_t node, const double* low, const double* high,
+                              double limit) const {
     return upper_bounds(BetweenBoxes<true>{boxes(node), low, high, periods_}, limit);
   }
 
-  NEARSTAT_INLINE Lanes far(std::size_t node, const double* query, double limit) const {
+  NEARSTAT_KEYS Lanes far(std::size_t node, const double* query, double limit) const {
     return upper_bounds(ToCorners<true>{boxes(node), query, periods_}, limit);
   }
 

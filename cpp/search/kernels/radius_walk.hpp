@@ -62,7 +62,7 @@ class RadiusWalk {
     std::size_t size = 0;
   };
 
-  void form_parties(std::size_t first) {
+  [[gnu::noinline]] void form_parties(std::size_t first) {
     const std::size_t count = order_.arrange(batch_, first);
     first_ = first;
     end_ = first + count;

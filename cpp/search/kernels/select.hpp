@@ -129,7 +129,8 @@ class Sorter {
  public:
   Sorter(const Row* rows, Runtime& runtime) : rows_(rows), runtime_(runtime) {}
 
-  void sort(const double* distances, const Slot* slots, std::size_t count, NeighbourList& list) {
+  [[gnu::noinline]] void sort(const double* distances, const Slot* slots, std::size_t count,
+                              NeighbourList& list) {
     Neighbour* sorted = list.reset(count);
     if (count == 0) return;
     if (count <= kFew) {

@@ -52,7 +52,7 @@ class MaskLanes {
 class SquadOrder {
  public:
   // Orders the queries from `first` on, at most kCell of them, and returns their number.
-  std::size_t arrange(const Batch& queries, std::size_t first) {
+  [[gnu::noinline]] std::size_t arrange(const Batch& queries, std::size_t first) {
     const std::size_t count = std::min(kCell, queries.rows - first);
     d_ = queries.columns;
     for (std::size_t i = 0; i < kCell; ++i) {

@@ -15,7 +15,7 @@ class Vicinity {
 
   // Takes every point whose key from the box is within the limit. It gives up, and returns false,
   // on a leaf of copies or on too many leaves or points.
-  bool gather(const double* low, const double* high, double limit) {
+  [[gnu::noinline]] bool gather(const double* low, const double* high, double limit) {
     if (!list_leaves(low, high, limit)) return false;
     list_blocks();
     const Geometry geometry = geometry_;
