@@ -147,6 +147,7 @@ void register_index(py::module_& module) {
       .def_property_readonly("nbytes", &Index::bytes)
       .def_property_readonly("holds_float32",
                              [](const Index& index) { return index.floats() != nullptr; })
+      .def_property_readonly("maps_rows", &Index::maps_rows)
       .def_property_readonly("has_points",
                              [](const Index& index) { return index.source() == nullptr; })
       .def("points", points_of, py::arg("host"), py::arg("as_given") = false)

@@ -49,6 +49,12 @@ void find_divisors(const Points& points, Divisors* divisors, Runtime& runtime) {
   });
 }
 
+void to_direction(double* point, std::size_t d, Divisors divisors) {
+  with_widest_vectors([=] {
+    for (std::size_t j = 0; j < d; ++j) point[j] = divisors.applied_to(point[j]);
+  });
+}
+
 void to_directions(double* block, std::size_t d, const Divisors* divisors) {
   with_widest_vectors([=] {
     std::array<Divisors, kLanes> own{};

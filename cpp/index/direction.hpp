@@ -27,7 +27,8 @@ struct Divisors {
 // Of each row.
 void find_divisors(const Points& points, Divisors* divisors, Runtime& runtime);
 
-// Of a block of points, in place.
+// In place: of one point, and of a block.
+void to_direction(double* point, std::size_t d, Divisors divisors);
 void to_directions(double* block, std::size_t d, const Divisors* divisors);
 
 // Unit vectors. Zeros stay zeros.

@@ -294,12 +294,9 @@ void Index::bound_subtrees(std::size_t id) {
 
 void Index::copy_wide_point(Slot slot, double* point, bool maps) const {
   const std::size_t d = dimension_;
-  with_widest_vectors([&] {
-    visit([&](const auto* values) { std::copy_n(values + slot * d, d, point); });
-    if (!maps) return;
-    const Divisors own = divisors_[slot];
-    for (std::size_t j = 0; j < d; ++j) point[j] = own.applied_to(point[j]);
-  });
+  with_widest_vectors(
+      [&] { visit([&](const auto* values) { std::copy_n(values + slot * d, d, point); }); });
+  if (maps) to_direction(point, d, divisors_[slot]);
 }
 
 void Index::copy_block(std::size_t b, double* block) const {

@@ -49,9 +49,15 @@ QuerySet::QuerySet(const Index& index, const Points& points, const LeftOut& left
   require_accepted(index, nullptr);
   require_suits(left_out, index, count_);
   has_extremes_ = find_extremes(points, "Q", runtime).any;
+  if (index.maps_rows()) {
+    has_extremes_ = false;
+    divisors_ = Buffer<Divisors>(count_);
+    find_divisors(points, divisors_.data(), runtime);
+  }
   if (count_ < kLeastOrdered) return;
-  ids_ = follows_curve() ? order_along_curve(points, runtime)
-                         : partition(Coordinates(points), kQueriesToCell, runtime).rows;
+  ids_ = follows_curve()
+             ? order_along_curve(points, runtime)
+             : partition(Coordinates(points, divisors_.data()), kQueriesToCell, runtime).rows;
 }
 
 QuerySet::QuerySet(const Index& index, const std::int64_t* rows, std::size_t count,
@@ -86,7 +92,10 @@ void QuerySet::copy(std::size_t first, std::size_t count, double* points) const 
   // A loop over so few axes would take longer to start than to run.
   if (index_.dimension() == 2) return copy_all(std::integral_constant<std::size_t, 2>());
   if (index_.dimension() == 3) return copy_all(std::integral_constant<std::size_t, 3>());
-  copy_all(index_.dimension());
+  const std::size_t d = index_.dimension();
+  copy_all(d);
+  for (std::size_t i = 0; divisors_.size() > 0 && i < count; ++i)
+    to_direction(points + i * d, d, divisors_[id(first + i)]);
 }
 
 void QuerySet::list_slots(const std::int64_t* rows, Runtime& runtime) {

@@ -12,7 +12,8 @@ class QuerySet {
   // Queries ahead, which is about as long as a fetch from memory takes.
   static constexpr std::size_t kLookAhead = 24;
 
-  // Points of the caller's. With masks, they are the visitors of `left_out`.
+  // Points of the caller's, or rows to map if the index maps its own. With masks, they are the
+  // visitors of `left_out`.
   QuerySet(const Index& index, const Points& points, const LeftOut& left_out, Runtime& runtime);
   // The same in the form that the index's source takes.
   QuerySet(const Index& index, const Rows& listed, const LeftOut& left_out);
@@ -55,6 +56,7 @@ class QuerySet {
   const Index& index_;
   const LeftOut& left_out_;
   Points points_;
+  Buffer<Divisors> divisors_;  // Of each point, if they are mapped.
   const Rows* listed_ = nullptr;
   std::size_t count_;
   bool own_rows_;

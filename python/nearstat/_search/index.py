@@ -44,8 +44,12 @@ _COMPILED_EUCLIDEAN = _EUCLIDEAN.compiled()
 
 
 def _core_maps(points: Floats, space: Space) -> bool:
-    """Whether the core can hold just the rows, and find their directions as it needs them."""
+    """Whether the core can take just the rows, and the queries, and find directions as it needs
+    them. A density reads the directions itself.
+    """
     if space.kind != "cosine" or space.centres_rows or space.takes_images or len(points) == 0:
+        return False
+    if not space.takes_any_rows:
         return False
     return points.shape[1] >= _core.LEAST_MAPPED_COLUMNS and bool(
         points[:, 0].all() or points.any(axis=1).all()
@@ -286,7 +290,7 @@ class Index:
             Q = self.read(Q, keep_float32=True)
             if self.form:
                 Q = self.form.compiled(self.form.held(Q, "Q"), self.present, host)
-            else:
+            elif not self.tree.maps_rows:
                 Q = self.space.map(Q, "Q", host)
         return tuple.__new__(Queries, (self.tree, Q, None, NO_MASKS, host, forced_strategy.get()))
 
