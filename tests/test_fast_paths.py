@@ -8,6 +8,8 @@ from scipy.spatial import cKDTree
 from forcing import forced
 from hard_points import assert_ranked, awkward
 from nearstat import KDTree, _core
+from nearstat._search.runtime import Host
+from nearstat._search.sorting import sorting_order
 from reference import distances_between, sample
 
 METRICS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
@@ -237,3 +239,12 @@ def test_pairs_past_memory_are_counted_but_not_listed():
         tree.query_pairs(0)
     with pytest.raises(ValueError, match="0 or more"):
         tree.count_pairs([1, np.nan])
+
+
+def test_a_line_that_ascends_but_for_one_step():
+    """It is checked in pieces, so the step is tried at every place in a stretch that has a seam."""
+    x, host = np.arange(41_000.0) // 2, Host(2)
+    assert_array_equal(sorting_order(x, host), np.arange(len(x)))
+    for place in (1, 30, *range(39_990, 40_010), len(x) - 1):
+        fallen = np.where(np.arange(len(x)) < place, x, x - 3)
+        assert_array_equal(sorting_order(fallen, host), np.argsort(fallen, kind="stable"))
