@@ -44,6 +44,14 @@ def test_dense_queries_whose_forecast_falls_short(isa, rng, metric, d):
         assert_ranked(tree.query(Q, k), table)
 
 
+def test_dense_queries_that_reach_around_a_sphere(isa, rng):
+    """So far apart, an angle is much longer than its chord."""
+    for _ in range(8):
+        X, Q = (rng.uniform(-1, 1, (n, 2)) * [1.5, 3.1] for n in (50, 3000))
+        tree = KDTree(X, metric="haversine")
+        assert_array_equal(tree.query(Q, 33)[1], tree.query(Q, 50)[1][:, :33])
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 def test_many_columns(isa, strategy, rng, metric):
     for points in awkward(rng, 700, 21):

@@ -12,15 +12,14 @@ struct Sharers {
 };
 
 // Fills the lists of several close squads from one vicinity, whose reach is a forecast. A lane that
-// needs more than that reach stays incomplete.
+// needs more than that reach stays incomplete. On a sphere, the reach is a chord.
 template <class Geometry>
 class SquadScan {
   using Floats = native::Floats;
   using Lists = SquadLists<Geometry>;
 
  public:
-  explicit SquadScan(Workshop& shop)
-      : shop_(shop), geometry_(shop.index, shop.wide), vicinity_(shop) {}
+  explicit SquadScan(Workshop& shop) : geometry_(shop.index, shop.wide), vicinity_(shop) {}
 
   const Frame& frame() const { return frame_; }
   // Of each numbered candidate.
@@ -87,8 +86,8 @@ class SquadScan {
 
   bool gather(double reach) {
     const Frame frame = frame_;
-    if (!vicinity_.gather(frame.low, frame.high, shop_.scale.last_key(reach)) || size() == 0)
-      return false;
+    const double key = Geometry::kKeysAreSquares ? reach * reach : reach;
+    if (!vicinity_.gather(frame.low, frame.high, key) || size() == 0) return false;
     limit_ = Lists::key_below(frame, reach);
     for (std::size_t j = 0, end = size(); j < geometry_.dimension(); ++j) {
       const double* column = vicinity_.column(j);
@@ -137,7 +136,6 @@ class SquadScan {
   Buffer<float> points_{kLaneDimension * kRoom};
   Buffer<float> to_box_{kRoom};
   Buffer<Slot> chosen_{kRoom};
-  Workshop& shop_;
   Geometry geometry_;
   Vicinity<Geometry> vicinity_;
   Frame frame_;
