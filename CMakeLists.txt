@@ -40,6 +40,12 @@ add_compile_options(${flags})
 # Only the kernels gain from all of GCC's -O3, which takes a third longer to compile than this.
 set(gcc_release "$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>")
 set(quicker_build "$<${gcc_release}:-O2;-fpeel-loops;-ftree-vectorize;-fvect-cost-model=dynamic>")
+# Nor do the others gain from these passes, on processors that reorder instructions by themselves.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND quicker_build "$<${gcc_release}:-fno-gcse;-fno-schedule-insns2>")
+endif()
+# GCC spends less time on its own garbage if it may keep this many kilobytes.
+add_compile_options("$<${gcc_release}:--param=ggc-min-heapsize=524288>")
 if(NEARSTAT_SANITIZE)
   add_compile_options(-fsanitize=${NEARSTAT_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${NEARSTAT_SANITIZE})
