@@ -148,7 +148,9 @@ Batch Search::load_probes(const Pass& pass, const Radii* radii, Room& room) cons
   return load(pass, radii, pass.size / count / 2, pass.size / count, count, room);
 }
 
-void Search::serve_nearest(const Request& request, const Serve& serve) {
+template <class ServeOne>
+void Search::serve_nearest(const Request& request, const ServeOne& serve_one) {
+  const Serve serve = Turns::each(serve_one);
   const std::size_t reach = request.largest_k() + queries_.left_out().most_hidden();
   for (const Pass& pass : passes(rank_needs_rescaling(index_, reach))) {
     Room room;
@@ -159,7 +161,9 @@ void Search::serve_nearest(const Request& request, const Serve& serve) {
   }
 }
 
-void Search::serve_within(const Radii& radii, const Serve& serve) {
+template <class ServeOne>
+void Search::serve_within(const Radii& radii, const ServeOne& serve_one) {
+  const Serve serve = Turns::each(serve_one);
   const double* end = radii.values + radii.count;
   if ((radii.count != 1 && radii.count != size()) ||
       !std::all_of(radii.values, end, [](double r) { return r >= 0; })) {
@@ -225,59 +229,58 @@ void Search::run(const Request& request, bool radii_only,
     std::vector<Ball> balls_of_others;
     Ball rim;
   };
-  serve_nearest(full, Turns::each([&, reducer, state = State()](Searcher& searcher,
-                                                                const Turn& turn) mutable {
-                  if (!turn.repeats) {
-                    if (request.radius < kInfinity) {
-                      searcher.nearest_within(turn.i, full.ranked, request.radius, state.ranked);
-                    } else if (full.ranked > 0) {
-                      searcher.nearest(turn.i, full.ranked, state.ranked);
-                    }
-                    bool complete = true;
-                    state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
-                    for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
-                      searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
-                      complete = complete && state.balls[rung].size == full.balls[rung];
-                    }
-                    if (!complete) throw std::invalid_argument(kTooFew);
-                    if (request.rim) split_at_rims(searcher, turn.i, state.balls);
-                  }
-                  Found found{state.ranked.view(), state.balls.data()};
-                  found.query = turn.query.id;
-                  if (turn.own && full.ranked > 0) {
-                    found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
-                    found.ranked.count = std::min(found.ranked.count, full.ranked - extra);
-                  }
-                  if (found.ranked.size() < request.ranked && request.radius == kInfinity)
-                    throw std::invalid_argument(kTooFew);
-                  if (turn.own && !radii_only) {
-                    state.balls_of_others = state.balls;
-                    for (Ball& ball : state.balls_of_others) {
-                      if (request.rim) {
-                        ball.erase(*turn.own);
-                      } else if (index_.source() != nullptr) {
-                        // Its balls are in rank order, and a row need not be at distance zero from
-                        // itself.
-                        if (!ball.erase(*turn.own)) ball.erase(ball.slots.back());
-                      } else {
-                        LeftOut::drop(*turn.own, ball, index_.rows());
-                      }
-                    }
-                    found.balls = state.balls_of_others.data();
-                  }
-                  if (request.rim) found.rims = found.balls + full.balls.size();
-                  if (found.ranked.size() > request.ranked) {
-                    const double next = found.ranked[--found.ranked.count].distance;
-                    if (next == found.ranked.back().distance) {
-                      searcher.ring(turn.i, just_below(next), next, state.rim);
-                      if (turn.own) state.rim.erase(*turn.own);
-                      found.rim = &state.rim;
-                    }
-                  }
-                  reducer(turn.query, found);
-                  searcher.work().spend(16 * request.ranked + full.largest_k() / 8 +
-                                        (found.rim ? found.rim->size : 0));
-                }));
+  serve_nearest(full, [&, reducer, state = State()](Searcher& searcher, const Turn& turn) mutable {
+    if (!turn.repeats) {
+      if (request.radius < kInfinity) {
+        searcher.nearest_within(turn.i, full.ranked, request.radius, state.ranked);
+      } else if (full.ranked > 0) {
+        searcher.nearest(turn.i, full.ranked, state.ranked);
+      }
+      bool complete = true;
+      state.balls.resize(full.balls.size() * (request.rim ? 2 : 1));
+      for (std::size_t rung = 0; rung < full.balls.size(); ++rung) {
+        searcher.ball(turn.i, full.balls[rung], rung + 1, state.balls[rung]);
+        complete = complete && state.balls[rung].size == full.balls[rung];
+      }
+      if (!complete) throw std::invalid_argument(kTooFew);
+      if (request.rim) split_at_rims(searcher, turn.i, state.balls);
+    }
+    Found found{state.ranked.view(), state.balls.data()};
+    found.query = turn.query.id;
+    if (turn.own && full.ranked > 0) {
+      found.ranked = LeftOut::drop(*turn.own, found.ranked, state.others);
+      found.ranked.count = std::min(found.ranked.count, full.ranked - extra);
+    }
+    if (found.ranked.size() < request.ranked && request.radius == kInfinity)
+      throw std::invalid_argument(kTooFew);
+    if (turn.own && !radii_only) {
+      state.balls_of_others = state.balls;
+      for (Ball& ball : state.balls_of_others) {
+        if (request.rim) {
+          ball.erase(*turn.own);
+        } else if (index_.source() != nullptr) {
+          // Its balls are in rank order, and a row need not be at distance zero from
+          // itself.
+          if (!ball.erase(*turn.own)) ball.erase(ball.slots.back());
+        } else {
+          LeftOut::drop(*turn.own, ball, index_.rows());
+        }
+      }
+      found.balls = state.balls_of_others.data();
+    }
+    if (request.rim) found.rims = found.balls + full.balls.size();
+    if (found.ranked.size() > request.ranked) {
+      const double next = found.ranked[--found.ranked.count].distance;
+      if (next == found.ranked.back().distance) {
+        searcher.ring(turn.i, just_below(next), next, state.rim);
+        if (turn.own) state.rim.erase(*turn.own);
+        found.rim = &state.rim;
+      }
+    }
+    reducer(turn.query, found);
+    searcher.work().spend(16 * request.ranked + full.largest_k() / 8 +
+                          (found.rim ? found.rim->size : 0));
+  });
 }
 
 void Search::run_ladder(const std::vector<std::size_t>& ladder,
@@ -305,36 +308,33 @@ void Search::count_within(const Radii& radii,
 
 void Search::run_within(const Radii& radii, const Ball& scratch,
                         const std::function<void(const Query&, const Ball&)>& reducer) {
-  serve_within(radii, Turns::each([&, reducer, ball = scratch](Searcher& searcher,
-                                                               const Turn& turn) mutable {
-                 searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
-                 if (turn.own) ball.erase(*turn.own);
-                 reducer(turn.query, ball);
-               }));
+  serve_within(radii, [&, reducer, ball = scratch](Searcher& searcher, const Turn& turn) mutable {
+    searcher.ring(turn.i, -1, closed_radius(radii, turn.query.id), ball);
+    if (turn.own) ball.erase(*turn.own);
+    reducer(turn.query, ball);
+  });
 }
 
 void Search::run_within(const Radii& radii,
                         const std::function<void(const Query&, Neighbours)>& reducer) {
-  serve_within(
-      radii, Turns::each([&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
-                             Searcher& searcher, const Turn& turn) mutable {
-        searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
-        reducer(turn.query, turn.own ? LeftOut::drop(*turn.own, list.view(), others) : list.view());
-        searcher.work().spend(16 * list.size());
-      }));
+  serve_within(radii, [&, reducer, list = NeighbourList(), others = std::vector<Neighbour>()](
+                          Searcher& searcher, const Turn& turn) mutable {
+    searcher.within(turn.i, closed_radius(radii, turn.query.id), list);
+    reducer(turn.query, turn.own ? LeftOut::drop(*turn.own, list.view(), others) : list.view());
+    searcher.work().spend(16 * list.size());
+  });
 }
 
 void Search::run_within(
     const Radii& radii,
     const std::function<void(const Query&, Neighbours, const std::vector<Copies>&)>& reducer) {
-  serve_within(radii,
-               Turns::each([&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
-                               Searcher& searcher, const Turn& turn) mutable {
-                 searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);
-                 if (turn.own) LeftOut::drop(*turn.own, list, copies);
-                 reducer(turn.query, list.view(), copies);
-                 searcher.work().spend(16 * (list.size() + copies.size()));
-               }));
+  serve_within(radii, [&, reducer, list = NeighbourList(), copies = std::vector<Copies>()](
+                          Searcher& searcher, const Turn& turn) mutable {
+    searcher.within(turn.i, closed_radius(radii, turn.query.id), list, copies);
+    if (turn.own) LeftOut::drop(*turn.own, list, copies);
+    reducer(turn.query, list.view(), copies);
+    searcher.work().spend(16 * (list.size() + copies.size()));
+  });
 }
 
 }  // namespace nearstat

@@ -121,8 +121,11 @@ class Search {
   void run_within(const Radii& radii, const Ball& scratch,
                   const std::function<void(const Query&, const Ball&)>& reducer);
   std::vector<Pass> passes(bool all_rescale);
-  void serve_nearest(const Request& request, const Serve& serve);
-  void serve_within(const Radii& radii, const Serve& serve);
+  // These call serve_one(searcher, turn) for each query.
+  template <class ServeOne>
+  void serve_nearest(const Request& request, const ServeOne& serve_one);
+  template <class ServeOne>
+  void serve_within(const Radii& radii, const ServeOne& serve_one);
   void serve_all(const Pass& pass, const Plan& plan, std::size_t k, const Radii* radii,
                  const Serve& serve);
 
