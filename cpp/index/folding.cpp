@@ -23,7 +23,6 @@ Folding::Folding(const std::vector<Cell>& cells) : cells_(cells), summaries_(cel
 }
 
 void Folding::fold(const Subtree& subtree, Node& node, std::vector<Subtree>& below) const {
-  node = {};
   std::uint32_t next = subtree.first + 1;
   const Cell& cell = cells_[subtree.cell];
   if (cell.is_leaf()) return add_child(subtree.cell, node, next, below);

@@ -22,7 +22,8 @@ class Folding {
 
   Subtree whole() const { return {0, 0, summaries_[0].nodes_below + 1}; }
 
-  // Writes the children of a subtree's first node, and lists those that are subtrees.
+  // Writes the children of a subtree's first node, which is empty, and lists those that are
+  // subtrees.
   void fold(const Subtree& subtree, Node& node, std::vector<Subtree>& below) const;
 
  private:

@@ -19,7 +19,7 @@ constexpr std::size_t kPartSize = 2048;
 constexpr std::size_t kMostParts = 1024;
 constexpr std::size_t kSamplePerPart = 8;
 constexpr std::size_t kPiece = 1 << 16;
-constexpr std::size_t kLeastPieces = 16;
+constexpr std::size_t kLeastPieces = 16;  // So that a short sort has work for several threads.
 constexpr std::size_t kMostBuckets = 1 << 14;
 
 // Whole numbers in the order of the values. Adding zero makes the two zeros one.

@@ -99,6 +99,7 @@ def _canonical(variables: Variables) -> tuple[Variables, Floats, float]:
         np.matmul(*np.linalg.svd(table.T @ target)[::2])
         for table, target in ((small[:, :a], x_basis @ left), (small[:, a:], y_basis @ right.T))
     )
+    # For one column, `dot` is several times as fast as `@`.
     turned = variables.with_plain(variables.x.plain.dot(x_turn), variables.y.plain.dot(y_turn))
     return turned, np.minimum(sines, 1), float(chance)
 

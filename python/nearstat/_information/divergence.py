@@ -25,7 +25,7 @@ from nearstat._methods.wang_kulkarni_verdu import divergence_terms
 from nearstat._results import Estimate
 from nearstat._rows.cells import SAME_STEP, Cells
 from nearstat._rows.copies import Repeats, find_copies
-from nearstat._rows.rows import Rows, effective_size, statements_for
+from nearstat._rows.rows import Rows, effective_size, is_constant, statements_for
 from nearstat._rows.simulated import SHARED_IN_DIVERGENCE
 from nearstat._rows.sizes import ROWS_AT_ONCE, SOME_ROWS
 from nearstat._search.index import Index
@@ -87,7 +87,7 @@ def _pooled_scores(first: Sample, second: Sample) -> Floats:
         untied = (
             column if cells is None else cells.locate(column) + rows.rng.random(len(column)) / 2
         )
-        columns += [normal_scores(untied, None, rows.host)] * bool(np.ptp(column) > 0)
+        columns += [normal_scores(untied, None, rows.host)] * (not is_constant(column))
     return np.column_stack(columns or [rows.rng.standard_normal(len(pooled))])
 
 
